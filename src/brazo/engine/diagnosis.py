@@ -1,0 +1,2 @@
+def explain(policy, error):
+    return error

@@ -1,0 +1,164 @@
+"""The compiled simulation: blocks of runs, round after round."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brazo.engine.block import MAX_LANES, Block, open_block
+from brazo.engine.loop_hints import plain, wide
+from brazo.engine.marks import Compiled, outlined
+from brazo.engine.players import Player
+from brazo.engine.primitives import peek, slot
+from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
+from brazo.engine.tallies import NO_TALLY, survey
+
+NEVER = 2**62
+SURVEY_GROWTH = 16  # scale is learned anew each time the data have grown by a sixteenth
+
+
+@dataclass
+class World(Compiled):
+    """Problems with one family and number of arms. Their runs are numbered problem by problem."""
+
+    source: Any
+    sign: float
+    offset: float  # a policy is paid offset + sign * reward
+    runs: int  # of each problem
+    means: np.ndarray  # a row per problem, or per run
+    first_row: np.ndarray  # by problem, as are the rest
+    row_step: np.ndarray  # 1 where each run has its own row, else 0
+    keys: np.ndarray
+    marks: np.ndarray  # the rounds at which curves are kept; the last is the horizon
+
+    @outlined
+    def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
+        """Start a run in each lane; return the longest horizon."""
+        lanes, longest = block.lanes, 0
+        for lane in range(lanes):
+            plain()
+            problem, run = (first_run + lane) // self.runs, (first_run + lane) % self.runs
+            key = mix(self.keys[problem] + np.uint64(run) * STEP)
+            last = self.marks.shape[1] - 1
+            mark = 0 if run < kept_runs else last
+            block.key[lane], block.problem[lane] = key, problem
+            block.mark[lane], block.due[lane] = mark, self.marks[problem, mark]
+            block.horizon[lane] = self.marks[problem, last]
+            longest = max(longest, self.marks[problem, last])
+            row, best = self.first_row[problem] + run * self.row_step[problem], 0
+            for arm in range(block.arms):
+                plain()
+                cell = arm * lanes + lane
+                block.mean[cell] = self.means[row, arm]
+                block.pulls[cell] = block.total[cell] = block.squares[cell] = 0.0
+                if self.sign * self.means[row, arm] > self.sign * self.means[row, best]:
+                    best = arm
+                other = pick(key + salt(arm, OPENING), arm + 1) * lanes + lane  # Fisher-Yates
+                block.order[cell] = block.order[other]
+                block.order[other] = arm
+            block.best[lane], block.best_arm[lane] = self.means[row, best], best
+            block.regret[lane] = block.best_pulls[lane] = block.leader[lane] = 0
+            block.last_arm[lane], block.last_tally[lane] = 0, NO_TALLY
+        return longest
+
+    @outlined
+    def pay(self, block: Block, t: int) -> None:
+        for lane in range(block.lanes):
+            block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]
+        start = salt(t, REWARD)
+        for lane in range(block.lanes):
+            wide()
+            rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
+            mean = block.truth[lane]
+            reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
+            block.reward[lane] = self.offset + self.sign * reward
+            block.regret[lane] += abs(block.best[lane] - mean)
+            block.best_pulls[lane] += 1.0 if mean == block.best[lane] else 0.0
+
+
+@dataclass
+class Scoreboard(Compiled):
+    """Where one policy's results go. Threads write to different runs."""
+
+    regret: np.ndarray  # (problems, runs)
+    best_pulls: np.ndarray  # (problems, runs)
+    pulls: np.ndarray  # (problems, runs, arms)
+    curves: np.ndarray  # (2, problems, marks, kept runs): regret, then pulls of a best arm
+
+    @outlined
+    def record(self, block: Block, marks: np.ndarray, first_run: int, t: int) -> int:
+        """Write down the lanes that are due after t rounds; return when the next one is."""
+        soonest = NEVER
+        for lane in range(block.lanes):
+            plain()
+            problem = block.problem[lane]
+            run = first_run + lane - problem * self.regret.shape[1]
+            while block.due[lane] == t:
+                mark = block.mark[lane]
+                if run < self.curves.shape[3]:
+                    self.curves[0, problem, mark, run] = block.regret[lane]
+                    self.curves[1, problem, mark, run] = block.best_pulls[lane]
+                if mark + 1 < marks.shape[1]:
+                    block.mark[lane], block.due[lane] = mark + 1, marks[problem, mark + 1]
+                    continue
+                block.due[lane] = NEVER
+                self.regret[problem, run] = block.regret[lane]
+                self.best_pulls[problem, run] = block.best_pulls[lane]
+                for arm in range(block.arms):
+                    plain()
+                    self.pulls[problem, run, arm] = block.pulls[arm * block.lanes + lane]
+            soonest = min(soonest, block.due[lane])
+        return soonest
+
+
+@outlined
+def survey_lanes(block: Block) -> None:
+    for lane in range(block.lanes):
+        block.peers[lane] = survey(block, lane)
+
+
+@dataclass
+class Simulation(Compiled):
+    world: World
+    player: Player
+    scoreboard: Scoreboard
+
+    def main(
+        self, buffer: np.ndarray, row: int, runs: tuple[int, int, int], stop: Any, done: Any
+    ) -> int:
+        """Play `range(*runs)`, a block at a time, counting finished runs in `done[0]`."""
+        world, player, scoreboard = self.world, self.player, self.scoreboard
+        first, last, width = runs
+        arms = world.means.shape[1]
+        surveys = player.policy.family.learns_scale
+        for first_run in range(first, last, width):
+            block = open_block(buffer, row, min(width, last - first_run, MAX_LANES), arms)
+            horizon = world.seat(block, first_run, scoreboard.curves.shape[3])
+            opening = arms if player.opens else 0
+            refresh_at, record_at = opening, 1
+            for t in range(horizon):
+                fault = 0
+                if t == refresh_at:
+                    player.flush(block)
+                    if surveys:
+                        survey_lanes(block)
+                        refresh_at += 1 + t // SURVEY_GROWTH
+                    fault = player.refresh(block)
+                if t < opening:
+                    for lane in range(block.lanes):
+                        block.arm[lane] = block.order[t * block.lanes + lane]
+                elif not fault:
+                    fault = player.choose(block, t)
+                if fault or peek(stop):
+                    return fault
+                world.pay(block, t)
+                fault = player.learn(block)
+                if fault and t >= opening:
+                    return fault
+                if t + 1 == record_at:
+                    player.flush(block)
+                    record_at = scoreboard.record(block, world.marks, first_run, t + 1)
+                if t % 1024 == 0:
+                    done[0] = first_run - first + block.lanes * t / horizon
+        done[0] = last - first
+        return 0

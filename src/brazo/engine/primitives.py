@@ -1,0 +1,96 @@
+"""Single machine operations that numba has no name for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+DOUBLE, WORD = ir.DoubleType(), ir.IntType(64)
+f64, u64, i64 = types.float64, types.uint64, types.int64
+
+
+def _operation(signature: Any, emit: Callable[..., Any]) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return emit(builder, *values)
+
+    def unary(context: Any, a: Any) -> Any:
+        return signature, generate
+
+    def binary(context: Any, a: Any, b: Any) -> Any:
+        return signature, generate
+
+    def ternary(context: Any, a: Any, b: Any, c: Any) -> Any:
+        return signature, generate
+
+    return intrinsic((unary, binary, ternary)[len(signature.args) - 1])
+
+
+def _call(builder: Any, name: str, *values: Any, flags: tuple[str, ...] = ()) -> Any:
+    kind = ir.FunctionType(DOUBLE, [DOUBLE] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.f64")
+    return builder.call(function, values, fastmath=flags)
+
+
+def _new_slot(builder: Any, value: Any) -> Any:
+    return cgutils.alloca_once_value(builder, value)
+
+
+def _call_back(builder: Any, address: Any, argument: Any) -> Any:
+    function = builder.inttoptr(address, ir.FunctionType(WORD, [WORD]).as_pointer())
+    return builder.call(function, [argument])
+
+
+# Fusing only where the source asks keeps vector and scalar code equal to the last bit.
+fma: Callable[[float, float, float], float] = _operation(
+    f64(f64, f64, f64), lambda builder, *values: _call(builder, "fmuladd", *values)
+)
+# Neither argument may be NaN; in return, a running maximum vectorises.
+larger: Callable[[float, float], float] = _operation(
+    f64(f64, f64), lambda builder, *values: _call(builder, "maxnum", *values, flags=("nnan", "nsz"))
+)
+# `a if condition else b` with no branch, so that the loads behind a and b need no masks.
+select: Callable[[bool, float, float], float] = _operation(
+    f64(types.boolean, f64, f64), lambda builder, *values: builder.select(*values)
+)
+to_bits: Callable[[float], Any] = _operation(u64(f64), lambda builder, x: builder.bitcast(x, WORD))
+from_bits: Callable[[Any], float] = _operation(
+    f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE)
+)
+lowest_bit: Callable[[int], int] = _operation(
+    i64(i64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit)
+)
+count_bits: Callable[[int], int] = _operation(i64(i64), lambda builder, bits: builder.ctpop(bits))
+# A mutable word on the stack of the calling function, which LLVM keeps in a register.
+slot: Callable[[Any], Any] = _operation(types.CPointer(u64)(u64), _new_slot)
+# Calls the C function `int64 f(int64)` at an address.
+call_back: Callable[[int, int], int] = _operation(i64(i64, i64), _call_back)
+
+
+@intrinsic
+def polynomial(context: Any, x: Any, coefficients: Any) -> Any:
+    """c0 + c1 x + c2 x^2 + ..., by Estrin's scheme, whose steps overlap in the processor."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        power, terms = values[0], cgutils.unpack_tuple(builder, values[1])
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            joined = [_call(builder, "fmuladd", high, power, low) for low, high in pairs]
+            terms = joined + terms[2 * len(joined) :]
+            power = builder.fmul(power, power)
+        return terms[0]
+
+    return f64(f64, coefficients), generate
+
+
+@intrinsic
+def peek(context: Any, array: Any) -> Any:
+    """The first item of an int64 array that another thread writes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        return builder.load_atomic(data, "monotonic", 8, typ=WORD)
+
+    return i64(array), generate

@@ -1,0 +1,181 @@
+"""Gives a `Compiled` object a numba type, so that compiled code reads its fields and calls it.
+
+Objects cross into compiled code as two flat values, numbers and arrays, which are cheap to pass
+and keep a change of parameters from causing a new compilation.
+"""
+
+import inspect
+from collections.abc import Iterator
+from itertools import count
+from numbers import Integral, Real
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import (
+    intrinsic,
+    models,
+    overload_attribute,
+    overload_method,
+    register_model,
+)
+
+from brazo.engine.marks import Compiled
+from brazo.engine.translation import digest, options_for, resolver, translate
+
+
+class Record(types.Type):
+    """The numba type of one class with one set of fields and constants."""
+
+    def __init__(self, name: str, fields: dict[str, Any], constants: dict[str, Any]) -> None:
+        self.fields, self.constants = fields, constants
+        super().__init__(name)
+
+
+class Frozen(NamedTuple):
+    kind: Record
+    numbers: list[float]
+    arrays: list[Any]
+
+
+_kinds: dict[str, Record] = {}
+
+
+def freeze(thing: Compiled) -> Frozen:
+    """An object's type and its contents, depth first."""
+    fields: dict[str, Any] = {}
+    constants: dict[str, Any] = {}
+    numbers: list[float] = []
+    arrays: list[Any] = []
+    for name, value in _attributes(thing):
+        if isinstance(value, tuple | list) and all(isinstance(item, Real) for item in value):
+            value = np.array(value)
+        if isinstance(value, bool | np.bool_) or value is None:
+            constants[name] = None if value is None else bool(value)
+        elif isinstance(value, Real):
+            fields[name] = types.int64 if isinstance(value, Integral) else types.float64
+            numbers.append(float(value))
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            arrays.append(np.require(value, requirements="CW"))
+            fields[name] = numba.typeof(arrays[-1])
+        elif isinstance(value, Compiled):
+            fields[name], inner_numbers, inner_arrays = freeze(value)
+            numbers += inner_numbers
+            arrays += inner_arrays
+    return Frozen(record_type(type(thing), fields, constants), numbers, arrays)
+
+
+def _attributes(thing: Compiled) -> Iterator[tuple[str, Any]]:
+    found: dict[str, Any] = {}
+    for owner in (*reversed(type(thing).__mro__[:-1]), thing):
+        found.update(vars(owner))
+    return ((name, found[name]) for name in sorted(found) if not name.startswith("__"))
+
+
+def record_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) -> Record:
+    members: dict[str, Any] = {}
+    for owner in reversed(cls.__mro__[:-1]):
+        members.update(vars(owner))
+    methods = {}
+    for name, member in sorted(members.items()):
+        function = member.fget if isinstance(member, property) else member
+        function = getattr(function, "__func__", function)
+        if inspect.isfunction(function) and not _python_only(cls, name):
+            methods[name] = translate(function)
+    prints = [(name, type(members[name]), method.fingerprint) for name, method in methods.items()]
+    label = f"{cls.__name__}_{digest([(n, str(t)) for n, t in fields.items()], constants, prints)}"
+    if label not in _kinds:
+        kind = type(label, (Record,), {})
+        layout = [(f"field_{name}", field) for name, field in fields.items()]
+        register_model(kind)(lambda manager, t: models.StructModel(manager, t, layout))
+        for name, method in methods.items():
+            _attach(kind, name, members[name], method.value)
+        _kinds[label] = kind(label, fields, constants)
+    return _kinds[label]
+
+
+def _python_only(cls: type, name: str) -> bool:
+    listed = (vars(owner).get("__python_only__", ()) for owner in cls.__mro__)
+    return name.startswith("__") or any(name in names for names in listed)
+
+
+def _attach(kind: type, name: str, member: Any, function: FunctionType) -> None:
+    if isinstance(member, staticmethod):
+        function = _ignoring_self(function)
+    register = overload_attribute if isinstance(member, property) else overload_method
+    register(kind, name, strict=False, jit_options=options_for(function))(resolver(function))
+
+
+def _ignoring_self(function: Any) -> Any:
+    def method(self: Any, *arguments: Any) -> Any:
+        return function(*arguments)
+
+    return method
+
+
+@infer_getattr
+class RecordAttributes(AttributeTemplate):
+    key = Record
+
+    def generic_resolve(self, record: Record, name: str) -> Any:
+        if name in record.constants:
+            return numba.typeof(record.constants[name])
+        return record.fields.get(name)
+
+
+@lower_getattr_generic(Record)
+def _read_attribute(context: Any, builder: Any, record: Record, value: Any, name: str) -> Any:
+    if name in record.fields:
+        return builder.extract_value(value, list(record.fields).index(name))
+    if record.constants[name] is None:
+        return context.get_dummy_value()
+    return context.get_constant(types.boolean, record.constants[name])
+
+
+def _assemble(context: Any, builder: Any, record: Record, values: Any) -> Any:
+    result = cgutils.get_null_value(context.get_value_type(record))
+    for position, value in enumerate(values):
+        result = builder.insert_value(result, value, position)
+    return result
+
+
+def constructor(record: Record) -> Any:
+    """A compiled function that makes a record from a tuple of its fields."""
+
+    @intrinsic
+    def construct(context: Any, fields: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return _assemble(context, builder, record, cgutils.unpack_tuple(builder, values[0]))
+
+        return record(types.Tuple(list(record.fields.values()))), generate
+
+    return construct
+
+
+def thawer(record: Record) -> Any:
+    """A compiled function that rebuilds a frozen object from its numbers and arrays."""
+
+    @intrinsic
+    def thaw(context: Any, numbers: Any, arrays: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            data = context.make_array(numbers)(context, builder, values[0]).data
+            number_at, array_at = count(), count()
+
+            def build(kind: Any) -> Any:
+                if isinstance(kind, Record):
+                    return _assemble(context, builder, kind, map(build, kind.fields.values()))
+                if isinstance(kind, types.Array):
+                    return builder.extract_value(values[1], next(array_at))
+                number = builder.load(cgutils.gep(builder, data, next(number_at)))
+                return context.cast(builder, number, types.float64, kind)
+
+            return build(record)
+
+        return record(numbers, arrays), generate
+
+    return thaw

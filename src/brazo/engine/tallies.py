@@ -1,0 +1,49 @@
+"""Each arm's pulls, total and spread, and the view of them that a policy gets."""
+
+import math
+from typing import Any
+
+from brazo.engine.block import Block, load
+from brazo.engine.views import Arm, Peers
+
+NO_PEERS = Peers(math.nan, math.nan, math.nan)
+ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS)
+
+Tally = tuple[float, float, float]
+NO_TALLY = (0.0, 0.0, 0.0)
+
+
+def read_tally(block: Block, family: Any, cell: int) -> Tally:
+    return block.pulls[cell], block.total[cell], 0.0 if family.binary else block.squares[cell]
+
+
+def write_tally(block: Block, family: Any, cell: int, tally: Tally) -> None:
+    block.pulls[cell], block.total[cell] = tally[0], tally[1]
+    if not family.binary:
+        block.squares[cell] = tally[2]
+
+
+def add_reward(family: Any, tally: Tally, reward: float) -> Tally:
+    pulls, total, squares = tally
+    if not family.binary:  # Welford's update, which survives a large offset
+        squares += (reward - total / max(pulls, 1.0)) ** 2 * (pulls / (pulls + 1))
+    return pulls + 1, total + reward, squares
+
+
+def view(block: Block, family: Any, lane: int, number: int, tally: Tally) -> Arm:
+    pulls, total, squares = tally
+    mean = total / pulls
+    variance = mean * (1 - mean) if family.binary else squares / pulls
+    peers = load(block.peers, lane, NO_PEERS) if family.learns_scale else NO_PEERS
+    return Arm(number, pulls, total, mean, variance, peers)
+
+
+def survey(block: Block, lane: int) -> Peers:
+    best, largest, squares, freedom = -math.inf, 0.0, 0.0, 0.0
+    for cell in range(lane, block.arms * block.lanes, block.lanes):
+        if block.pulls[cell] > 0:
+            mean = block.total[cell] / block.pulls[cell]
+            best, largest = max(best, mean), max(largest, abs(mean))
+            squares += block.squares[cell]
+            freedom += block.pulls[cell] - 1
+    return Peers(best, largest, squares / max(freedom, 1.0))

@@ -1,0 +1,22 @@
+"""The errors that users can cause and fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """An argument or a file cannot be used; the message names the cause and the fix."""
+
+
+class PolicyError(InputError):
+    """A policy does not compile, or breaks the contract that every policy must keep."""
+
+
+def choices(wanted: str, known: Iterable[str], most: int = 40) -> str:
+    """The end of an "unknown name" message: the real names, and the nearest of them."""
+    names = list(known)
+    listed = ", ".join(map(repr, names[:most])) or "none"
+    if len(names) > most:
+        listed += f" and {len(names) - most:,} more"
+    nearest = difflib.get_close_matches(wanted, names[:1000], n=1)
+    return f"{listed}. Did you mean {nearest[0]!r}?" if nearest else f"{listed}."

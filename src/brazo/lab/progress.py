@@ -1,0 +1,41 @@
+"""Tells the user, on standard error, that long work is under way."""
+
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+QUIET_SECONDS = 1.0
+LOG_EVERY_SECONDS = 5.0
+
+
+class Progress(ExitStack):
+    """A bar in a terminal, and a plain line now and then in a notebook or log."""
+
+    def __init__(self, total: float, enabled: bool) -> None:
+        super().__init__()
+        self.total, self.enabled = total, enabled
+        self.last_word = time.monotonic()
+        self.told_of_compiling = False
+        self.bar: Any = None
+
+    def compiling(self) -> None:
+        if self.enabled and not self.told_of_compiling:
+            print("Compiling for this machine; later runs will reuse it.", file=sys.stderr)
+        self.told_of_compiling, self.last_word = True, time.monotonic()
+
+    def update(self, done: float) -> None:
+        silence, share = time.monotonic() - self.last_word, min(done / self.total, 1.0)
+        if self.bar is not None:
+            self.bar.update(self.bar.task_ids[0], completed=share)
+        elif not self.enabled or silence < QUIET_SECONDS:
+            return
+        elif sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            self.bar = self.enter_context(Bar(console=Console(stderr=True), transient=True))
+            self.bar.add_task("Simulating", total=1.0, completed=share)
+        elif silence >= LOG_EVERY_SECONDS:
+            print(f"Simulating: {share:.0%}", file=sys.stderr)
+            self.last_word = time.monotonic()

@@ -1,0 +1,135 @@
+"""The base class of every policy, built in or a user's own."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from brazo.checks import number
+from brazo.engine.marks import Compiled
+from brazo.errors import InputError, PolicyError, choices
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from brazo.engine.views import Arm, Now
+    from brazo.rewards.family import Family
+
+
+class Setting(NamedTuple):
+    """All that a policy may know before it plays. The true means are not part of it."""
+
+    family: Family
+    arms: Sequence[str]
+
+
+class Policy(Compiled):
+    """A rule for choosing arms. Class attributes are its parameters; its methods are compiled.
+
+    Define `score`, and the arm with the top score is played, with ties broken at random:
+
+        score(self, arm)            changes only when that arm is pulled
+        score(self, arm, now)       changes with time
+        score(self, arm, now, rng)  is random
+
+    `arm` is what `summarise` returned for it, and `now` what `tick` returned. A policy that
+    ignores rewards defines `schedule(self, now)` instead, which returns an arm's number.
+    """
+
+    __python_only__: ClassVar[tuple[str, ...]] = (
+        "parameters",
+        "check",
+        "bind",
+        "bound_to",
+        "overrides",
+    )
+    name: ClassVar[str]
+    family: Family
+    tries_each_arm = True  # once, in random order, before any score counts
+    clairvoyant = False
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        known = self.parameters()
+        if len(values) > len(known):
+            raise InputError(f"{self.name} takes {len(known)} parameters, not {len(values)}.")
+        for key, value in {**known, **dict(zip(known, values, strict=False)), **named}.items():
+            if key not in known:
+                raise InputError(f"{self.name} has no parameter {key!r}. It has: {choices(key, known)}")
+            if value is inspect.Parameter.empty:
+                raise InputError(f"{self.name} needs a value for {key}.")
+            if isinstance(known[key], Real) and not isinstance(known[key], bool):
+                number(key, value)
+            if isinstance(value, int) and _is_float(type(self), key):
+                value = float(value)  # 2 and 2.0 would compile separately
+            setattr(self, key, value)
+        self.check()
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    def __str__(self) -> str:
+        changed = [
+            f"{key}={getattr(self, key)}"
+            for key, default in self.parameters().items()
+            if getattr(self, key, default) is not default and str(getattr(self, key)) != str(default)
+        ]
+        return f"{self.name}:{','.join(changed)}" if changed else self.name
+
+    def __repr__(self) -> str:
+        return f"<policy {self}>"
+
+    @classmethod
+    def parameters(cls) -> dict[str, Any]:
+        """Each parameter's name and default."""
+        found: dict[str, Any] = {}
+        for owner in reversed(cls.__mro__):
+            values = vars(owner)
+            plain = [key for key, value in values.items() if isinstance(value, Real | tuple | list)]
+            for key in (*inspect.get_annotations(owner), *plain):
+                found[key] = values.get(key, inspect.Parameter.empty)
+        taken = {*dir(Policy), *inspect.get_annotations(Policy)}
+        return {k: v for k, v in found.items() if k not in taken and not k.startswith("_")}
+
+    def check(self) -> None:
+        """Raise InputError if a parameter is out of range. Runs as ordinary Python."""
+
+    def bind(self, setting: Setting) -> None:
+        """Adapt to the problem at hand. Runs as ordinary Python, on a copy of the policy."""
+
+    def bound_to(self, setting: Setting) -> Self:
+        if not self.clairvoyant and not self.overrides("schedule"):
+            score = getattr(self, "score", None)
+            if not callable(score) or len(inspect.signature(score).parameters) not in (1, 2, 3):
+                raise PolicyError(
+                    f"{self.name} needs a method score(self, arm), score(self, arm, now) or "
+                    "score(self, arm, now, rng)."
+                )
+        self.check()
+        bound = copy.copy(self)
+        vars(bound)["family"] = setting.family
+        vars(bound)["tries_each_arm"] = self.tries_each_arm and hasattr(self, "score")
+        bound.bind(setting)
+        return bound
+
+    @classmethod
+    def overrides(cls, method: str) -> bool:
+        return getattr(cls, method, None) is not getattr(Policy, method, None)
+
+    def summarise(self, arm: Arm) -> Any:
+        """The part of the score that depends on the arm alone; runs only when it is pulled."""
+        return arm
+
+    def tick(self, now: Now) -> Any:
+        """The part of the score that depends on the round alone; runs once a round."""
+        return now
+
+    def explore(self, now: Now) -> float:
+        """The probability of ignoring the scores and playing any arm, uniformly."""
+        return 0.0
+
+
+def _is_float(cls: type, key: str) -> bool:
+    return any("float" in str(inspect.get_annotations(c).get(key)) for c in cls.__mro__)

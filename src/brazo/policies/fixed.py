@@ -1,0 +1,28 @@
+from brazo.engine.views import Now
+from brazo.errors import InputError, choices
+from brazo.policies.base import Policy, Setting
+
+
+class Fixed(Policy):
+    """Always plays one arm: `arm` is its name or its number from 0, and the first by default.
+
+    It shows the cost of committing without evidence: that arm's gap, every round.
+    """
+
+    name = "fixed"
+    arm: int | str | None = None
+
+    def bind(self, setting: Setting) -> None:
+        names = list(setting.arms)
+        if self.arm is None:
+            self.arm = 0
+        elif self.arm in names:
+            self.arm = names.index(self.arm)
+        elif str(self.arm).isdecimal() and int(self.arm) < len(names):
+            self.arm = int(self.arm)
+        else:
+            wanted = str(self.arm)
+            raise InputError(f"fixed: there is no arm {wanted!r}. The arms: {choices(wanted, names)}")
+
+    def schedule(self, now: Now) -> int | str | None:
+        return self.arm

@@ -1,0 +1,14 @@
+from brazo.engine.views import Arm
+from brazo.policies.base import Policy
+
+
+class Greedy(Policy):
+    """Tries each arm once, then plays the best mean so far.
+
+    A best arm that starts unluckily may never be played again, so regret grows linearly.
+    """
+
+    name = "greedy"
+
+    def score(self, arm: Arm) -> float:
+        return arm.mean

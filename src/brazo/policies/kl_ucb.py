@@ -1,0 +1,38 @@
+import math
+
+from brazo.checks import number
+from brazo.engine.views import Arm, Now
+from brazo.policies.base import Policy
+from brazo.rewards.family import Anchor
+
+
+class KLUCB(Policy):
+    """Plays the top q with pulls * KL(mean, q) <= ln t + c ln ln t.
+
+    Its regret meets the Lai-Robbins bound in one-parameter exponential families (Cappé,
+    Garivier, Maillard, Munos and Stoltz, 2013). They prove it for c = 3 and advise c = 0.
+    """
+
+    name = "kl-ucb"
+    c: float = 0.0
+
+    def check(self) -> None:
+        number("c", self.c, 0, 1000)
+
+    def summarise(self, arm: Arm) -> tuple[Anchor, float]:
+        return self.family.anchor(arm.mean), 1 / self.family.information(arm)
+
+    def tick(self, now: Now) -> float:
+        log_t = math.log(now.t)
+        return log_t + self.c * math.log(max(log_t, 1.0))
+
+    def score(self, arm: tuple[Anchor, float], level: float) -> float:
+        mean, share = arm
+        return self.family.upper(mean, level * share)
+
+    def bar(self, top: float) -> Anchor:
+        return self.family.anchor(top - 1e-6 * abs(top))  # a little low, so that ties get through
+
+    def may_reach(self, arm: tuple[Anchor, float], level: float, bar: Anchor) -> bool:
+        mean, share = arm
+        return (mean[0] >= bar[0]) | (self.family.divergence(mean, bar) <= level * share)

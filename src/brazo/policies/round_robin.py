@@ -1,0 +1,11 @@
+from brazo.engine.views import Now
+from brazo.policies.base import Policy
+
+
+class RoundRobin(Policy):
+    """Plays the arms in turn: an exactly even split, which loses the mean gap every round."""
+
+    name = "round-robin"
+
+    def schedule(self, now: Now) -> int:
+        return now.t % now.arms

@@ -1,0 +1,31 @@
+import math
+
+from brazo.checks import number
+from brazo.engine.marks import given
+from brazo.engine.views import Arm, Now
+from brazo.policies.base import Policy
+
+
+class UCB1(Policy):
+    """Plays the top mean + scale * sqrt(2 ln t / pulls).
+
+    Auer, Cesa-Bianchi and Fischer (2002) prove logarithmic regret for rewards in [0, 1] and a
+    scale of 1. The default scale is twice the family's sigma: 1 on Bernoulli arms, 2 sigma on
+    Gaussian ones, and learned from the rewards elsewhere, where their proof does not apply.
+    """
+
+    name = "ucb1"
+    scale: float | None = None
+
+    def check(self) -> None:
+        number("scale", given(self.scale, 0), 0)
+
+    def summarise(self, arm: Arm) -> tuple[float, float]:
+        return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) / math.sqrt(arm.pulls)
+
+    def tick(self, now: Now) -> float:
+        return math.sqrt(2 * math.log(now.t))
+
+    def score(self, arm: tuple[float, float], confidence: float) -> float:
+        mean, width = arm
+        return mean + width * confidence

@@ -1,0 +1,15 @@
+from brazo.engine.views import Arm, Now
+from brazo.policies.base import Policy
+
+
+class Uniform(Policy):
+    """Plays any arm at random: a classic A/B test, which loses the mean gap every round."""
+
+    name = "uniform"
+    tries_each_arm = False
+
+    def explore(self, now: Now) -> float:
+        return 1.0
+
+    def score(self, arm: Arm) -> float:
+        return 0.0

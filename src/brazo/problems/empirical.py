@@ -1,0 +1,68 @@
+"""Problems whose rewards follow no one family, so that policies must learn their scale."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brazo.checks import numbers
+from brazo.errors import InputError
+from brazo.problems.problem import Names, Problem, split_names
+from brazo.rewards.bernoulli import BernoulliFamily
+from brazo.rewards.resampling import Resampler
+from brazo.rewards.unknown import UnknownFamily
+
+
+class Resampled(Problem):
+    """Each arm pays one of its observed rewards, at random. If all are 0 or 1, it is Bernoulli."""
+
+    def __init__(
+        self,
+        rewards: Iterable[ArrayLike] | Mapping[Any, ArrayLike],
+        *,
+        names: Names = None,
+        minimize: bool = False,
+    ) -> None:
+        rewards, names = split_names(rewards, names)
+        # Sorted, so that the order of a file's rows does not change the result.
+        self.rewards = [np.sort(numbers("Rewards", arm), axis=None) for arm in rewards]
+        if not self.rewards or not all(arm.size for arm in self.rewards):
+            raise InputError("Give a list of at least one observed reward for each arm.")
+        super().__init__([arm.mean() for arm in self.rewards], names, minimize)
+        values = np.concatenate(self.rewards)
+        if ((values == 0) | (values == 1)).all():
+            self.family = self.source = BernoulliFamily(minimize)
+        else:
+            self.family = UnknownFamily(minimize)
+            self.source = Resampler(values, np.array([[arm.size for arm in self.rewards]]))
+
+
+class Distributions(Problem):
+    """Each arm is a SciPy distribution with a finite mean, such as `stats.lognorm(1.5)`."""
+
+    def __init__(
+        self, arms: Iterable[Any] | Mapping[Any, Any], *, names: Names = None, minimize: bool = False
+    ) -> None:
+        from brazo.rewards.supplied import Supplier  # imports numba
+
+        arms, names = split_names(arms, names)
+        self.distributions = list(arms)
+        super().__init__([_mean(*item) for item in enumerate(self.distributions)], names, minimize)
+        self.family, self.source = UnknownFamily(minimize), Supplier([self.distributions])
+
+
+def _mean(position: int, distribution: Any) -> float:
+    try:
+        drawable = hasattr(distribution, "rvs") or hasattr(distribution, "sample")
+        mean = np.asarray(distribution.mean(), dtype=float)
+    except (AttributeError, TypeError):
+        drawable = False
+    if not drawable or mean.ndim:
+        raise InputError(
+            f"Arm {position} is not one SciPy distribution with its parameters, such as "
+            "stats.gamma(2)."
+        )
+    if not np.isfinite(mean):
+        raise InputError(f"Arm {position} has no finite mean, so regret is not defined.")
+    return float(mean)

@@ -1,0 +1,67 @@
+"""Problems whose rewards come from a known family, and the two that are built in by name."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brazo.checks import LARGEST, numbers
+from brazo.errors import InputError, choices
+from brazo.problems.problem import Means, Names, Problem
+from brazo.rewards.bernoulli import BernoulliFamily
+from brazo.rewards.exponential import ExponentialFamily
+from brazo.rewards.gaussian import GaussianFamily
+from brazo.rewards.poisson import PoissonFamily
+
+
+class Bernoulli(Problem):
+    """Arms that pay 1 with probability `means`, and otherwise 0."""
+
+    mean_range = (0, 1)
+
+    def __init__(self, means: Means, *, names: Names = None, minimize: bool = False) -> None:
+        super().__init__(means, names, minimize)
+        self.family = self.source = BernoulliFamily(minimize)
+
+
+class Gaussian(Problem):
+    """Normal rewards. `sigma`, one number or one for each arm, is known to the policies."""
+
+    def __init__(
+        self, means: Means, sigma: ArrayLike = 1.0, *, names: Names = None, minimize: bool = False
+    ) -> None:
+        super().__init__(means, names, minimize)
+        sigmas = numbers("sigma", sigma, 1 / LARGEST)
+        if sigmas.shape not in ((), (1,), (self.arms,)):
+            raise InputError(f"sigma must be one number, or one for each of the {self.arms} arms.")
+        self.sigma = float(sigmas.item()) if sigmas.size == 1 else sigmas
+        self.family = self.source = GaussianFamily(np.full(self.arms, sigmas), minimize)
+
+
+class Poisson(Problem):
+    """Counts with the given means."""
+
+    mean_range = (0, 1e15)  # beyond it, floats skip whole numbers
+
+    def __init__(self, means: Means, *, names: Names = None, minimize: bool = False) -> None:
+        super().__init__(means, names, minimize)
+        self.family = self.source = PoissonFamily(minimize)
+
+
+class Exponential(Problem):
+    """Waiting times with the given means, not rates."""
+
+    mean_range = (1 / LARGEST, LARGEST)
+
+    def __init__(self, means: Means, *, names: Names = None, minimize: bool = False) -> None:
+        super().__init__(means, names, minimize)
+        self.family = self.source = ExponentialFamily(minimize)
+
+
+def problem(name: str, *, minimize: bool = False) -> Problem:
+    """A: Bernoulli 0.3, 0.5 and 0.7. B: Gaussian 1, 2 and 3, with sigma 1.5."""
+    known = {
+        "A": Bernoulli([0.3, 0.5, 0.7], minimize=minimize),
+        "B": Gaussian([1, 2, 3], sigma=1.5, minimize=minimize),
+    }
+    if name.upper() not in known:
+        raise InputError(f"There is no problem {name!r}. Built in: {choices(name, known)}")
+    return known[name.upper()]

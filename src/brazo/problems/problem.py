@@ -1,0 +1,128 @@
+"""What every problem knows about itself: its gaps, its best arm and its lower bound."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brazo.checks import LARGEST, numbers
+from brazo.errors import InputError, choices
+from brazo.rewards.family import Family, Source
+from brazo.rewards.unknown import UnknownFamily
+
+MAX_ARMS = 1_000_000
+NO_BOUND = (
+    "No Lai-Robbins bound is given: it needs rewards from one known family "
+    "(Bernoulli, Gaussian, Poisson or exponential)."
+)
+
+Names = Iterable[object] | None
+Means = ArrayLike | Mapping[Any, float]
+
+
+def split_names(items: Any, names: Names) -> tuple[Any, Names]:
+    """Let a mapping, or a pandas Series, name its own arms."""
+    if hasattr(items, "keys") and np.ndim(getattr(items, "index", ())) == 1 and names is None:
+        return [items[key] for key in items.keys()], list(items.keys())  # noqa: SIM118
+    return items, names
+
+
+class Problem:
+    """Arms with fixed means, in the user's own units and sign.
+
+    Where `means` has shape (runs, arms), each run has its own arms, and what is derived from
+    them gains the same leading axis.
+    """
+
+    family: Family
+    source: Source
+    mean_range = (-LARGEST, LARGEST)
+
+    def __init__(self, means: Means, names: Names, minimize: bool) -> None:
+        means, names = split_names(means, names)
+        self.means = numbers(f"{type(self).__name__} means", means, *self.mean_range)
+        self.means.flags.writeable = False
+        if self.means.ndim not in (1, 2) or not self.means.size:
+            raise InputError("Give a list with a mean for each arm, or one such row for each run.")
+        self.arms: int = self.means.shape[-1]
+        if self.arms > MAX_ARMS:
+            raise InputError(f"There are {self.arms:,} arms; the limit is {MAX_ARMS:,}.")
+        self.names = tuple(map(str, range(self.arms) if names is None else names))
+        if len(self.names) != self.arms:
+            raise InputError(f"There are {self.arms} arms but {len(self.names)} names.")
+        if len(set(self.names)) < self.arms:
+            raise InputError(f"Two arms are named {Counter(self.names).most_common(1)[0][0]!r}.")
+        self.minimize = bool(minimize)
+
+    def __repr__(self) -> str:
+        means = np.array2string(self.means, separator=", ", threshold=12)
+        return f"{type(self).__name__}({means}{', minimize=True' if self.minimize else ''})"
+
+    @property
+    def best_mean(self) -> Any:
+        return self.means.min(-1) if self.minimize else self.means.max(-1)
+
+    @property
+    def best_arm(self) -> Any:
+        """The number of the best arm; of the first, if several tie."""
+        best = self.gaps.argmin(-1)
+        return best if best.ndim else int(best)
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """What one pull of each arm loses against the best, on average."""
+        return np.asarray(np.abs(self.best_mean[..., None] - self.means))
+
+    @property
+    def has_bound(self) -> bool:
+        return not isinstance(self.family, UnknownFamily)
+
+    @property
+    def divergences(self) -> np.ndarray:
+        """KL divergence from each arm to one with the best mean. Small means hard to rule out."""
+        if not self.has_bound:
+            raise InputError(NO_BOUND)
+        return np.asarray(self.family.kl(self.means, self.best_mean[..., None]))
+
+    def lai_robbins_terms(self) -> np.ndarray:
+        """Each arm's gap / KL. It is 0 for a best arm, and for one that a single pull exposes."""
+        gaps = self.gaps
+        with np.errstate(divide="ignore"):
+            return np.divide(gaps, self.divergences, out=np.zeros_like(gaps), where=gaps > 0)
+
+    def lai_robbins(self) -> Any:
+        """The least that regret / ln T can tend to, for a policy that learns every problem.
+
+        It is a statement about the limit. At a finite T, regret can be below it times ln T.
+        """
+        total = self.lai_robbins_terms().sum(-1)
+        return total if total.ndim else float(total)
+
+    def regret_per_round(self, choices: Iterable[int | str]) -> np.ndarray:
+        """The gap of each arm in a sequence of choices, given by number or name."""
+        return self.gaps[..., self._numbers(choices)]
+
+    def cumulative_regret(self, choices: Iterable[int | str]) -> np.ndarray:
+        return self.regret_per_round(choices).cumsum(-1)
+
+    def regret_by_arm(self, pulls: ArrayLike) -> np.ndarray:
+        """Gap times pulls."""
+        counts = numbers("pulls", pulls, 0)
+        if counts.shape[-1:] != (self.arms,):
+            raise InputError(f"pulls needs a count for each of the {self.arms} arms.")
+        return np.asarray(self.gaps * counts)
+
+    def _numbers(self, played: Iterable[int | str]) -> np.ndarray:
+        lookup: dict[int | str, int] = {name: arm for arm, name in enumerate(self.names)}
+        lookup.update((arm, arm) for arm in range(self.arms))
+        try:
+            return np.array([lookup[arm] for arm in played], dtype=np.int64)
+        except KeyError as error:
+            wanted = str(error.args[0])
+            raise InputError(
+                f"There is no arm {wanted!r}. The arms: {choices(wanted, self.names)}"
+            ) from None

@@ -1,0 +1,80 @@
+"""Rewards of 0 or 1, with a Beta posterior. Minimising swaps the two outcomes."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from brazo.engine.shapes import gamma_shape
+from brazo.engine.unchecked import expm1_moderate, log_positive
+from brazo.rewards.family import Anchor, Family, Posterior, halley_step
+from brazo.theory.divergence import kl_bernoulli
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm
+
+
+class BernoulliFamily(Family):
+    name = "Bernoulli"
+    binary = True
+
+    def __init__(self, minimize: bool = False) -> None:
+        super().__init__(minimize)
+        self.offset = float(minimize)
+        self.prior_a = self.prior_b = 1.0
+
+    def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
+        return kl_bernoulli(p, q)
+
+    def _set_prior(self, a: float | None, b: float | None) -> bool:
+        return super()._set_prior(*((a, b) if self.sign > 0 else (b, a)))
+
+    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
+        return 1.0 if rng.uniform() < mean else 0.0
+
+    def sigma(self, arm: Arm) -> float:
+        return 0.5
+
+    def posterior(self, arm: Arm) -> Posterior:
+        wins, losses = arm.total, arm.pulls - arm.total
+        return gamma_shape(self.prior_a + wins), gamma_shape(self.prior_b + losses)
+
+    def sample(self, posterior: Posterior, rng: Random) -> float:
+        win, lose = rng.gammas(*posterior)
+        return win / (win + lose)
+
+    def centre(self, posterior: Posterior) -> tuple[float, float]:
+        (a, _), (b, _) = posterior
+        return a / (a + b), a + b
+
+    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+        (a, _), (b, _) = posterior
+        shift = max(q * (a + b) - a, 0.0)
+        win, lose = rng.gammas(*posterior)
+        gain, loss = win * shift / a, lose * shift / b
+        return (win + gain) / (win + gain + lose - loss), gain - loss
+
+    def anchor(self, mean: float) -> Anchor:
+        return mean, log_positive(max(mean, 1e-300)), log_positive(max(1 - mean, 1e-300))
+
+    def divergence(self, p: Anchor, q: Anchor) -> float:
+        return p[0] * (p[1] - q[1]) + (1 - p[0]) * (p[2] - q[2])
+
+    def upper(self, p: Anchor, budget: float) -> float:
+        # In y = -ln(1 - q) the divergence is nearly linear, and this start is right to second
+        # order for small budgets and to first order for large ones.
+        mean, rest = p[0], 1 - p[0]
+        tail = (1 + mean) / 3 * budget
+        y = (budget - tail + math.sqrt(tail * tail + 2 * budget * mean * rest)) / rest - p[2]
+        y = _improve(_improve(y, p, budget), p, budget)
+        return -expm1_moderate(-min(y, 100.0)) if (rest > 0) & (budget > 0) else mean
+
+
+def _improve(y: float, p: Anchor, budget: float) -> float:
+    mean, log_mean, log_rest = p
+    q = -expm1_moderate(-min(y, 100.0))
+    excess = mean * (log_mean - log_positive(q)) + (1 - mean) * (log_rest + y) - budget
+    return y - halley_step(excess * q * q, (q - mean) * q, mean * (1 - q))

@@ -1,0 +1,56 @@
+"""Waiting times, with a Gamma(alpha, rate beta) posterior on 1 / mean.
+
+The default prior is Jeffreys', alpha = beta = 0, which has no scale of its own.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from brazo.engine.shapes import NO_SHAPE, gamma_shape
+from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
+from brazo.theory.divergence import kl_exponential
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm
+
+
+class ExponentialFamily(Family):
+    name = "exponential"
+    learns_scale = True
+
+    def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
+        return kl_exponential(p, q)
+
+    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
+        return mean * rng.exponential()
+
+    def sigma(self, arm: Arm) -> float:
+        return arm.peers.largest
+
+    def posterior(self, arm: Arm) -> Posterior:
+        return gamma_shape(self.prior_a + arm.pulls), self.sign * self.prior_b + arm.total
+
+    def sample(self, posterior: Posterior, rng: Random) -> float:
+        shape, total = posterior
+        return float(total / rng.gammas(shape, NO_SHAPE)[0])
+
+    def centre(self, posterior: Posterior) -> tuple[float, float]:
+        shape, total = posterior
+        return total / shape[0], shape[0]
+
+    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+        shape, total = posterior
+        stretch = total / shape[0] / max(q, total / shape[0])
+        draw = rng.gammas(shape, NO_SHAPE)[0]
+        return total / (draw * stretch), (draw - shape[0]) * (stretch - 1)
+
+    def divergence(self, p: Anchor, q: Anchor) -> float:
+        return p[0] / q[0] - 1 - (p[1] - q[1])
+
+    def upper(self, p: Anchor, budget: float) -> float:
+        return p[0] * math.exp(-log_ratio_at(budget, -self.sign))

@@ -1,0 +1,140 @@
+"""What every family offers to policies, and every source of rewards to the engine."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brazo.engine.marks import Compiled
+from brazo.engine.unchecked import log_positive
+from brazo.errors import InputError
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm
+
+# A mean with the logarithms that its KL divergences need, computed once.
+Anchor = tuple[float, float, float]
+Posterior = Any  # a tuple of numbers, particular to the family
+
+
+class Source(Compiled):
+    """Draws rewards, in the user's own units and sign."""
+
+    __python_only__: ClassVar[tuple[str, ...]] = ("join", "for_task", "raise_failure")
+    stateful = False
+
+    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
+        raise NotImplementedError
+
+    @classmethod
+    def join(cls, sources: Sequence[Self]) -> Self:
+        """One source for several problems that run side by side."""
+        return sources[0]
+
+    def for_task(self, seed: Sequence[int]) -> Self:
+        """A stateful source's own copy for one thread's share of the runs."""
+        return self
+
+    def raise_failure(self) -> None:
+        """Raise what went wrong in Python code that compiled code called."""
+
+
+class Family(Source):
+    """A model of rewards. Policies reach it as `self.family`.
+
+    `kl` takes means in the user's sign. The compiled methods take oriented means, for which
+    higher is better: `offset + sign * mean`.
+    """
+
+    __python_only__ = ("kl", "with_prior", "identity")
+    name: ClassVar[str]
+    prior_names: ClassVar[tuple[str, str]] = ("alpha", "beta")
+    binary = False
+    learns_scale = False
+
+    def __init__(self, minimize: bool = False) -> None:
+        self.sign = -1.0 if minimize else 1.0
+        self.offset = 0.0
+        self.prior_a = self.prior_b = 0.0
+
+    def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
+        """KL divergence from the member with mean p to that with mean q."""
+        raise NotImplementedError
+
+    def with_prior(self, **prior: float | None) -> tuple[Self, bool]:
+        """This family under a user's prior, and whether untried arms can be drawn from it."""
+        stray = [k for k, value in prior.items() if value is not None and k not in self.prior_names]
+        if stray:
+            first, second = self.prior_names
+            raise InputError(
+                f"The prior for {self.name} rewards takes {first} and {second}, not {stray[0]}."
+            )
+        changed = copy.copy(self)
+        return changed, changed._set_prior(*(prior.get(name) for name in self.prior_names))
+
+    def _set_prior(self, a: float | None, b: float | None) -> bool:
+        self.prior_a = self.prior_a if a is None else float(a)
+        self.prior_b = self.prior_b if b is None else float(b)
+        return self.prior_a > 0 and self.prior_b > 0
+
+    def identity(self) -> tuple[object, ...]:
+        return type(self), *(np.asarray(value).tobytes() for value in vars(self).values())
+
+    def sigma(self, arm: Arm) -> float:
+        """The standard deviation of a reward that a confidence bound should allow for."""
+        raise NotImplementedError
+
+    def posterior(self, arm: Arm) -> Posterior:
+        raise NotImplementedError
+
+    def sample(self, posterior: Posterior, rng: Random) -> float:
+        """A mean drawn from the posterior."""
+        raise NotImplementedError
+
+    def centre(self, posterior: Posterior) -> tuple[float, float]:
+        """(m, n) such that P(sample > q) <= exp(-n divergence(m, q)) for q > m: Chernoff's bound."""
+        raise NotImplementedError
+
+    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+        """A mean drawn from the posterior tilted to centre on q, and the cost of keeping it.
+
+        Above q, the posterior's density is the tilted one's times exp(-n divergence(m, q) - cost).
+        """
+        raise NotImplementedError
+
+    def information(self, arm: Arm) -> float:
+        """The factor that turns `divergence` into the KL divergence of all the arm's pulls."""
+        return arm.pulls
+
+    def anchor(self, mean: float) -> Anchor:
+        return mean, log_positive(max(abs(mean), 1e-300)), 0.0
+
+    def divergence(self, p: Anchor, q: Anchor) -> float:
+        raise NotImplementedError
+
+    def upper(self, p: Anchor, budget: float) -> float:
+        """The highest q with divergence(p, q) <= budget."""
+        raise NotImplementedError
+
+
+def halley_step(value: float, slope: float, curvature: float) -> float:
+    return value * slope / (slope * slope - 0.5 * value * curvature)
+
+
+def log_ratio_at(excess: float, side: float) -> float:
+    """The x with the sign of `side` that solves e^x - 1 - x = excess."""
+    root = math.sqrt(2 * excess)
+    x = math.log1p(root + 0.75 * excess) if side > 0 else -excess - root / (1 + root / 2)
+    x = _improve(_improve(_improve(x, excess), excess), excess)
+    return x if excess > 1e-24 else side * root
+
+
+def _improve(x: float, excess: float) -> float:
+    slope = math.expm1(x)
+    return x - halley_step(slope - x - excess, slope, slope + 1)

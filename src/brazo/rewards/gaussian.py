@@ -1,0 +1,80 @@
+"""Normal rewards with a known standard deviation, and a normal posterior."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brazo.errors import InputError
+from brazo.rewards.family import Anchor, Family, Posterior
+from brazo.theory.divergence import kl_gaussian
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm
+
+
+class NormalModel(Family):
+    """Treats an arm's mean as normally distributed. The prior is flat unless one is set."""
+
+    prior_names = ("prior_mean", "prior_sd")
+
+    def _set_prior(self, a: float | None, b: float | None) -> bool:
+        if (a is None) != (b is None):
+            raise InputError("A normal prior needs both prior_mean and prior_sd.")
+        if a is not None and b is not None:
+            self.prior_a, self.prior_b = self.sign * a, b**-2.0
+        return self.prior_b > 0 and not self.learns_scale
+
+    def noise(self, arm: Arm) -> float:
+        """The variance of one reward."""
+        return self.sigma(arm) ** 2
+
+    def posterior(self, arm: Arm) -> Posterior:
+        noise = self.noise(arm)
+        prior_pulls = self.prior_b * noise
+        weight = 1 / (prior_pulls + arm.pulls)
+        return (prior_pulls * self.prior_a + arm.total) * weight, math.sqrt(noise * weight)
+
+    def sample(self, posterior: Posterior, rng: Random) -> float:
+        return rng.normal(posterior[0], posterior[1])
+
+    def centre(self, posterior: Posterior) -> tuple[float, float]:
+        return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)
+
+    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+        mean, precision = self.centre(posterior)
+        noise = rng.normal(0.0, posterior[1])
+        return max(q, mean) + noise, max(q - mean, 0.0) * precision * noise
+
+    def information(self, arm: Arm) -> float:
+        return arm.pulls / max(self.noise(arm), 1e-280)
+
+    def anchor(self, mean: float) -> Anchor:
+        return mean, 0.0, 0.0
+
+    def divergence(self, p: Anchor, q: Anchor) -> float:
+        return (p[0] - q[0]) ** 2 / 2
+
+    def upper(self, p: Anchor, budget: float) -> float:
+        return p[0] + math.sqrt(2 * budget)
+
+
+class GaussianFamily(NormalModel):
+    name = "Gaussian"
+
+    def __init__(self, sigmas: np.ndarray, minimize: bool = False) -> None:
+        super().__init__(minimize)
+        self.sigmas = sigmas  # one for each arm
+
+    def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
+        return kl_gaussian(p, q, self.sigmas)
+
+    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
+        return rng.normal(mean, self.sigmas[arm])
+
+    def sigma(self, arm: Arm) -> float:
+        return float(self.sigmas[arm.number])

@@ -1,0 +1,60 @@
+"""Counts, with a Gamma(alpha, rate beta) posterior on the mean; the default prior is flat."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from brazo.engine.shapes import NO_SHAPE, gamma_shape
+from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
+from brazo.theory.divergence import kl_poisson
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm
+
+
+class PoissonFamily(Family):
+    name = "Poisson"
+    learns_scale = True
+
+    def __init__(self, minimize: bool = False) -> None:
+        super().__init__(minimize)
+        self.prior_a = 1.0
+
+    def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
+        return kl_poisson(p, q)
+
+    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
+        return rng.poisson(mean)
+
+    def sigma(self, arm: Arm) -> float:
+        return math.sqrt(arm.peers.largest)
+
+    def posterior(self, arm: Arm) -> Posterior:
+        return gamma_shape(self.prior_a + abs(arm.total)), self.sign / (self.prior_b + arm.pulls)
+
+    def sample(self, posterior: Posterior, rng: Random) -> float:
+        shape, scale = posterior
+        return float(rng.gammas(shape, NO_SHAPE)[0] * scale)
+
+    def centre(self, posterior: Posterior) -> tuple[float, float]:
+        shape, scale = posterior
+        return shape[0] * scale, 1 / abs(scale)
+
+    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+        shape, scale = posterior
+        stretch = max(q, shape[0] * scale) / (shape[0] * scale)
+        draw = rng.gammas(shape, NO_SHAPE)[0]
+        return draw * stretch * scale, (draw - shape[0]) * (stretch - 1)
+
+    def divergence(self, p: Anchor, q: Anchor) -> float:
+        x = q[0] / p[0] - 1
+        near = abs(p[0]) * x * x * (1 / 2 - x * (1 / 3 - x / 4))  # where the logarithms cancel
+        return near if abs(x) < 1e-4 else abs(p[0]) * (p[1] - q[1]) + abs(q[0]) - abs(p[0])
+
+    def upper(self, p: Anchor, budget: float) -> float:
+        usual = p[0] * math.exp(log_ratio_at(budget / abs(p[0]), self.sign))
+        return usual if p[0] != 0 else max(self.sign * budget, 0.0)
