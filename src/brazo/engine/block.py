@@ -125,12 +125,12 @@ register_model(ColumnType)(lambda manager, t: models.StructModel(manager, t, _CO
 
 
 @intrinsic
-def open_block(context: Any, buffer: Any, row: Any, lanes: Any, arms: Any) -> Any:
+def open_block(context: Any, address: Any, row: Any, lanes: Any, arms: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        data = context.make_array(buffer)(context, builder, values[0]).data
+        data = builder.inttoptr(values[0], ir.DoubleType().as_pointer())
         return cgutils.make_anonymous_struct(builder, [data, *values[1:]])
 
-    return BLOCK(buffer, WHOLE, WHOLE, WHOLE), generate
+    return BLOCK(WHOLE, WHOLE, WHOLE, WHOLE), generate
 
 
 @infer_getattr

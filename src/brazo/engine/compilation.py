@@ -1,6 +1,8 @@
 """Compiles a method of a `Compiled` object, and keeps the machine code between processes."""
 
+import ctypes
 import functools
+import gc
 import os
 import threading
 from collections.abc import Callable
@@ -13,19 +15,53 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event
+from numba.core.ccallback import CFunc
 
 from brazo.engine.marks import Compiled
+from brazo.engine.primitives import call_address
 from brazo.engine.records import freeze, thawer
-from brazo.engine.translation import OPTIONS, digest, translate
+from brazo.engine.translation import OPTIONS, digest
 
-_kernels: dict[str, Any] = {}
+ARGUMENTS = 6
+_SIGNATURE = numba.int64(*[numba.int64] * (1 + ARGUMENTS))
+_PROTOTYPE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (2 + ARGUMENTS))
+_functions: dict[str, Any] = {}
 _lock = threading.RLock()
 
 thaw: Any = None  # each kernel's copy of this global rebuilds that kernel's own object
 
 
-def entry(numbers: Any, arrays: Any, arguments: Any) -> Any:
-    return thaw(numbers, arrays).main(*arguments)
+def entry(contents: int, a: int, b: int, c: int, d: int, e: int, f: int) -> int:
+    # numba's C wrapper returns 0 after an exception, so answers travel inverted and that is -1.
+    return ~int(thaw(contents).main(a, b, c, d, e, f))
+
+
+class Kernel(Compiled):
+    """An object's `main`, which takes six integers and returns one, as machine code.
+
+    Python calls it without the GIL. Other kernels `call` it by address, so that a policy and the
+    loop around it compile apart, and neither again when the other changes.
+    """
+
+    def __init__(self, thing: Compiled, on_compile: Callable[[], object] = lambda: None) -> None:
+        with _lock:
+            kind, words, arrays = freeze(thing)
+            fingerprint = digest(_engine_fingerprint(), kind.name)
+            if fingerprint not in _functions:
+                function = FunctionType(entry.__code__, {"__name__": __name__, "thaw": thawer(kind)})
+                function.__qualname__ = f"kernel_{fingerprint}"
+                with event.install_listener("numba:run_pass", _Announcer(on_compile)):
+                    _functions[fingerprint] = _compile(function)
+        contents = np.array(words, dtype=np.int64)
+        self.address, self.contents = _functions[fingerprint].address, contents.ctypes.data
+        self._alive = {"contents": contents, "arrays": arrays, "thing": thing}
+        self._function = _PROTOTYPE(self.address)
+
+    def __call__(self, *arguments: int) -> int:
+        return ~int(self._function(self.contents, *arguments))
+
+    def call(self, arguments: tuple[int, ...]) -> int:
+        return ~call_address(self.address, (self.contents, *arguments))
 
 
 def cache_folder() -> str:
@@ -50,32 +86,18 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def compiled(
-    thing: Compiled, *example: Any, on_compile: Callable[[], object] = lambda: None
-) -> Callable[..., Any]:
-    """`thing.main` as machine code that releases the GIL, for arguments typed like `example`."""
-    with _lock:
-        kind, numbers, arrays = freeze(thing)
-        contents = np.array(numbers, dtype=np.float64), tuple(arrays)
-        signature = tuple(numba.typeof(value) for value in (*contents, example))
-        fingerprint = digest(_engine_fingerprint(), kind.name, str(signature))
-        if fingerprint not in _kernels:
-            scope = {**translate(entry).value.__globals__, "thaw": thawer(kind)}  # type: ignore[arg-type]
-            function = FunctionType(entry.__code__, scope)
-            function.__qualname__ = f"kernel_{fingerprint}"
-            dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
-            _enable_cache(dispatcher)
-            with event.install_listener("numba:compile", _Announcer(on_compile)):
-                _kernels[fingerprint] = dispatcher.compile(signature)
-    kernel = _kernels[fingerprint]
-    return lambda *arguments: kernel(*contents, arguments)
-
-
-def _enable_cache(dispatcher: Any) -> None:
+def _compile(function: FunctionType) -> Any:
+    compiled = CFunc(function, (_SIGNATURE.args, numba.int64), {}, OPTIONS)
     # numba reads this setting when caching is enabled, and has no per-function equivalent.
     shared_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_folder()
+    collecting = gc.isenabled()
+    gc.disable()  # it would scan the compiler's many objects again and again
     try:
         with suppress(RuntimeError):  # no folder is writable: compile in every process
-            dispatcher.enable_caching()
+            compiled.enable_caching()
+        compiled.compile()
     finally:
         numba.config.CACHE_DIR = shared_setting
+        if collecting:
+            gc.enable()
+    return compiled

@@ -8,8 +8,9 @@ import numpy as np
 from brazo.engine.block import MAX_LANES, Block, open_block
 from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
-from brazo.engine.players import Player
-from brazo.engine.primitives import peek, slot
+from brazo.engine.compilation import Kernel
+from brazo.engine.players import CHOOSE, FLUSH, LEARN, REFRESH
+from brazo.engine.primitives import peek, poke, slot
 from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
 from brazo.engine.tallies import NO_TALLY, survey
 
@@ -120,45 +121,46 @@ def survey_lanes(block: Block) -> None:
 @dataclass
 class Simulation(Compiled):
     world: World
-    player: Player
+    player: Kernel
     scoreboard: Scoreboard
+    opening: int  # rounds in which the engine tries each arm for the policy
+    surveys: int
 
-    def main(
-        self, buffer: np.ndarray, row: int, runs: tuple[int, int, int], stop: Any, done: Any
-    ) -> int:
-        """Play `range(*runs)`, a block at a time, counting finished runs in `done[0]`."""
-        world, player, scoreboard = self.world, self.player, self.scoreboard
-        first, last, width = runs
-        arms = world.means.shape[1]
-        surveys = player.policy.family.learns_scale
+    def main(self, address: int, row: int, first: int, last: int, width: int, shared: int) -> int:
+        """Play `range(first, last)`, a block at a time.
+
+        At `shared` are two words: the address of a flag that asks to stop, and a count of the
+        rounds played, which this writes.
+        """
+        world, scoreboard, arms = self.world, self.scoreboard, self.world.means.shape[1]
+        stop, played = peek(shared), 0
         for first_run in range(first, last, width):
-            block = open_block(buffer, row, min(width, last - first_run, MAX_LANES), arms)
+            place = address, row, min(width, last - first_run, MAX_LANES), arms
+            block = open_block(*place)
             horizon = world.seat(block, first_run, scoreboard.curves.shape[3])
-            opening = arms if player.opens else 0
-            refresh_at, record_at = opening, 1
+            refresh_at, record_at = self.opening, 1
             for t in range(horizon):
                 fault = 0
                 if t == refresh_at:
-                    player.flush(block)
-                    if surveys:
+                    self.player.call((FLUSH, t, *place))
+                    if self.surveys:
                         survey_lanes(block)
                         refresh_at += 1 + t // SURVEY_GROWTH
-                    fault = player.refresh(block)
-                if t < opening:
+                    fault = self.player.call((REFRESH, t, *place))
+                if t < self.opening:
                     for lane in range(block.lanes):
+                        plain()
                         block.arm[lane] = block.order[t * block.lanes + lane]
                 elif not fault:
-                    fault = player.choose(block, t)
+                    fault = self.player.call((CHOOSE, t, *place))
                 if fault or peek(stop):
                     return fault
                 world.pay(block, t)
-                fault = player.learn(block)
-                if fault and t >= opening:
+                fault = self.player.call((LEARN, t, *place))
+                if fault and t >= self.opening:
                     return fault
                 if t + 1 == record_at:
-                    player.flush(block)
+                    self.player.call((FLUSH, t, *place))
                     record_at = scoreboard.record(block, world.marks, first_run, t + 1)
-                if t % 1024 == 0:
-                    done[0] = first_run - first + block.lanes * t / horizon
-        done[0] = last - first
+                played = poke(shared + 8, played + block.lanes)
         return 0

@@ -1,7 +1,7 @@
 """The ways to run a policy on a block. Each policy gets the cheapest that its methods allow.
 
-A player has three steps. `refresh` digests every arm anew, `choose` fills `block.arm`, and
-`learn` takes in `block.reward`. Each returns a `Fault`, or 0.
+A player has four steps. `refresh` digests every arm anew, `choose` fills `block.arm`, `learn`
+takes in `block.reward`, and `flush` completes the tallies. Each returns one of FAULTS, or 0.
 """
 
 import inspect
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine.block import MAX_LANES, Block, load
+from brazo.engine.block import MAX_LANES, Block, load, open_block
 from brazo.engine.loop_hints import WIDTH, plain, wide
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.primitives import larger, lowest_bit, select, slot
@@ -19,7 +19,9 @@ from brazo.engine.ranking import clear_offers, offer, offer_first, offer_four, r
 from brazo.engine.tallies import ANY_ARM, NO_TALLY, add_reward, read_tally, view, write_tally
 from brazo.engine.views import Arm, Now
 
+CHOOSE, LEARN, REFRESH, FLUSH = range(4)
 NAN_SCORE, NO_SUCH_ARM, BAD_EXPLORATION = 1, 2, 4
+RAISED = -1
 FAULTS = {
     NAN_SCORE: "score() returned NaN. Look for 0 / 0, or the root or log of a negative number",
     NO_SUCH_ARM: "schedule() returned an arm that does not exist; arms count from 0",
@@ -43,8 +45,18 @@ class Player(Compiled):
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy
-        self.opens = bool(policy.tries_each_arm)
         self.explores = policy.overrides("explore")
+
+    def main(self, step: int, t: int, address: int, row: int, lanes: int, arms: int) -> int:
+        block = open_block(address, row, min(lanes, MAX_LANES), arms)
+        if step == CHOOSE:
+            return self.choose(block, t)
+        if step == LEARN:
+            return self.learn(block)
+        if step == REFRESH:
+            return self.refresh(block)
+        self.flush(block)
+        return 0
 
     def refresh(self, block: Block) -> int:
         return 0

@@ -38,9 +38,13 @@ def _new_slot(builder: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-def _call_back(builder: Any, address: Any, argument: Any) -> Any:
-    function = builder.inttoptr(address, ir.FunctionType(WORD, [WORD]).as_pointer())
-    return builder.call(function, [argument])
+def _at(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.inttoptr(address, kind.as_pointer())
+
+
+def _poke(builder: Any, address: Any, value: Any) -> Any:
+    builder.store_atomic(value, _at(builder, address, WORD), "monotonic", 8)
+    return value
 
 
 # Fusing only where the source asks keeps vector and scalar code equal to the last bit.
@@ -65,8 +69,11 @@ lowest_bit: Callable[[int], int] = _operation(
 count_bits: Callable[[int], int] = _operation(i64(i64), lambda builder, bits: builder.ctpop(bits))
 # A mutable word on the stack of the calling function, which LLVM keeps in a register.
 slot: Callable[[Any], Any] = _operation(types.CPointer(u64)(u64), _new_slot)
-# Calls the C function `int64 f(int64)` at an address.
-call_back: Callable[[int, int], int] = _operation(i64(i64, i64), _call_back)
+# Read and write a word that another thread shares.
+peek: Callable[[int], int] = _operation(
+    i64(i64), lambda builder, at: builder.load_atomic(_at(builder, at, WORD), "monotonic", 8, typ=WORD)
+)
+poke: Callable[[int, int], int] = _operation(i64(i64, i64), _poke)
 
 
 @intrinsic
@@ -86,11 +93,11 @@ def polynomial(context: Any, x: Any, coefficients: Any) -> Any:
 
 
 @intrinsic
-def peek(context: Any, array: Any) -> Any:
-    """The first item of an int64 array that another thread writes."""
+def call_address(context: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function that takes a tuple's integers and returns an integer."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        return builder.load_atomic(data, "monotonic", 8, typ=WORD)
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        words = cgutils.unpack_tuple(builder, values[1])
+        return builder.call(_at(builder, values[0], ir.FunctionType(WORD, [WORD] * len(words))), words)
 
-    return i64(array), generate
+    return i64(i64, types.UniTuple(i64, len(arguments))), generate

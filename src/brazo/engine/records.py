@@ -1,7 +1,7 @@
 """Gives a `Compiled` object a numba type, so that compiled code reads its fields and calls it.
 
-Objects cross into compiled code as two flat values, numbers and arrays, which are cheap to pass
-and keep a change of parameters from causing a new compilation.
+An object crosses into compiled code as a flat list of 64-bit words: its numbers, and the address
+and shape of each array. So a change of parameters needs no new compilation.
 """
 
 import inspect
@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.np.arrayobj import populate_array
 from numba.extending import (
     intrinsic,
     models,
@@ -39,8 +41,8 @@ class Record(types.Type):
 
 class Frozen(NamedTuple):
     kind: Record
-    numbers: list[float]
-    arrays: list[Any]
+    words: list[int]
+    arrays: list[Any]  # which must outlive any use of the words
 
 
 _kinds: dict[str, Record] = {}
@@ -50,7 +52,7 @@ def freeze(thing: Compiled) -> Frozen:
     """An object's type and its contents, depth first."""
     fields: dict[str, Any] = {}
     constants: dict[str, Any] = {}
-    numbers: list[float] = []
+    words: list[int] = []
     arrays: list[Any] = []
     for name, value in _attributes(thing):
         if isinstance(value, tuple | list) and all(isinstance(item, Real) for item in value):
@@ -58,16 +60,18 @@ def freeze(thing: Compiled) -> Frozen:
         if isinstance(value, bool | np.bool_) or value is None:
             constants[name] = None if value is None else bool(value)
         elif isinstance(value, Real):
-            fields[name] = types.int64 if isinstance(value, Integral) else types.float64
-            numbers.append(float(value))
+            whole = isinstance(value, Integral) and abs(value) < 2**63
+            fields[name] = types.int64 if whole else types.float64
+            words.append(int(value if whole else np.float64(float(value)).view(np.int64)))
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            arrays.append(np.require(value, requirements="CW"))
-            fields[name] = numba.typeof(arrays[-1])
+            arrays.append(array := np.ascontiguousarray(value))
+            fields[name] = types.Array(numba.from_dtype(array.dtype), array.ndim, "C")
+            words += [array.ctypes.data, *array.shape]
         elif isinstance(value, Compiled):
-            fields[name], inner_numbers, inner_arrays = freeze(value)
-            numbers += inner_numbers
+            fields[name], inner_words, inner_arrays = freeze(value)
+            words += inner_words
             arrays += inner_arrays
-    return Frozen(record_type(type(thing), fields, constants), numbers, arrays)
+    return Frozen(record_type(type(thing), fields, constants), words, arrays)
 
 
 def _attributes(thing: Compiled) -> Iterator[tuple[str, Any]]:
@@ -158,24 +162,32 @@ def constructor(record: Record) -> Any:
 
 
 def thawer(record: Record) -> Any:
-    """A compiled function that rebuilds a frozen object from its numbers and arrays."""
+    """A compiled function that rebuilds a frozen object from the address of its words."""
 
     @intrinsic
-    def thaw(context: Any, numbers: Any, arrays: Any) -> Any:
+    def thaw(context: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            data = context.make_array(numbers)(context, builder, values[0]).data
-            number_at, array_at = count(), count()
+            start = builder.inttoptr(values[0], ir.IntType(64).as_pointer())
+            words = (builder.load(cgutils.gep(builder, start, i)) for i in count())
+            return _rebuild(context, builder, record, words)
 
-            def build(kind: Any) -> Any:
-                if isinstance(kind, Record):
-                    return _assemble(context, builder, kind, map(build, kind.fields.values()))
-                if isinstance(kind, types.Array):
-                    return builder.extract_value(values[1], next(array_at))
-                number = builder.load(cgutils.gep(builder, data, next(number_at)))
-                return context.cast(builder, number, types.float64, kind)
-
-            return build(record)
-
-        return record(numbers, arrays), generate
+        return record(types.int64), generate
 
     return thaw
+
+
+def _rebuild(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    if isinstance(kind, Record):
+        fields = [_rebuild(context, builder, field, words) for field in kind.fields.values()]
+        return _assemble(context, builder, kind, fields)
+    if not isinstance(kind, types.Array):
+        return builder.bitcast(next(words), context.get_value_type(kind))
+    item = context.get_data_type(kind.dtype)
+    data = builder.inttoptr(next(words), item.as_pointer())
+    shape = [next(words) for _ in range(kind.ndim)]
+    strides = [context.get_constant(types.intp, context.get_abi_sizeof(item))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    array = context.make_array(kind)(context, builder)
+    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    return array._getvalue()

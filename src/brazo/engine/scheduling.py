@@ -1,20 +1,18 @@
 """Cuts one policy's runs into blocks and tasks. No cut changes any run's result."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from brazo.engine.block import MAX_LANES, allocate, row_length, words_needed
-from brazo.engine.compilation import compiled
-from brazo.engine.loop import Simulation
+from brazo.engine.compilation import Kernel
+from brazo.engine.diagnosis import compile_player, raise_fault
+from brazo.engine.loop import Scoreboard, Simulation, World
 from brazo.engine.loop_hints import WIDTH
-from brazo.engine.players import FAULTS, Scanner
+from brazo.engine.players import Scanner, player_for
 from brazo.engine.workers import Task
-from brazo.errors import PolicyError
 
 CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
 MOST_CELLS = 2**18
@@ -40,29 +38,29 @@ def cost(arms: int, rounds: Any) -> Any:
     return (arms + 4) * rounds
 
 
-def tasks(simulation: Simulation, threads: int, on_compile: Callable[[], object]) -> Iterator[Task]:
-    world = simulation.world
+def tasks(
+    world: World, policy: Any, scoreboard: Scoreboard, threads: int, on_compile: Callable[[], object]
+) -> Iterator[Task]:
     if world.source.stateful:  # its draws depend on the cuts, so they must not follow `threads`
         threads = STATEFUL_THREADS
     arms, runs = world.means.shape[1], len(world.keys) * world.runs
-    width = block_width(runs, arms, threads, isinstance(simulation.player, Scanner))
+    player = player_for(policy)
+    width = block_width(runs, arms, threads, isinstance(player, Scanner))
     run_cost = cost(arms, float(world.marks[:, -1].mean()))
     wanted = max(runs / (threads * TASKS_PER_THREAD), SMALLEST_TASK / run_cost)
     size = width * max(1, int(wanted / width))
-    example = np.zeros(0), 0, (0, 0, 0), np.zeros(0, np.int64), np.zeros(0)
-    kernel = compiled(simulation, *example, on_compile=on_compile)
+    opening, surveys = arms * bool(policy.tries_each_arm), int(policy.family.learns_scale)
+    simulation = Simulation(world, compile_player(player, on_compile), scoreboard, opening, surveys)
+    kernel = Kernel(simulation, on_compile)
 
-    def play(first: int, stop: np.ndarray, done: np.ndarray) -> None:
+    def play(first: int, shared: int) -> None:
         own_kernel, source = kernel, world.source.for_task([int(world.keys[0]), first])
         if source is not world.source:
-            own_world = dataclasses.replace(world, source=source)
-            own_kernel = compiled(dataclasses.replace(simulation, world=own_world), *example)
-        span = first, min(first + size, runs), width
-        fault = own_kernel(allocate(width, arms), row_length(width, arms), span, stop, done)
+            own_kernel = Kernel(replace(simulation, world=replace(world, source=source)))
+        buffer, last = allocate(width, arms), min(first + size, runs)
+        fault = own_kernel(buffer.ctypes.data, row_length(width, arms), first, last, width, shared)
         source.raise_failure()
-        for code, message in FAULTS.items():
-            if fault & code:
-                raise PolicyError(f"{simulation.player.policy.name}: {message}.")
+        raise_fault(policy, fault)
 
     for first in range(0, runs, size):
-        yield Task(partial(play, first), run_cost)
+        yield Task(partial(play, first), cost(arms, 1))

@@ -18,7 +18,7 @@ from brazo.engine.pipeline import LinkOnly
 from brazo.engine.vector_math import REPLACEMENTS
 
 # Without numba's runtime, arrays are not reference-counted in inner loops, and none can be made.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS = {"error_model": "numpy", "_nrt": False}
 KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "builtins", "operator", "random", "cmath")
 
 
@@ -37,7 +37,7 @@ def digest(*parts: object) -> str:
 
 def options_for(function: FunctionType) -> dict[str, Any]:
     inline = not hasattr(function, "outlined")
-    return {**OPTIONS, "forceinline": inline, "pipeline_class": LinkOnly}
+    return {**OPTIONS, "forceinline": inline, "no_cfunc_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def resolver(function: FunctionType) -> Any:

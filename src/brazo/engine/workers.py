@@ -9,8 +9,8 @@ import numpy as np
 
 
 class Task(NamedTuple):
-    work: Callable[[np.ndarray, np.ndarray], None]  # (stop, done); it counts runs in done[0]
-    cost: float  # of one run
+    work: Callable[[int], None]  # takes the address of [address of a stop flag, rounds played]
+    cost: float  # of one round
 
 
 def available_cores() -> int:
@@ -21,20 +21,21 @@ def available_cores() -> int:
 
 def run_tasks(tasks: Iterable[Task], threads: int, report: Callable[[float], None]) -> None:
     """`tasks` may be lazy, so that later ones compile while earlier ones run."""
-    stop = np.zeros(1, np.int64)
+    stop = np.zeros(16, np.int64)
     running: dict[Future[None], tuple[np.ndarray, float]] = {}
     finished_cost = 0.0
     pool = ThreadPoolExecutor(threads, "brazo")
     try:
         for task in tasks:
-            done = np.zeros(16)  # wide enough for a cache line of its own
-            running[pool.submit(task.work, stop, done)] = done, task.cost
+            shared = np.zeros(16, np.int64)  # wide enough for a cache line of its own
+            shared[0] = stop.ctypes.data
+            running[pool.submit(task.work, shared.ctypes.data)] = shared, task.cost
         while running:
             for future in wait(running, 0.1, FIRST_EXCEPTION).done:
                 future.result()
-                done, cost = running.pop(future)
-                finished_cost += done[0] * cost
-            report(finished_cost + sum(done[0] * cost for done, cost in running.values()))
+                shared, cost = running.pop(future)
+                finished_cost += shared[1] * cost
+            report(finished_cost + sum(shared[1] * cost for shared, cost in running.values()))
     finally:
         stop[0] = 1
         pool.shutdown(cancel_futures=True)

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, overload
 
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from brazo.checks import whole
 from brazo.engine import scheduling
-from brazo.engine.diagnosis import explain
-from brazo.engine.loop import Scoreboard, Simulation, World
-from brazo.engine.players import player_for
-from brazo.engine.workers import Task, available_cores, run_tasks
+from brazo.engine.loop import Scoreboard, World
+from brazo.engine.workers import available_cores, run_tasks
 from brazo.errors import InputError
 from brazo.lab.groups import GroupedResult
 from brazo.lab.progress import Progress
@@ -157,7 +155,8 @@ class Job:
         self._require_memory(threads)
         simulations = list(self._simulations())
         with Progress(self.cost * self.runs * len(self.policies), show_progress) as progress:
-            run_tasks(self._tasks(simulations, threads, progress), threads, progress.update)
+            tasks = (scheduling.tasks(*parts, threads, progress.compiling) for parts in simulations)
+            run_tasks(chain.from_iterable(tasks), threads, progress.update)
         return [
             Result(problem, {label: outcomes[label] for label in self.policies}, self.seed)
             for problem, outcomes in zip(self.problems, self.outcomes, strict=True)
@@ -170,12 +169,12 @@ class Job:
         working = scheduling.working_memory(self.runs * len(self.problems), widest, threads)
         require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
 
-    def _simulations(self) -> Iterator[Simulation]:
+    def _simulations(self) -> Iterator[tuple[World, Policy, Scoreboard]]:
         for label, policy in self.policies.items():
             for batch in self._batches_for(policy):
                 first = self.problems[batch[0]]
                 bound = policy.bound_to(Setting(first.family, first.names))
-                yield Simulation(self._world(batch), player_for(bound), self._board(label, batch))
+                yield self._world(batch), bound, self._board(label, batch)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         if not any(isinstance(getattr(policy, key, 0), str) for key in policy.parameters()):
@@ -214,12 +213,3 @@ class Job:
         for row, i in enumerate(batch):
             self.outcomes[i][label] = PolicyResult(label, self.problems[i], self.marks[i], board, row)
         return board
-
-    def _tasks(
-        self, simulations: list[Simulation], threads: int, progress: Progress
-    ) -> Iterator[Task]:
-        for simulation in simulations:
-            try:
-                yield from scheduling.tasks(simulation, threads, progress.compiling)
-            except (NumbaError, UnsupportedBytecodeError) as error:
-                raise explain(simulation.player.policy, error) from error

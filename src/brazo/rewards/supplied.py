@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from brazo.engine.primitives import call_back
+from brazo.engine.primitives import call_address
 from brazo.errors import InputError
 from brazo.rewards.family import Source
 
@@ -33,12 +33,12 @@ class Supplier(Source):
         self.generator = np.random.default_rng([*seed, 0])
         self.failure: dict[str, BaseException] = {}
         self.callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self.refill)
-        self.address = np.array([ctypes.cast(self.callback, ctypes.c_void_p).value], np.int64)
+        self.address = ctypes.cast(self.callback, ctypes.c_void_p).value
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         slot = problem * self.arms + arm
         if self.left[slot] == 0:
-            self.left[slot] = call_back(self.address[0], slot)
+            self.left[slot] = call_address(self.address, (slot,))
         self.left[slot] -= 1
         return float(self.stock[slot, self.left[slot]])
 
