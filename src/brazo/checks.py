@@ -30,7 +30,7 @@ def number(name: str, value: Any, low: float = -LARGEST, high: float = LARGEST) 
 
 
 def whole(name: str, value: Any, low: int = 1, high: int = 10**15) -> int:
-    is_whole = isinstance(value, Real) and abs(value) < math.inf and value == math.floor(value)
+    is_whole = isinstance(value, Real) and value * 0 == 0 and value == math.floor(value)
     if not is_whole or isinstance(value, bool) or not low <= value <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
     return int(value)

@@ -151,7 +151,9 @@ def _block_attribute(context: Any, builder: Any, kind: Any, value: Any, name: st
         start, row = whole(_LANE_STARTS[name] * MAX_LANES), whole(MAX_LANES)
     else:
         row = block.row
-        start = builder.add(whole(_LANE_ROWS * MAX_LANES), builder.mul(row, whole(_CELL_STARTS[name])))
+        start = builder.add(
+            whole(_LANE_ROWS * MAX_LANES), builder.mul(row, whole(_CELL_STARTS[name]))
+        )
     return cgutils.make_anonymous_struct(builder, [cgutils.gep(builder, block.data, start), row])
 
 

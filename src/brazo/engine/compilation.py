@@ -48,7 +48,9 @@ class Kernel(Compiled):
             kind, words, arrays = freeze(thing)
             fingerprint = digest(_engine_fingerprint(), kind.name)
             if fingerprint not in _functions:
-                function = FunctionType(entry.__code__, {"__name__": __name__, "thaw": thawer(kind)})
+                function = FunctionType(
+                    entry.__code__, {"__name__": __name__, "thaw": thawer(kind)}
+                )
                 function.__qualname__ = f"kernel_{fingerprint}"
                 with event.install_listener("numba:run_pass", _Announcer(on_compile)):
                     _functions[fingerprint] = _compile(function)
@@ -61,7 +63,7 @@ class Kernel(Compiled):
         return ~int(self._function(self.contents, *arguments))
 
     def call(self, arguments: tuple[int, ...]) -> int:
-        return ~call_address(self.address, (self.contents, *arguments))
+        return ~int(call_address(self.address, (self.contents, *arguments)))
 
 
 def cache_folder() -> str:

@@ -22,12 +22,18 @@ CAUSES = (
     (r"Unknown attribute '(\w+)' of type Arm", "an arm has no {!r}; see Arm in the guide"),
     (r"Unknown attribute '(\w+)' of type Now", "now has no {!r}, only t, arms and horizon"),
     (r"Unknown attribute '(\w+)'", "{!r} is unknown, or is not a number or a method"),
-    (r"Cannot resolve setattr", "it assigns to an attribute, and a policy keeps no state of its own"),
+    (
+        r"resolve setattr|definition for lowering .*[.]\w+ = ",
+        "it assigns to an attribute, and a policy keeps no state of its own",
+    ),
     (r"Untyped global name '(\w+)'", "{} cannot be used in compiled code"),
-    (r"must return (a number or a tuple of up to \d+ numbers)", "summarise and tick must return {}"),
+    (
+        r"must return (a number or a tuple of up to \d+ numbers)",
+        "summarise and tick must return {}",
+    ),
     (r"NRT required|reflected list|DictType|unicode_type", "it makes a list, dict, text or array"),
     (r"(?:unify|Can't unify return)", "one variable or result holds different kinds of value"),
-    (r"float\(\) only support|float\((?:none|\w*Tuple|Optional)", "score must return one number"),
+    (r">>> mul\((?:none|\w*Tuple|Arm).*, float64\)", "score must return one number"),
     (r"too many positional|missing a required", "a call has the wrong number of arguments"),
     (r"Use of unsupported opcode \((\w+)\)", "it uses a statement that does not compile ({})"),
     (r"found for signature:\s+>>> (.*)", "{} is not supported"),
@@ -54,7 +60,9 @@ def _explain(policy: Any, report: str) -> str:
     matches = ((re.search(pattern, report), words) for pattern, words in CAUSES)
     cause = next((words.format(*m.groups()) for m, words in matches if m), "numba refused it")
     files = {
-        member.__code__.co_filename.replace("\\", "/").rsplit("/", 1)[-1]: member.__code__.co_filename
+        member.__code__.co_filename.replace("\\", "/").rsplit("/", 1)[
+            -1
+        ]: member.__code__.co_filename
         for _, member in inspect.getmembers(type(policy), inspect.isfunction)
         if not member.__module__.startswith("brazo.")
     }

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from brazo.engine.block import MAX_LANES, Block, open_block
+from brazo.engine.compilation import Kernel
 from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
-from brazo.engine.compilation import Kernel
 from brazo.engine.players import CHOOSE, FLUSH, LEARN, REFRESH
 from brazo.engine.primitives import peek, poke, slot
 from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt

@@ -71,7 +71,8 @@ count_bits: Callable[[int], int] = _operation(i64(i64), lambda builder, bits: bu
 slot: Callable[[Any], Any] = _operation(types.CPointer(u64)(u64), _new_slot)
 # Read and write a word that another thread shares.
 peek: Callable[[int], int] = _operation(
-    i64(i64), lambda builder, at: builder.load_atomic(_at(builder, at, WORD), "monotonic", 8, typ=WORD)
+    i64(i64),
+    lambda builder, at: builder.load_atomic(_at(builder, at, WORD), "monotonic", 8, typ=WORD),
 )
 poke: Callable[[int, int], int] = _operation(i64(i64, i64), _poke)
 
@@ -98,6 +99,8 @@ def call_address(context: Any, address: Any, arguments: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         words = cgutils.unpack_tuple(builder, values[1])
-        return builder.call(_at(builder, values[0], ir.FunctionType(WORD, [WORD] * len(words))), words)
+        return builder.call(
+            _at(builder, values[0], ir.FunctionType(WORD, [WORD] * len(words))), words
+        )
 
     return i64(i64, types.UniTuple(i64, len(arguments))), generate

@@ -68,7 +68,9 @@ def _propose_gamma(shape: Shape, z: float) -> tuple[float, float, float]:
     return d * (1 + y) * ((1 + y) * (1 + y)), y, 0.75 * d * ((y * y) * (y * y))
 
 
-def _try_gammas(a: Shape, b: Shape, position: Any) -> tuple[float, float, bool, float, float, float]:
+def _try_gammas(
+    a: Shape, b: Shape, position: Any
+) -> tuple[float, float, bool, float, float, float]:
     """Two proposals, whether both are surely accepted, and what the exact test needs."""
     z_a, z_b, u = _normal_pair(position)
     g_a, y_a, bound_a = _propose_gamma(a, z_a)
@@ -96,7 +98,7 @@ def _patient_gammas(a: Shape, b: Shape, position: Any) -> tuple[float, float]:
         return g_a, g_b
     w_a = log_positive(unit(mix(position))) / a[0] if a[0] < 1 else 0.0
     w_b = log_positive(unit(mix(position + STEP))) / b[0] if b[0] < 1 else 0.0
-    lift = max(0.0, -600 - max(w_a, w_b))  # where both would underflow, keep their ratio
+    lift = max(0.0, -100 - max(w_a, w_b))  # where both would underflow, keep their ratio
     return g_a * math.exp(w_a + lift), g_b * math.exp(w_b + lift)
 
 

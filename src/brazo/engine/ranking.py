@@ -120,7 +120,9 @@ def rank_one_lane(block: Block, lane: int, t: int) -> None:
     while count and skip >= count_bits(block.group_ties[group]):
         group, skip = group + 1, skip - count_bits(block.group_ties[group])
     ties = block.group_ties[group]
-    leader = min((group << 6) + (_nth_bit(ties, skip) if skip else lowest_bit(ties)), block.arms - 1)
+    leader = min(
+        (group << 6) + (_nth_bit(ties, skip) if skip else lowest_bit(ties)), block.arms - 1
+    )
     block.leader[lane], block.top[lane], block.runner_up[lane] = leader, top, top
     if count == 1:
         score[first + leader] = -math.inf

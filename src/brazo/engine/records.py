@@ -5,6 +5,7 @@ and shape of each array. So a change of parameters needs no new compilation.
 """
 
 import inspect
+import math
 from collections.abc import Iterator
 from itertools import count
 from numbers import Integral, Real
@@ -18,7 +19,6 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.np.arrayobj import populate_array
 from numba.extending import (
     intrinsic,
     models,
@@ -26,6 +26,7 @@ from numba.extending import (
     overload_method,
     register_model,
 )
+from numba.np.arrayobj import populate_array
 
 from brazo.engine.marks import Compiled
 from brazo.engine.translation import digest, options_for, resolver, translate
@@ -60,9 +61,11 @@ def freeze(thing: Compiled) -> Frozen:
         if isinstance(value, bool | np.bool_) or value is None:
             constants[name] = None if value is None else bool(value)
         elif isinstance(value, Real):
-            whole = isinstance(value, Integral) and abs(value) < 2**63
+            whole = isinstance(value, Integral) and abs(int(value)) < 2**63
             fields[name] = types.int64 if whole else types.float64
-            words.append(int(value if whole else np.float64(float(value)).view(np.int64)))
+            words.append(
+                int(math.trunc(value)) if whole else int(np.float64(float(value)).view(np.int64))
+            )
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             arrays.append(array := np.ascontiguousarray(value))
             fields[name] = types.Array(numba.from_dtype(array.dtype), array.ndim, "C")

@@ -11,7 +11,7 @@ from brazo.engine.compilation import Kernel
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.loop import Scoreboard, Simulation, World
 from brazo.engine.loop_hints import WIDTH
-from brazo.engine.players import Scanner, player_for
+from brazo.engine.scanners import Scanner, player_for
 from brazo.engine.workers import Task
 
 CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
@@ -22,7 +22,9 @@ STATEFUL_THREADS = 4
 
 
 def block_width(runs: int, arms: int, threads: int, scans: bool = True) -> int:
-    width = min(MAX_LANES, max(WIDTH, CACHED_CELLS // arms // WIDTH * WIDTH)) if scans else MAX_LANES
+    width = (
+        min(MAX_LANES, max(WIDTH, CACHED_CELLS // arms // WIDTH * WIDTH)) if scans else MAX_LANES
+    )
     width = min(width, max(1, MOST_CELLS // arms))
     blocks = threads * math.ceil(runs / (width * threads))  # the same number for each thread
     even = math.ceil(runs / blocks)
@@ -39,7 +41,11 @@ def cost(arms: int, rounds: Any) -> Any:
 
 
 def tasks(
-    world: World, policy: Any, scoreboard: Scoreboard, threads: int, on_compile: Callable[[], object]
+    world: World,
+    policy: Any,
+    scoreboard: Scoreboard,
+    threads: int,
+    on_compile: Callable[[], object],
 ) -> Iterator[Task]:
     if world.source.stateful:  # its draws depend on the cuts, so they must not follow `threads`
         threads = STATEFUL_THREADS

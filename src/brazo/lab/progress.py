@@ -12,17 +12,19 @@ LOG_EVERY_SECONDS = 5.0
 class Progress(ExitStack):
     """A bar in a terminal, and a plain line now and then in a notebook or log."""
 
+    told_of_compiling = False  # once in a process is enough
+
     def __init__(self, total: float, enabled: bool) -> None:
         super().__init__()
         self.total, self.enabled = total, enabled
         self.last_word = time.monotonic()
-        self.told_of_compiling = False
         self.bar: Any = None
 
     def compiling(self) -> None:
         if self.enabled and not self.told_of_compiling:
             print("Compiling for this machine; later runs will reuse it.", file=sys.stderr)
-        self.told_of_compiling, self.last_word = True, time.monotonic()
+            Progress.told_of_compiling = True
+        self.last_word = time.monotonic()
 
     def update(self, done: float) -> None:
         silence, share = time.monotonic() - self.last_word, min(done / self.total, 1.0)

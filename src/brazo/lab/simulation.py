@@ -211,5 +211,7 @@ class Job:
             curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),
         )
         for row, i in enumerate(batch):
-            self.outcomes[i][label] = PolicyResult(label, self.problems[i], self.marks[i], board, row)
+            self.outcomes[i][label] = PolicyResult(
+                label, self.problems[i], self.marks[i], board, row
+            )
         return board

@@ -56,7 +56,9 @@ class Policy(Compiled):
             raise InputError(f"{self.name} takes {len(known)} parameters, not {len(values)}.")
         for key, value in {**known, **dict(zip(known, values, strict=False)), **named}.items():
             if key not in known:
-                raise InputError(f"{self.name} has no parameter {key!r}. It has: {choices(key, known)}")
+                raise InputError(
+                    f"{self.name} has no parameter {key!r}. It has: {choices(key, known)}"
+                )
             if value is inspect.Parameter.empty:
                 raise InputError(f"{self.name} needs a value for {key}.")
             if isinstance(known[key], Real) and not isinstance(known[key], bool):
@@ -74,7 +76,8 @@ class Policy(Compiled):
         changed = [
             f"{key}={getattr(self, key)}"
             for key, default in self.parameters().items()
-            if getattr(self, key, default) is not default and str(getattr(self, key)) != str(default)
+            if getattr(self, key, default) is not default
+            and str(getattr(self, key)) != str(default)
         ]
         return f"{self.name}:{','.join(changed)}" if changed else self.name
 

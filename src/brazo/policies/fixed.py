@@ -22,7 +22,9 @@ class Fixed(Policy):
             self.arm = int(self.arm)
         else:
             wanted = str(self.arm)
-            raise InputError(f"fixed: there is no arm {wanted!r}. The arms: {choices(wanted, names)}")
+            raise InputError(
+                f"fixed: there is no arm {wanted!r}. The arms: {choices(wanted, names)}"
+            )
 
     def schedule(self, now: Now) -> int | str | None:
         return self.arm

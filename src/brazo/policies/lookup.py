@@ -103,6 +103,6 @@ def _from_file(path: Path, name: str) -> type[Policy]:
     }
     if name not in classes:
         raise PolicyError(
-            f"Name a subclass of brazo.Policy, as {path}:Name. The file has: {choices(name, classes)}"
+            f"Name a subclass of brazo.Policy, as {path}:Name. It has: {choices(name, classes)}"
         )
     return classes[name]

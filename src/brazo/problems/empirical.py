@@ -42,7 +42,11 @@ class Distributions(Problem):
     """Each arm is a SciPy distribution with a finite mean, such as `stats.lognorm(1.5)`."""
 
     def __init__(
-        self, arms: Iterable[Any] | Mapping[Any, Any], *, names: Names = None, minimize: bool = False
+        self,
+        arms: Iterable[Any] | Mapping[Any, Any],
+        *,
+        names: Names = None,
+        minimize: bool = False,
     ) -> None:
         from brazo.rewards.supplied import Supplier  # imports numba
 

@@ -92,7 +92,7 @@ class Problem:
         """Each arm's gap / KL. It is 0 for a best arm, and for one that a single pull exposes."""
         gaps = self.gaps
         with np.errstate(divide="ignore"):
-            return np.divide(gaps, self.divergences, out=np.zeros_like(gaps), where=gaps > 0)
+            return np.asarray(np.divide(gaps, self.divergences, out=0 * gaps, where=gaps > 0))
 
     def lai_robbins(self) -> Any:
         """The least that regret / ln T can tend to, for a policy that learns every problem.

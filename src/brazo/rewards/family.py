@@ -98,7 +98,7 @@ class Family(Source):
         raise NotImplementedError
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
-        """(m, n) such that P(sample > q) <= exp(-n divergence(m, q)) for q > m: Chernoff's bound."""
+        """(m, n) in Chernoff's bound: P(sample > q) <= exp(-n divergence(m, q)) for q > m."""
         raise NotImplementedError
 
     def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:

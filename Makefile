@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/run.stamp
+	@echo "Deaths within 14 days in the International Stroke Trial"
+	@echo "(Sandercock, Niewada and Czlonkowska; ODC-By)."
+	$(BIN)/brazo compare examples/stroke_trial.csv \
+		--arm treatment --reward deaths --trials patients --minimize
+
+test: .venv/dev.stamp
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev.stamp
+	$(BIN)/python benchmarks/speed.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@ .venv/run.stamp

@@ -1,0 +1,45 @@
+"""Wall time and peak memory of whole commands, in new processes. Unix only."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+BRAZO = [sys.executable, "-m", "brazo"]
+FIRST = ["compare", "--bernoulli", "0.3,0.5,0.7"]
+MANY_ARMS = ",".join(f"{arm / 10_000}" for arm in range(10_000))
+LARGE = {
+    "100 million rounds in one run": [*FIRST, "--horizon", "1e8", "--runs", "1"],
+    "a million runs of 1,000 rounds": [*FIRST, "--runs", "1e6"],
+    "10,000 arms, 30,000 rounds": ["compare", "--bernoulli", MANY_ARMS, "--horizon", "30000"],
+}
+
+
+def measure(command, cache):
+    """Seconds, and megabytes at the peak."""
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    environment = {**os.environ, "BRAZO_CACHE_DIR": cache}
+    process = subprocess.Popen(command, env=environment, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def main():
+    with tempfile.TemporaryDirectory() as cache:
+        unit = min(measure([sys.executable, "-c", "import numba"], cache)[0] for _ in range(5))
+        print(f"import numba: {unit:.2f} s")
+        for name, command, repeats in [
+            ("first run", FIRST, 1),
+            ("warm run", FIRST, 5),
+            ("--help", ["--help"], 5),
+        ]:
+            seconds = min(measure(BRAZO + command, cache)[0] for _ in range(repeats))
+            print(f"{name}: {seconds:.2f} s, {seconds / unit:.1f} imports")
+        for name, command in LARGE.items() if "--large" in sys.argv else ():
+            print("{}: {:.1f} s, {:.0f} MB".format(name, *measure(BRAZO + command, cache)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from brazo.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""Parses the command line, and turns errors into messages."""
+
+import argparse
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from brazo import __version__
+from brazo.cli import compare
+from brazo.errors import InputError
+from brazo.text import printable
+
+COMMANDS = {"compare": compare}
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="brazo", description="Multi-armed bandits.")
+    parser.add_argument("--version", action="version", version=f"brazo {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        # Otherwise argparse takes the value in `--gaussian -1,0,1` for an option.
+        command._negative_number_matcher = re.compile(r"-\.?\d")
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON document")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    options = build_parser().parse_args(arguments)
+    try:
+        COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except (InputError, MemoryError) as error:
+        lines = (str(error) or "There is not enough memory for this job.").split("\n")
+        print("brazo: " + "\n".join(map(printable, lines)), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("brazo: stopped.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return 0

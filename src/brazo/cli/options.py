@@ -1,0 +1,113 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from decimal import Decimal, InvalidOperation
+from typing import TYPE_CHECKING, Any
+
+import brazo
+from brazo.errors import InputError
+
+if TYPE_CHECKING:
+    from brazo.problems.problem import Problem
+
+FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
+FILE_OPTIONS = ("arm", "reward", "trials", "group", "encoding", "decimal", "sheet")
+
+
+def count(text: str) -> int:
+    """Accepts 1000000, 1_000_000 and 1e6."""
+    try:
+        value = Decimal(text)
+        if value == value.to_integral_value() and abs(value) < 2**64:
+            return int(value)
+    except InvalidOperation:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, such as 1000 or 1e6")
+
+
+def floats(text: str) -> list[float]:
+    try:
+        return [float(item) for item in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.3,0.5,0.7") from None
+
+
+def add_arms(parser: argparse.ArgumentParser) -> None:
+    typed = parser.add_argument_group("arms typed in")
+    for family in FAMILIES:
+        typed.add_argument(f"--{family}", type=floats, metavar="MEANS", help=f"{family} arms")
+    typed.add_argument(
+        "--sigma", type=floats, help="of Gaussian arms: one, or one each (default 1)"
+    )
+    typed.add_argument("--problem", metavar="A|B", help="a built-in problem")
+    typed.add_argument("--names", help="of the arms, separated by commas")
+    parser.add_argument("--minimize", action="store_true", help="lower rewards are better")
+
+
+def add_file(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
+    file = parser.add_argument_group("arms from a file")
+    file.add_argument("file", nargs="?", help="CSV, TSV, xlsx, Parquet or JSON Lines")
+    file.add_argument("--arm", metavar="COL", help="the column of arm names")
+    file.add_argument("--reward", metavar="COL", help="numbers, true/false or yes/no")
+    file.add_argument(
+        "--trials", metavar="COL", help="each row is REWARD successes in TRIALS tries"
+    )
+    if groups:
+        file.add_argument("--group", metavar="COL", help="each group is a problem of its own")
+    file.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    file.add_argument("--decimal", metavar=".|,", help="the decimal mark, where it is ambiguous")
+    file.add_argument("--sheet", help="the sheet of a workbook, where several fit")
+
+
+def add_simulation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy",
+        action="append",
+        metavar="NAME",
+        help="name[:key=value,...] or file.py:Class; repeat for several",
+    )
+    parser.add_argument("--runs", type=count, help="default: 1,000, fewer in a large job")
+    parser.add_argument("--seed", type=count, default=0)
+    parser.add_argument("--threads", type=count, help="default: one for each core")
+
+
+def file_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {
+        key: value for key in FILE_OPTIONS if (value := getattr(options, key, None)) is not None
+    }
+
+
+def typed_problem(options: argparse.Namespace) -> Problem | None:
+    """The problem that the flags describe, or None if it is to come from a file."""
+    sources = [key for key in (*FAMILIES, "problem", "file") if getattr(options, key, None)]
+    if len(sources) != 1:
+        either = "a file, " if hasattr(options, "file") else ""
+        raise InputError(
+            f"Give the arms in exactly one way: {either}--problem A, or means such as "
+            "--bernoulli 0.3,0.5,0.7."
+        )
+    source, own = sources[0], {"sigma": ["gaussian"], "names": FAMILIES}
+    for key, sources_with_it in {**own, **{key: ["file"] for key in FILE_OPTIONS}}.items():
+        if getattr(options, key, None) is not None and source not in sources_with_it:
+            raise InputError(
+                f"--{key} does not go with {'a file' if source == 'file' else '--' + source}."
+            )
+    if source == "file":
+        return None
+    if source == "problem":
+        return brazo.problem(options.problem, minimize=options.minimize)
+    names = options.names and [name.strip() for name in options.names.split(",")]
+    sigma = {"sigma": options.sigma} if options.sigma else {}
+    kind: type[Problem] = getattr(brazo, source.capitalize())
+    return kind(getattr(options, source), names=names, minimize=options.minimize, **sigma)
+
+
+def show(answer: Any, options: argparse.Namespace) -> None:
+    if options.json:
+        print(json.dumps(answer.to_dict(), allow_nan=False))
+    else:
+        answer.describe().write(sys.stdout)

@@ -1,0 +1,59 @@
+"""From a table of observations to a problem for each group."""
+
+import numpy as np
+
+from brazo.errors import InputError
+from brazo.problems.empirical import Resampled
+from brazo.problems.evidence import Evidence
+from brazo.problems.families import Bernoulli
+from brazo.problems.problem import Problem
+from brazo.tables.table import Table
+from brazo.text import Text, quoted
+
+
+def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:
+    """A table with no group column is one group, named ""."""
+    arms, arm_names = table.labels("arm")
+    groups, group_names = table.labels("group") if "group" in table.wanted else (arms * 0, [""])
+    rewards = table.frame["reward"].to_numpy()
+    trials = table.frame["trials"].to_numpy() if "trials" in table.wanted else None
+    cells, cell_of_row = _compact(groups.astype(np.int64) * len(arm_names) + arms)
+    counts, totals = np.bincount(cell_of_row, trials), np.bincount(cell_of_row, rewards)
+    binary = trials is not None or ((rewards == 0) | (rewards == 1)).all()
+    by_cell = [] if binary else np.split(rewards[cell_of_row.argsort()], counts.cumsum()[:-1])
+    edges = np.searchsorted(cells // len(arm_names), np.arange(len(group_names) + 1))
+    found, lonely = {}, []
+    for name, first, last in zip(group_names, edges, edges[1:], strict=False):
+        names = [arm_names[cell] for cell in cells[first:last] % len(arm_names)]
+        if len(names) < 2:
+            lonely.append(name)
+            continue
+        problem: Problem
+        if binary:
+            problem = Bernoulli(
+                totals[first:last] / counts[first:last], names=names, minimize=minimize
+            )
+        else:
+            problem = Resampled(by_cell[first:last], names=names, minimize=minimize)
+        found[name] = Evidence(problem, counts[first:last].astype(np.int64))
+    if not found:
+        where = " in each group" if "group" in table.wanted else ""
+        trouble = f"{table.source} has only one arm{where} in column {table.wanted['arm']!r}."
+        raise InputError(" ".join([trouble, "There is nothing to choose between.", *table.notes]))
+    if lonely:
+        table.notes.append(
+            Text(
+                "Groups left out for having one arm: {n:,}, such as {name}.",
+                n=len(lonely),
+                name=quoted(lonely[0]),
+            )
+        )
+    return found
+
+
+def _compact(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct codes and each row's place among them, without a sort where codes are small."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    used = np.bincount(codes) > 0
+    return np.flatnonzero(used), (used.cumsum() - 1)[codes]

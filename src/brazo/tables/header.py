@@ -1,0 +1,73 @@
+"""Finds the wanted columns, however their names are spelled and whatever stands above them."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import polars as pl
+
+from brazo.errors import InputError, choices
+
+SEARCHED_ROWS = 100
+LINE = "line"
+CHUNK_ROWS = 100_000
+
+Wanted = Mapping[str, str]  # from a column's role, such as "arm", to its name in the table
+Rows = Iterator[tuple[int, Sequence[str]]]  # each row's line number and cells
+
+
+class Header(NamedTuple):
+    position: int  # among the rows
+    cells: Sequence[str]
+    found: int  # how many of the wanted columns it has
+
+    def rank(self) -> tuple[int, int]:
+        return self.found, sum(1 for cell in self.cells if cell.strip())
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).lstrip("\ufeff").casefold().split())
+
+
+def likeliest_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> Header:
+    """The first row with all the wanted names; failing that, the nearest thing to it."""
+    names = [_plain(name) for name in wanted.values()]
+    best = Header(0, (), 0)
+    for position, cells in enumerate(islice(rows, SEARCHED_ROWS)):
+        present = set(map(_plain, cells))
+        header = Header(position, cells, sum(name in present for name in names))
+        if header.found == len(names):
+            return header
+        best = max(best, header, key=Header.rank)
+    return best
+
+
+def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
+    """Each wanted column's position. An exact spelling beats one that differs in case."""
+    real = [cell.strip() for cell in cells if cell.strip()]
+    if not real:
+        raise InputError(f"{source} is empty.")
+    positions = {}
+    for role, name in wanted.items():
+        matches = [i for i, cell in enumerate(cells) if cell.strip() == name]
+        matches = matches or [i for i, cell in enumerate(cells) if _plain(cell) == _plain(name)]
+        if not matches:
+            raise InputError(f"{source} has no column {name!r}. It has: {choices(name, real)}")
+        if len(matches) > 1:
+            raise InputError(f"{source} has {len(matches)} columns named {name!r}; rename one.")
+        positions[role] = matches[0]
+    return positions
+
+
+def collect(rows: Rows, positions: Mapping[str, int]) -> pl.DataFrame:
+    """The wanted cells of each row that is not wholly empty."""
+    schema = {LINE: pl.Int64, **dict.fromkeys(positions, pl.String)}
+    kept = (
+        (line, *[cells[i] if i < len(cells) else "" for i in positions.values()])
+        for line, cells in rows
+        if "".join(cells).strip()
+    )
+    chunks = iter(lambda: list(islice(kept, CHUNK_ROWS)), [])
+    frames = [pl.DataFrame(chunk, schema=schema, orient="row") for chunk in chunks]
+    return pl.concat(frames) if frames else pl.DataFrame(schema=schema)

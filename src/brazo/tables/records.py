@@ -1,0 +1,83 @@
+"""Tables whose columns carry names and types: JSON Lines, Parquet, frames and dicts."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brazo.errors import InputError
+from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, locate
+
+
+def select(scan: pl.LazyFrame, wanted: Wanted, source: str) -> pl.DataFrame:
+    positions = locate(scan.collect_schema().names(), wanted, source)
+    columns = {role: pl.nth(position) for role, position in positions.items()}
+    return scan.select(**columns).with_row_index(LINE, 1).collect()
+
+
+def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
+    frames, keys = [], dict[str, None]()
+    chunk: list[tuple[Any, ...]] = []
+    schema = {LINE: pl.Int64, **dict.fromkeys(wanted, pl.String)}
+    spelling: dict[tuple[str, ...], list[str | None]] = {}
+    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+    with path.open(encoding=encoding) as file:
+        for line, text in enumerate(file, 1):
+            if not (text := text.strip("\ufeff \t\n")):
+                continue
+            try:
+                record = decode(text)
+                names = tuple(record.keys())
+            except (ValueError, AttributeError, RecursionError):
+                raise InputError(
+                    f"{path}, line {line}: JSON Lines needs one whole JSON object on each line."
+                ) from None
+            if names not in spelling:
+                keys.update(dict.fromkeys(names))
+                spelling[names] = [_spelled(name, names) for name in wanted.values()]
+            values = [record.get(key) for key in spelling[names]]
+            if any(isinstance(value, dict | list) for value in values):
+                raise InputError(f"{path}, line {line}: a value is a list or an object.")
+            chunk.append((line, *[json.dumps(v) if isinstance(v, bool) else v for v in values]))
+            if len(chunk) == CHUNK_ROWS:
+                frames.append(pl.DataFrame(chunk, schema=schema, orient="row"))
+                chunk = []
+    if not all(_spelled(name, tuple(keys)) for name in wanted.values()):
+        locate(list(keys), wanted, str(path))
+    return pl.concat([*frames, pl.DataFrame(chunk, schema=schema, orient="row")])
+
+
+def _spelled(name: str, keys: tuple[str, ...]) -> str | None:
+    try:
+        return keys[locate(keys, {"key": name}, "")["key"]]
+    except InputError:
+        return None
+
+
+def read_columns(table: Any, wanted: Wanted) -> pl.DataFrame:
+    """From a Polars or pandas frame, or a dict of columns."""
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return select(table.lazy(), wanted, "The table")
+    if not hasattr(table, "keys"):
+        raise InputError("Give a path, a pandas or Polars frame, or a dict of columns.")
+    keys = list(table.keys())
+    positions = locate([str(key) for key in keys], wanted, "The table")
+    columns = {role: _series(table[keys[position]]) for role, position in positions.items()}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise InputError("The table's columns differ in length.")
+    return pl.DataFrame(columns).with_row_index(LINE, 1)
+
+
+def _series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufUM":
+        return pl.Series(np.asarray(values))
+    if hasattr(values, "isna"):
+        return pl.Series(
+            values.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
+        )
+    return pl.Series([None if v is None or v != v else str(v) for v in values], dtype=pl.String)

@@ -1,0 +1,180 @@
+"""A few named columns from any source, with the line that each row came from."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brazo.errors import InputError
+from brazo.memory import require_memory
+from brazo.tables.delimited import detect_encoding, read_delimited
+from brazo.tables.header import LINE, Wanted
+from brazo.tables.numerals import parse_numbers
+from brazo.tables.records import read_columns, read_json_lines, select
+from brazo.tables.workbook import read_workbook
+from brazo.text import Text, quoted
+
+PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+LISTED_LINES = 5
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+
+@dataclass
+class Table:
+    frame: pl.DataFrame  # a column for each role, and LINE
+    wanted: Wanted
+    source: str
+    has_lines: bool  # and not rows
+    decimal: str | None = None
+    point_is_usual: bool = True
+    notes: list[Text] = field(default_factory=list)
+
+    def fault(self, where: pl.Expr, role: str, trouble: str) -> InputError:
+        """The error for the first row that meets a condition."""
+        row = self.frame.filter(where).row(0, named=True)
+        value = row[role] if isinstance(row[role], str) else f"{row[role]:.15g}"
+        return InputError(
+            f"{self.source}, {'line' if self.has_lines else 'row'} {row[LINE]}: "
+            f"{quoted(value[:80])} in column {quoted(self.wanted[role])} {trouble}."
+        )
+
+    def require(self, holds: pl.Expr, role: str, trouble: str) -> None:
+        if not self.frame.select(holds.all()).item():
+            raise self.fault(~holds, role, trouble)
+
+    def drop(self, where: pl.Expr, reason: Text) -> None:
+        """Leave out some rows, and say so."""
+        lines = self.frame.select(pl.col(LINE).filter(where)).to_series()
+        if lines.is_empty():
+            return
+        self.frame = self.frame.filter(~where)
+        first = ", ".join(map(str, lines.head(LISTED_LINES))) + ", ..." * (
+            len(lines) > LISTED_LINES
+        )
+        if len(lines) == 1:
+            at = Text("line {n}", n=first) if self.has_lines else Text("row {n}", n=first)
+            self.notes.append(Text("Left out 1 row {why} ({at}).", why=reason, at=at))
+        else:
+            at = Text("lines {n}", n=first) if self.has_lines else Text("rows {n}", n=first)
+            note = Text("Left out {n:,} rows {why} ({at}).", n=len(lines), why=reason, at=at)
+            self.notes.append(note)
+
+    def parse_numbers(self, role: str, *, counts: bool = False) -> None:
+        column = self.frame[role]
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            values = column.cast(pl.Float64).fill_nan(None)
+        else:
+            self._to_text(role)
+            values = parse_numbers(
+                self.frame[role],
+                self.decimal,
+                point_is_usual=self.point_is_usual,
+                counts=counts,
+                complain=lambda cell, trouble: self.fault(pl.col(role) == cell, role, trouble),
+            )
+        self.frame = self.frame.with_columns(values.alias(role))
+        self.require(pl.col(role).abs() <= 1e100, role, "is infinite or too large")
+
+    def parse_labels(self, role: str) -> None:
+        """Into an Enum in natural order, null where empty. 007 and 7 stay apart."""
+        self._to_text(role)
+        spellings = self.frame[role].unique().drop_nulls()
+        tidy = (
+            spellings.str.normalize("NFC").str.strip_chars(PADDING).str.replace_all("\u00a0", " ")
+        )
+        kind = pl.Enum(sorted(set(tidy) - {""}, key=_natural))
+        labels = self.frame[role]
+        if (tidy != spellings).any():
+            labels = labels.replace(spellings, tidy)
+        self.frame = self.frame.with_columns(labels.cast(kind, strict=False))
+
+    def labels(self, role: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's code, and the names of the codes. Only names that are still used count."""
+        codes = self.frame[role].to_physical().to_numpy()
+        names = self.frame[role].dtype.categories  # type: ignore[attr-defined]
+        used = np.bincount(codes, minlength=len(names)) > 0
+        return codes if used.all() else (used.cumsum() - 1)[codes], list(names.filter(used))
+
+    def _to_text(self, role: str) -> None:
+        column = self.frame[role]
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            raise InputError(f"{self.source}: column {self.wanted[role]!r} holds {column.dtype}.")
+        text = column.cast(pl.String)
+        if column.dtype.is_float():
+            text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        self.frame = self.frame.with_columns(text)
+
+
+def _natural(name: str) -> tuple[list[Any], str]:
+    parts = re.split("([0-9]{1,30})", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
+    """`source` is a path, a pandas or Polars frame, or a dict of columns."""
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be . or , and not {options.decimal!r}.")
+    if not isinstance(source, str | os.PathLike):
+        return Table(read_columns(source, wanted), wanted, "The table", False, options.decimal)
+    try:
+        with _seekable(Path(source).expanduser()) as path:
+            return _read_file(path, wanted, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+    except UnicodeError as error:
+        raise InputError(f"{source} cannot be decoded ({error}). Give its --encoding.") from None
+    except LookupError:
+        raise InputError(f"There is no encoding {options.encoding!r}.") from None
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"Cannot read {source}: {error}") from None
+
+
+@contextmanager
+def _seekable(path: Path) -> Iterator[Path]:
+    if not path.is_fifo():
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder, path.open("rb") as pipe:
+        with Path(folder, path.name).open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield Path(folder, path.name)
+
+
+def _read_file(path: Path, wanted: Wanted, options: FileOptions) -> Table:
+    table = Table(pl.DataFrame(), wanted, str(path), False, options.decimal)
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"PAR1"):
+        scan = pl.scan_parquet(path, glob=False)
+        require_memory(32 * len(wanted) * scan.select(pl.len()).collect().item(), "Use fewer rows")
+        table.frame = select(scan, wanted, str(path))
+    elif start.startswith(WORKBOOK_MARKS):
+        table.frame = read_workbook(path, wanted, options.sheet)
+    elif start.startswith(b"\x1f\x8b"):
+        raise InputError(f"{path} is compressed; unpack it first.")
+    else:
+        require_memory(path.stat().st_size, "Use totals for each arm, or Parquet")
+        encoding, table.has_lines = options.encoding or detect_encoding(path), True
+        if encoding == "cp1252" and not options.encoding:
+            table.notes.append(Text("Read as Windows-1252; if names look wrong, give --encoding."))
+        if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
+            table.frame = read_json_lines(path, wanted, encoding)
+        else:
+            table.frame, separator = read_delimited(path, wanted, encoding)
+            table.point_is_usual = separator == ","
+    return table

@@ -1,0 +1,51 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
+
+from brazo.errors import InputError, choices
+from brazo.memory import require_memory
+from brazo.tables.header import SEARCHED_ROWS, Wanted, collect, likeliest_header, locate
+
+BYTES_PER_CELL = 64
+
+
+def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame:
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                require_memory(3 * sum(p.file_size for p in archive.infolist()), "Save it as CSV")
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise InputError(
+                    f"{path} has no sheet {sheet!r}. It has: {choices(sheet, book.sheet_names)}"
+                )
+            names = book.sheet_names if sheet is None else [sheet]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a spreadsheet: {error}") from None
+    headers = {
+        name: likeliest_header(_texts(page.to_python(False, SEARCHED_ROWS)), wanted)
+        for name, page in sheets.items()
+    }
+    complete = [name for name, header in headers.items() if header.found == len(wanted)]
+    if len(complete) > 1:
+        raise InputError(f"{path}: sheets {complete} all have those columns. Choose a --sheet.")
+    name = max(headers, key=lambda name: headers[name].rank())
+    page, header = sheets[name], headers[name]
+    positions = locate(header.cells, wanted, str(path))
+    require_memory(BYTES_PER_CELL * page.total_height * page.total_width, "Save it as CSV")
+    below = _texts(page.to_python(skip_empty_area=False)[header.position + 1 :])
+    return collect(enumerate(below, header.position + 2), positions)
+
+
+def _texts(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
+    for row in rows:
+        # Spreadsheets hold every number as a float, but show 7 and not 7.0.
+        yield [
+            str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row
+        ]

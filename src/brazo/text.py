@@ -1,0 +1,56 @@
+"""Words and numbers as people read them."""
+
+import math
+import re
+from typing import Any, Self
+
+# Control characters, and those that reorder text, could rewrite what a terminal shows.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Text(str):
+    """An English sentence that remembers its template and values, so that it can be translated."""
+
+    template: str
+    values: dict[str, Any]
+
+    def __new__(cls, template: str, /, **values: Any) -> Self:
+        text = super().__new__(cls, template.format(**values))
+        text.template, text.values = template, values
+        return text
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        return (self.template,), self.values
+
+
+def printable(text: str) -> str:
+    """The text with each control character spelled out, as in a Python string."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def quoted(name: str) -> str:
+    return f'"{printable(name)}"'
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, with an exponent only for the very large or small."""
+    if math.isnan(value):
+        return "n/a"
+    if value == 0 or not 1e-5 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def distinct_figures(values: list[float]) -> list[str]:
+    """Figures with enough digits to tell close values apart, such as 100,000.1 and 100,000.2."""
+    spread = max(values) - min(values)
+    extra = math.log10(max(map(abs, values)) / spread) if 0 < spread < math.inf else 0
+    return [figure(value, min(15, max(4, 2 + math.ceil(extra)))) for value in values]
+
+
+def percent(share: float) -> str:
+    if 0.995 <= share < 1:
+        return ">99%"
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"

@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+os.environ.setdefault("BRAZO_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def inputs():
+    return ROOT / "tests" / "inputs"
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process; returns its status, output and errors."""
+    from brazo.cli.main import main
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def python():
+    def run(*arguments, cwd=None, **environment):
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env={**os.environ, **{key: str(value) for key, value in environment.items()}},
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+
+    return run

@@ -1,0 +1,195 @@
+"""The compiled mathematics and samplers, against NumPy and SciPy."""
+
+import math
+
+import numpy as np
+import pytest
+from probes import compiled_map
+from scipy import optimize, stats
+
+import brazo as bz
+from brazo.engine.views import Arm, Peers
+from brazo.policies.base import Setting
+from brazo.policies.thompson import LazyThompson
+
+N = 400_000
+SIZES = np.geomspace(5e-324, 1e308, 5000)
+EDGES = [0, -1, -2, 1, np.inf, -np.inf, np.nan]
+
+
+@pytest.mark.parametrize(
+    ("function", "reference", "x"),
+    [
+        (math.log, np.log, np.r_[SIZES, np.linspace(0.5, 2, 999)]),
+        (math.log1p, np.log1p, np.r_[SIZES, -SIZES]),
+        (math.exp, np.exp, np.r_[np.linspace(-706, 720, 9999), -800]),
+        (math.expm1, np.expm1, np.r_[np.linspace(-800, 720, 9999), SIZES, -SIZES]),
+    ],
+)
+def test_vector_math(function, reference, x):
+    x = np.r_[x, EDGES]
+    with np.errstate(all="ignore"):
+        expected = reference(x)
+    found = compiled_map(lambda _, a, b, rng: function(a), x)
+    np.testing.assert_allclose(found, expected, rtol=1e-15, atol=1e-322)
+
+
+def assert_follows(draws, distribution):
+    """A chi-square test on bins that reach one in ten thousand into both tails."""
+    levels = np.r_[1e-4, 1e-3, np.linspace(0.01, 0.99, 50), 1 - 1e-3, 1 - 1e-4]
+    edges = np.unique(distribution.ppf(levels))
+    edges = edges[(abs(edges) > 1e-250) | (edges == 0) & hasattr(distribution.dist, "pmf")]
+    edges = edges[distribution.sf(edges) > 0]
+    if distribution.dist.name == "beta":
+        edges = edges[edges < 1 - 1e-13]  # nearer to 1, doubles are too coarse
+    expected = np.diff(np.r_[0, distribution.cdf(edges), 1]) * len(draws)
+    seen = np.bincount(np.searchsorted(edges, draws), minlength=len(expected))
+    assert np.isfinite(draws).all()
+    assert stats.chisquare(seen, expected).pvalue > 1e-4
+
+
+def beta(_, a, b, rng):
+    return rng.beta(a, b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (1, 1),
+        (1, 2),
+        (3, 7),
+        (1, 1e6),
+        (1e9, 1),
+        (1e9, 2e9),
+        (0.5, 0.5),
+        (0.01, 40),
+        (0.002, 0.003),
+    ],
+)
+def test_beta(a, b):
+    assert_follows(compiled_map(beta, np.full(N, a), b), stats.beta(a, b))
+
+
+def test_a_hasty_draw_is_the_patient_one_or_declined():
+    hasty, patient = (compiled_map(beta, np.ones(N), 2, patient=p) for p in (False, True))
+    kept = ~np.isnan(hasty)
+    assert 0.8 < kept.mean() < 1
+    assert (hasty[kept] == patient[kept]).all()
+
+
+@pytest.mark.parametrize("shape", [0.02, 0.5, 1, 1.5, 30, 1e12])
+def test_gamma(shape):
+    draws = compiled_map(lambda _, a, b, rng: rng.gamma(a), np.full(N, shape))
+    assert_follows(draws, stats.gamma(shape) if shape < 1e9 else stats.norm(shape, shape**0.5))
+
+
+@pytest.mark.parametrize("mean", [1e-3, 0.7, 9.99, 10, 250, 2e4, 1e14])
+def test_poisson(mean):
+    draws = compiled_map(lambda _, a, b, rng: rng.poisson(a), np.full(N, mean))
+    assert_follows(draws, stats.poisson(mean) if mean < 1e9 else stats.norm(mean, mean**0.5))
+
+
+@pytest.mark.parametrize(
+    ("problem", "distribution"),
+    [
+        (bz.Gaussian([-3], 2), stats.norm(-3, 2)),
+        (bz.Gaussian([1e-50], 1e-52), stats.norm(1e-50, 1e-52)),
+        (bz.Exponential([1e40]), stats.expon(scale=1e40)),
+        (bz.Poisson([3]), stats.poisson(3)),
+        (bz.Bernoulli([0.3]), stats.bernoulli(0.3)),
+        (bz.Bernoulli([2e-4]), stats.bernoulli(2e-4)),
+        (bz.Resampled([range(2, 9)]), stats.randint(2, 9)),
+        (bz.Distributions([stats.lognorm(2)]), stats.lognorm(2)),
+        (bz.Distributions([stats.Normal(mu=1, sigma=3)]), stats.norm(1, 3)),
+    ],
+)
+def test_rewards(problem, distribution):
+    def draw(source, mean, b, rng):
+        return source.draw(mean, rng, 0, 0)
+
+    assert_follows(compiled_map(draw, problem.means.repeat(N), thing=problem.source), distribution)
+
+
+def test_uniform_and_the_ceiling_on_an_exponential():
+    assert_follows(compiled_map(lambda _, a, b, rng: rng.uniform(), np.zeros(N)), stats.uniform())
+    exact = compiled_map(lambda _, a, b, rng: rng.exponential(), np.zeros(N))
+    ceiling = compiled_map(lambda _, a, b, rng: rng.exponential_ceiling(), np.zeros(N))
+    assert 0 <= (ceiling - exact).min() < (ceiling - exact).max() < 0.06
+
+
+def test_a_tilted_resampler_has_the_mean_asked_for_and_pays_real_rewards():
+    from brazo.rewards.resampling import tilted
+
+    problem = bz.Resampled([[0, 0, 0, 0], [0, 0, 10, 30]])
+    source = tilted(problem.source, problem.means)
+    for arm, mean in [(0, 3), (1, 4), (1, 16)]:
+        draws = compiled_map(
+            lambda s, m, arm, rng: s.draw(m, rng, 0, int(arm)), np.full(N, mean), arm, thing=source
+        )
+        assert set(draws) == {0, 10, 30}
+        assert draws.mean() == pytest.approx(mean, abs=4 * stats.sem(draws))
+
+
+def posterior_draw(policy, total, bar, rng):
+    arm = policy.summarise(Arm(0, 6.0, total, total / 6, 1.0, Peers(0.0, 1.0, 1.0)))
+    return policy.score_above(arm, (), policy.bar(bar), rng)
+
+
+@pytest.mark.parametrize(
+    ("problem", "prior", "total", "posterior"),
+    [
+        (bz.Bernoulli([0]), {}, 2, stats.beta(3, 5)),
+        (bz.Bernoulli([0]), {"alpha": 0.5, "beta": 4}, 0, stats.beta(0.5, 10)),
+        (bz.Gaussian([0], 2), {}, 3, stats.norm(0.5, 2 / 6**0.5)),
+        (bz.Gaussian([0], 2), {"prior_mean": 3, "prior_sd": 1}, 3, stats.norm(1.5, 0.4**0.5)),
+        (bz.Poisson([0]), {}, 9, stats.gamma(10, scale=1 / 6)),
+        (bz.Poisson([0], minimize=True), {"alpha": 2, "beta": 1}, 9, stats.gamma(11, scale=1 / 7)),
+        (bz.Exponential([1]), {}, 9, stats.invgamma(6, scale=9)),
+        (
+            bz.Exponential([1], minimize=True),
+            {"alpha": 2, "beta": 3},
+            9,
+            stats.invgamma(8, scale=12),
+        ),
+    ],
+)
+def test_lazy_thompson_draws_exactly_the_posterior_above_any_bar(problem, prior, total, posterior):
+    policy, sign = LazyThompson(**prior).bound_to(Setting(problem.family, "0")), problem.family.sign
+    totals = np.full(N, sign * total)
+    assert_follows(sign * compiled_map(posterior_draw, totals, -np.inf, thing=policy), posterior)
+    beyond = posterior.sf if sign > 0 else posterior.cdf
+    for chance in (0.8, 0.2, 0.003):
+        bar = posterior.isf(chance) if sign > 0 else posterior.ppf(chance)
+        draws = compiled_map(posterior_draw, totals, sign * bar, thing=policy)
+        kept = sign * draws[draws > -np.inf]
+        assert stats.binomtest(len(kept), N, chance).pvalue > 1e-4
+        assert stats.kstest(beyond(kept) / chance, "uniform").pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("problem", "means", "far"),
+    [
+        (bz.Bernoulli([0]), [0, 1e-9, 1e-4, 0.03, 0.5, 0.9, 0.9999], 1 - 1e-16),
+        (bz.Poisson([0]), [0, 1e-6, 0.2, 7, 1e9], 1e11),
+        (bz.Poisson([0], minimize=True), [0.2, 7, 1e9], 1e-99),
+        (bz.Exponential([1]), [1e-9, 1, 1e9], 1e30),
+        (bz.Exponential([1], minimize=True), [1e-9, 1, 1e9], 1e-30),
+    ],
+)
+def test_the_kl_index_solves_its_equation(problem, means, far):
+    family = problem.family
+    p, budget = (v.ravel() for v in np.meshgrid(means, np.geomspace(1e-9, 25, 23)))
+    found = compiled_map(
+        lambda f, p, d, rng: f.upper(f.anchor(p), d), family.sign * p, budget, thing=family
+    )
+    for mean, d, q in zip(p, budget, abs(found), strict=True):
+        exact = far
+        if family.kl(mean, far) > d:
+            exact = optimize.brentq(
+                lambda q, mean=mean, d=d: family.kl(mean, q) - d,
+                mean,
+                far,
+                xtol=1e-300,
+                maxiter=2000,
+            )
+        assert q == pytest.approx(exact, rel=1e-9, abs=1e-16 * family.binary)
