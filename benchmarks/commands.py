@@ -33,6 +33,7 @@ def main():
         for name, command, repeats in [
             ("first run", FIRST, 1),
             ("warm run", FIRST, 5),
+            ("warm run with a report", [*FIRST, "--report", f"{cache}/report.html"], 3),
             ("--help", ["--help"], 5),
         ]:
             seconds = min(measure(BRAZO + command, cache)[0] for _ in range(repeats))

@@ -60,7 +60,7 @@ def test_redrawn_means_follow_the_posterior():
 def test_clear_data_need_no_redrawing():
     table = {"arm": ["a", "b"], "won": [10, 60], "of": [100, 100]}
     comparison = bz.compare(table, "uniform", arm="arm", reward="won", trials="of")
-    assert comparison.redrawn is None
+    assert "redrawn" not in comparison.to_dict()
     assert repr(comparison).startswith("If the observed means are true")
 
 

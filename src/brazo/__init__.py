@@ -9,17 +9,23 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from brazo import policies, theory
+    from brazo import charts, policies, theory
     from brazo.errors import InputError, PolicyError
+    from brazo.lab.bound import bound
     from brazo.lab.comparison import compare
     from brazo.lab.contract import check_policy
+    from brazo.lab.game import play
     from brazo.lab.simulation import simulate
+    from brazo.lab.trace import trace
     from brazo.policies.base import Policy
     from brazo.problems.empirical import Distributions, Resampled
     from brazo.problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
 
 _HOMES = {
     "errors": ["InputError", "PolicyError"],
+    "lab.bound": ["bound"],
+    "lab.game": ["play"],
+    "lab.trace": ["trace"],
     "lab.comparison": ["compare"],
     "lab.contract": ["check_policy"],
     "lab.simulation": ["simulate"],
@@ -38,12 +44,16 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Resampled",
+    "bound",
+    "charts",
     "check_policy",
     "compare",
+    "play",
     "policies",
     "problem",
     "simulate",
     "theory",
+    "trace",
 ]
 
 

@@ -23,6 +23,10 @@ class Text(str):
         return (self.template,), self.values
 
 
+class Numeral(str):
+    """A formatted number, whose marks follow the reader's language."""
+
+
 def printable(text: str) -> str:
     """The text with each control character spelled out, as in a Python string."""
     return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
@@ -32,15 +36,15 @@ def quoted(name: str) -> str:
     return f'"{printable(name)}"'
 
 
-def figure(value: float, digits: int = 4) -> str:
+def figure(value: float, digits: int = 4) -> Numeral:
     """At least `digits` significant digits, with an exponent only for the very large or small."""
     if math.isnan(value):
-        return "n/a"
+        return Numeral("n/a")
     if value == 0 or not 1e-5 <= abs(value) < 1e12:
-        return f"{value + 0.0:.{digits}g}"
+        return Numeral(f"{value + 0.0:.{digits}g}")
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
+    return Numeral(text.rstrip("0").rstrip(".") if decimals else text)
 
 
 def distinct_figures(values: list[float]) -> list[str]:

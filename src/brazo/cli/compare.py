@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--horizon", type=shared.count, help="rounds; default: 1,000, or a file's observations"
     )
     shared.add_simulation(parser)
+    shared.add_report(parser)
 
 
 def run(options: argparse.Namespace) -> None:

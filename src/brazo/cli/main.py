@@ -4,15 +4,17 @@ import argparse
 import io
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
 from brazo import __version__
-from brazo.cli import compare
+from brazo.cli import bound, compare, play, trace
+from brazo.cli.options import check_report_path
 from brazo.errors import InputError
 from brazo.text import printable
 
-COMMANDS = {"compare": compare}
+COMMANDS = {"compare": compare, "bound": bound, "trace": trace, "play": play}
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -32,8 +34,11 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
     options = build_parser().parse_args(arguments)
+    options.command_line = shlex.join(["brazo", *arguments])
     try:
+        check_report_path(options)
         COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except (InputError, MemoryError) as error:

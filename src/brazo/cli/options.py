@@ -6,10 +6,12 @@ import argparse
 import json
 import sys
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import brazo
 from brazo.errors import InputError
+from brazo.text import Text
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem
@@ -75,6 +77,16 @@ def add_simulation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=count, help="default: one for each core")
 
 
+def add_language(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lang", choices=("en", "es"), default="en", help="English or Spanish")
+
+
+def add_report(parser: argparse.ArgumentParser, *, translated: bool = True) -> None:
+    parser.add_argument("--report", metavar="FILE.html", help="also write a page with charts")
+    if translated:
+        add_language(parser)
+
+
 def file_options(options: argparse.Namespace) -> dict[str, Any]:
     return {
         key: value for key in FILE_OPTIONS if (value := getattr(options, key, None)) is not None
@@ -106,8 +118,40 @@ def typed_problem(options: argparse.Namespace) -> Problem | None:
     return kind(getattr(options, source), names=names, minimize=options.minimize, **sigma)
 
 
+def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, ...]]:
+    """The typed or observed arms, their usual horizon, and what must be said about them."""
+    if problem := typed_problem(options):
+        return problem, 1000, ()
+    from brazo.problems.observed import evidence_by_group
+    from brazo.tables.observations import read_observations
+    from brazo.tables.table import FileOptions
+
+    columns = {role: getattr(options, role) for role in ("arm", "reward", "trials")}
+    reading = FileOptions(options.encoding, options.decimal, options.sheet)
+    table = read_observations(options.file, columns, reading)
+    evidence = evidence_by_group(table, options.minimize)[""]
+    assumed = Text("The result holds if the observed means are the true ones.")
+    return evidence.problem, int(evidence.counts.sum()), (*table.notes, assumed)
+
+
+def check_report_path(options: argparse.Namespace) -> None:
+    """Before the work, so that none is wasted and no data are overwritten."""
+    if not getattr(options, "report", None):
+        return
+    path = Path(options.report)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report writes a web page, so its name must end in .html: not {path}.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
 def show(answer: Any, options: argparse.Namespace) -> None:
-    if options.json:
-        print(json.dumps(answer.to_dict(), allow_nan=False))
-    else:
-        answer.describe().write(sys.stdout)
+    lang = getattr(options, "lang", "en")
+    try:
+        if options.json:
+            print(json.dumps(answer.to_dict(), allow_nan=False))
+        else:
+            answer.describe().write(sys.stdout, lang)
+    finally:  # also when a pipe closes early
+        if getattr(options, "report", None):
+            answer.report(options.report, lang, command=options.command_line)

@@ -20,7 +20,7 @@ SURVEY_GROWTH = 16  # scale is learned anew each time the data have grown by a s
 
 @dataclass
 class World(Compiled):
-    """Problems with one family and number of arms. Their runs are numbered problem by problem."""
+    """Problems with one family and number of arms. Longest first; runs count through them."""
 
     source: Any
     sign: float
@@ -89,6 +89,15 @@ class Scoreboard(Compiled):
     @outlined
     def record(self, block: Block, marks: np.ndarray, first_run: int, t: int) -> int:
         """Write down the lanes that are due after t rounds; return when the next one is."""
+        mark, last_run = block.mark[0], first_run + block.lanes
+        together = len(marks) == 1 and last_run <= self.curves.shape[3]
+        if together and mark + 1 < marks.shape[1] and marks[0, mark + 1] > t:
+            regret, best_pulls = self.curves[0, 0, mark], self.curves[1, 0, mark]
+            for lane in range(block.lanes):  # the usual case: all lanes are due together
+                regret[np.uint64(first_run + lane)] = block.regret[lane]
+                best_pulls[np.uint64(first_run + lane)] = block.best_pulls[lane]
+                block.mark[lane], block.due[lane] = mark + 1, marks[0, mark + 1]
+            return int(marks[0, mark + 1])
         soonest = NEVER
         for lane in range(block.lanes):
             plain()
@@ -160,7 +169,8 @@ class Simulation(Compiled):
                 if fault and t >= self.opening:
                     return fault
                 if t + 1 == record_at:
-                    self.player.call((FLUSH, t, *place))
+                    if t + 1 >= block.horizon[block.lanes - 1]:  # the last lane ends first
+                        self.player.call((FLUSH, t, *place))
                     record_at = scoreboard.record(block, world.marks, first_run, t + 1)
                 played = poke(shared + 8, played + block.lanes)
         return 0

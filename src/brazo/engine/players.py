@@ -59,6 +59,10 @@ class Player(Compiled):
     def refresh(self, block: Block) -> int:
         return 0
 
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        """An arm's score in the round just chosen, in a block of one lane."""
+        return math.nan
+
     def flush(self, block: Block) -> None:
         """Bring the cell columns up to date, for others to read."""
 
@@ -174,6 +178,9 @@ class Leaderboard(Scoring):
 
     def keep(self, block: Block, lane: int, arm: int, digest: float) -> None:
         block.score[lane * block.arms + arm] = digest
+
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        return real(block.score[arm])
 
     def gather(self, block: Block) -> None:
         moved = 0

@@ -5,7 +5,6 @@ and shape of each array. So a change of parameters needs no new compilation.
 """
 
 import inspect
-import math
 from collections.abc import Iterator
 from itertools import count
 from numbers import Integral, Real
@@ -63,9 +62,7 @@ def freeze(thing: Compiled) -> Frozen:
         elif isinstance(value, Real):
             whole = isinstance(value, Integral) and abs(int(value)) < 2**63
             fields[name] = types.int64 if whole else types.float64
-            words.append(
-                int(math.trunc(value)) if whole else int(np.float64(float(value)).view(np.int64))
-            )
+            words.append(int(str(value)) if whole else int(np.float64(float(value)).view(np.int64)))
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             arrays.append(array := np.ascontiguousarray(value))
             fields[name] = types.Array(numba.from_dtype(array.dtype), array.ndim, "C")

@@ -53,6 +53,9 @@ class Scanner(Scoring):
         summary = load(block.summary, arm * block.lanes + lane, self.digest(ANY_ARM))
         return summary, load(block.moment, lane, self.policy.tick(ANY_NOW))
 
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        return self.evaluate(block, 0, arm)
+
     def evaluate(self, block: Block, lane: int, arm: int) -> float:
         return real(self.policy.score(*self.inputs(block, lane, arm)))
 
@@ -131,6 +134,9 @@ class Sampler(TwoPass):
         rng = new_random((slot(stream), slot(np.uint64(0)), patient))
         score = real(self.policy.score(inputs[0], inputs[1], rng))
         return select(rng.declined[0] != 0, math.nan, score)
+
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        return self.draw(self.inputs(block, 0, arm), block.key[0] + salt(t, arm), PATIENT)
 
     def quick(self, block: Block, lane: int, arm: int, stream: Any) -> bool:
         score = self.draw(self.inputs(block, lane, arm), stream, HASTY)

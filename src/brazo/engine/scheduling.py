@@ -11,7 +11,7 @@ from brazo.engine.compilation import Kernel
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.loop import Scoreboard, Simulation, World
 from brazo.engine.loop_hints import WIDTH
-from brazo.engine.scanners import Scanner, player_for
+from brazo.engine.scanners import Scanner
 from brazo.engine.workers import Task
 
 CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
@@ -42,7 +42,7 @@ def cost(arms: int, rounds: Any) -> Any:
 
 def tasks(
     world: World,
-    policy: Any,
+    player: Any,
     scoreboard: Scoreboard,
     threads: int,
     on_compile: Callable[[], object],
@@ -50,7 +50,7 @@ def tasks(
     if world.source.stateful:  # its draws depend on the cuts, so they must not follow `threads`
         threads = STATEFUL_THREADS
     arms, runs = world.means.shape[1], len(world.keys) * world.runs
-    player = player_for(policy)
+    policy = player.policy
     width = block_width(runs, arms, threads, isinstance(player, Scanner))
     run_cost = cost(arms, float(world.marks[:, -1].mean()))
     wanted = max(runs / (threads * TASKS_PER_THREAD), SMALLEST_TASK / run_cost)

@@ -1,39 +1,117 @@
 """`compare`: simulate policies on the arms in a results file, allowing for what it leaves open."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import copy
+import math
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from brazo.checks import whole
-from brazo.document import Document, Grid
+from brazo.document import Answer, Document, Grid
 from brazo.errors import InputError
 from brazo.lab import summary
 from brazo.lab.groups import GroupedResult
-from brazo.lab.results import Result
+from brazo.lab.results import Difference, Result
 from brazo.lab.simulation import DEFAULT_HORIZON, DEFAULT_POLICIES, simulate
 from brazo.policies.lookup import Policies, labelled
 from brazo.problems.evidence import ESTABLISHED, Evidence
 from brazo.problems.problem import Problem
-from brazo.text import Text, percent, quoted
+from brazo.text import Text, figure, percent, quoted
+
+if TYPE_CHECKING:
+    from brazo.report.page import Page
+
+Outcome = Result | GroupedResult
+PLAUSIBLE_MEANS = 80  # draws from the posterior on which the two leading policies meet
 
 
 @dataclass(repr=False)
-class Comparison:
-    """`result` takes the means as true. `redrawn`, if the best arm is in doubt, does not."""
+class Comparison(Answer):
+    """`result` takes a file's means as true. `redrawn` draws them from their posterior."""
 
-    result: Result | GroupedResult
-    redrawn: Result | GroupedResult | None = None
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    chances: dict[str, np.ndarray] = field(default_factory=dict)  # of each arm being the best
+    result: Outcome
+    evidence: dict[str, Evidence] = field(default_factory=dict)  # by group; "" if there are none
     notes: list[Text] = field(default_factory=list)
+    unit: str | None = None
+    replay: Any = None  # simulates other arms with this comparison's settings
+    code: str | None = None
 
     def __getitem__(self, policy: str) -> Any:
         return self.result[policy]
 
-    def __repr__(self) -> str:
-        return self.describe().plain()
+    def _generator(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.result.seed, purpose])
+
+    @cached_property
+    def chances(self) -> dict[str, np.ndarray]:
+        """Each arm's posterior probability of being the best, by group."""
+        generator, groups = self._generator(1), len(self.evidence)
+        return {name: e.chance_of_best(generator, groups) for name, e in self.evidence.items()}
+
+    @cached_property
+    def redrawn(self) -> Any:
+        if not self.evidence:
+            return None
+        generator, runs = self._generator(2), self.result.runs
+        problems = {name: item.redrawn(runs, generator) for name, item in self.evidence.items()}
+        return self.replay(
+            problems if isinstance(self.result, GroupedResult) else problems[""], runs
+        )
+
+    def answer(self) -> Text:
+        """The verdict in one sentence. For a file, its range counts both kinds of uncertainty."""
+        if not self.evidence:
+            return summary.verdict(self.result)
+        redrawn, rival = self.redrawn, summary.nearest_rival(self.redrawn)
+        if rival is None or redrawn.runs < 2:
+            return self.redrawn_verdict()
+        low, high = self._plausible_margin(rival)
+        values = {"best": quoted(redrawn.best), "next": quoted(rival.policy)}
+        values["loss"] = summary.loss(redrawn, self.unit)
+        values["margin"], values["low"], values["high"] = (
+            figure(v, 3) for v in (rival.estimate, low, high)
+        )
+        if low > 0 and rival.low > 0:
+            return Text(
+                "{best} loses least: {loss}, which is {margin} less than {next} ({low} to {high}, "
+                "a 95% range that counts the uncertainty in both the data and the simulation).",
+                **values,
+            )
+        return Text(
+            "{best} is expected to lose least, {loss}, but {next} may do as well: the difference "
+            "is {margin} ({low} to {high}, a 95% range that counts the uncertainty in both the "
+            "data and the simulation).",
+            **values,
+        )
+
+    def _plausible_margin(self, rival: Difference) -> tuple[float, float]:
+        if isinstance(self.result, GroupedResult):
+            # Each run is one draw of every group's means, and the groups average its luck away.
+            paired = self.redrawn[rival.policy].strata() - self.redrawn[rival.versus].strata()
+            reach = (rival.high - rival.estimate) * math.sqrt(paired.shape[1] + 1)
+            return rival.estimate - reach, rival.estimate + reach
+        drawn = self.evidence[""].redrawn(PLAUSIBLE_MEANS, self._generator(3))
+        worlds = {str(i): copy.copy(drawn) for i in range(PLAUSIBLE_MEANS)}
+        for world, means in zip(worlds.values(), drawn.means, strict=True):
+            world.means = means
+        result = self.replay(worlds, max(2, self.result.runs // 20), rival[:2])
+        margins = (result[rival.policy].strata() - result[rival.versus].strata()).mean(axis=1)
+        low, high = np.quantile(margins, [0.025, 0.975], method="weibull")
+        return min(low, rival.low), max(high, rival.high)
+
+    def page(self, lang: str, command: str | None) -> Page:
+        from brazo.report.comparison_page import comparison_page
+
+        result = self.result
+        arms = f"bz.{result.problem!r}" if isinstance(result, Result) else "problems"
+        horizon = result.horizon if isinstance(result, Result) else "horizons"
+        code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, seed={result.seed})"
+        return comparison_page(self, lang, command or self.code or code)
 
     def doubtful_groups(self) -> int:
         return sum(self._chance_of_leader(name) < ESTABLISHED for name in self.evidence)
@@ -69,10 +147,10 @@ class Comparison:
         parts: list[str | Grid | None] = [
             self.doubt(),
             *self.notes,
-            Text("If the observed means are true, {verdict}", verdict=summary.verdict(self.result)),
+            self.observed_verdict(),
             summary.policy_table(self.result),
         ]
-        if self.redrawn is not None:
+        if self.doubtful_groups():
             parts += [
                 self.redrawn_verdict(),
                 summary.policy_table(self.redrawn)._replace(caption=""),
@@ -85,10 +163,14 @@ class Comparison:
             ]
         return Document(part for part in parts if part)
 
+    def observed_verdict(self) -> Text:
+        verdict = summary.verdict(self.result, self.unit)
+        return Text("If the observed means are true, {verdict}", verdict=verdict)
+
     def redrawn_verdict(self) -> Text:
         return Text(
             "With the means redrawn from their posterior in each run, {verdict}",
-            verdict=summary.verdict(self.redrawn),
+            verdict=summary.verdict(self.redrawn, self.unit),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -103,9 +185,8 @@ class Comparison:
             for arm, count, chance in zip(group["arms"], *known, strict=True):
                 arm.update(n=count, chance_best=chance)
         found["best_arm_established"] = not self.doubtful_groups()
-        found["redrawn"] = self.redrawn and {
-            "policies": [outcome.to_dict() for outcome in self.redrawn.values()]
-        }
+        if self.doubtful_groups():
+            found["redrawn"] = {"policies": [o.to_dict() for o in self.redrawn.values()]}
         return found
 
 
@@ -134,13 +215,11 @@ def compare(
     """
     chosen = labelled(policies)
 
-    def play(problems: Any, horizons: Any, runs: int | None) -> Any:
-        return simulate(problems, chosen, horizons, runs, seed, threads, progress=progress)
-
     if isinstance(data, Problem):
         if minimize and not data.minimize:
             raise InputError("For a problem, set minimize=True where you make it.")
-        return Comparison(play(data, DEFAULT_HORIZON if horizon is None else horizon, runs))
+        rounds = DEFAULT_HORIZON if horizon is None else horizon
+        return Comparison(simulate(data, chosen, rounds, runs, seed, threads, progress=progress))
 
     from brazo.problems.observed import evidence_by_group  # these import Polars
     from brazo.tables.observations import read_observations
@@ -150,18 +229,19 @@ def compare(
     table = read_observations(data, columns, FileOptions(encoding, decimal, sheet))
     evidence = evidence_by_group(table, minimize)
 
-    def each(value: Callable[[Evidence], Any]) -> Any:
-        values = {name: value(item) for name, item in evidence.items()}
-        return values[""] if group is None else values
+    problems: Any = {name: item.problem for name, item in evidence.items()}
+    sizes: Any = {name: int(item.counts.sum()) for name, item in evidence.items()}
+    if group is None:
+        problems, sizes = problems[""], sizes[""]
 
-    horizons = each(lambda item: int(item.counts.sum())) if horizon is None else horizon
-    result = play(each(lambda item: item.problem), horizons, runs)
-    generator = np.random.default_rng([whole("seed", seed, 0, 2**64 - 1), 1])
-    chances = {
-        name: item.chance_of_best(generator, len(evidence)) for name, item in evidence.items()
-    }
-    comparison = Comparison(result, None, evidence, chances, table.notes)
-    if comparison.doubtful_groups():
-        redrawn = each(lambda item: item.redrawn(result.runs, generator))
-        comparison.redrawn = play(redrawn, horizons, result.runs)
-    return comparison
+    def play(problems: Any, runs: int | None, labels: Iterable[str] = chosen) -> Any:
+        some, rounds = {k: chosen[k] for k in labels}, sizes if horizon is None else horizon
+        return simulate(problems, some, rounds, runs, seed, threads, progress=progress)
+
+    result = play(problems, runs)
+    source = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "table"
+    options = {**columns, "minimize": minimize, "horizon": horizon, "runs": result.runs}
+    options.update(seed=seed, encoding=encoding, decimal=decimal, sheet=sheet)
+    listed = ", ".join(f"{key}={value!r}" for key, value in options.items() if value is not None)
+    code = f"bz.compare({source}, {list(chosen)}, {listed})"
+    return Comparison(result, evidence, table.notes, quoted(str(reward)), play, code)

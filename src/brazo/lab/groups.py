@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from brazo.lab.results import Outcome, Outcomes, PolicyResult, Result, finite
+from brazo.document import finite
+from brazo.lab.results import Outcome, Outcomes, PolicyResult, Result
 
 
 class GroupedOutcome(Outcome):

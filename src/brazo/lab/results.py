@@ -12,16 +12,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from brazo.checks import number
-from brazo.errors import InputError, choices
+from brazo.document import Answer, Document, finite
+from brazo.errors import choices
 from brazo.lab.summary import describe
-from brazo.lab.tidy import tidy_columns
+from brazo.lab.tidy import Tidy, tidy_columns
 
 if TYPE_CHECKING:
-    import pandas
-    import polars
-
     from brazo.engine.loop import Scoreboard
     from brazo.problems.problem import Problem
+    from brazo.report.page import Page
 
 QUANTILES = (0.05, 0.5, 0.95, 0.99)
 
@@ -103,11 +102,6 @@ def standard_error(values: np.ndarray) -> Any:
     return np.sqrt(values.var(axis=-1, ddof=1).sum(axis=0) / values.shape[-1]) / len(values)
 
 
-def finite(value: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return float(value) if math.isfinite(value) else None
-
-
 class PolicyResult(Outcome):
     """`regret` has each run's final regret, and `pulls` each run's count for each arm."""
 
@@ -147,7 +141,7 @@ class PolicyResult(Outcome):
 O = TypeVar("O", bound=Outcome)  # noqa: E741
 
 
-class Outcomes(Mapping[str, O]):
+class Outcomes(Answer, Tidy, Mapping[str, O]):
     """Each policy's outcome, by its label."""
 
     outcomes: dict[str, O]
@@ -164,8 +158,13 @@ class Outcomes(Mapping[str, O]):
     def __len__(self) -> int:
         return len(self.outcomes)
 
-    def __repr__(self) -> str:
-        return describe(self).plain()
+    def describe(self) -> Document:
+        return describe(self)
+
+    def page(self, lang: str, command: str | None) -> Page:
+        from brazo.lab.comparison import Comparison
+
+        return Comparison(self).page(lang, command)  # type: ignore[arg-type]
 
     @property
     def runs(self) -> int:
@@ -201,19 +200,8 @@ class Outcomes(Mapping[str, O]):
             ],
         }
 
-    def to_polars(self, table: str = "summary") -> polars.DataFrame:
-        """A tidy table: "summary", "runs", "arms", "curves" or "differences"."""
-        import polars
-
-        return polars.DataFrame(tidy_columns(self, table))
-
-    def to_pandas(self, table: str = "summary") -> pandas.DataFrame:
-        """The same tables as `to_polars`."""
-        try:
-            import pandas
-        except ImportError:
-            raise InputError("to_pandas needs pandas: pip install pandas") from None
-        return pandas.DataFrame(tidy_columns(self, table))
+    def columns(self, table: str) -> dict[str, Any]:
+        return tidy_columns(self, table)
 
 
 @dataclass(repr=False, eq=False)

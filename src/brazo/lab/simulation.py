@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, overload
 
@@ -12,6 +12,7 @@ import numpy as np
 from brazo.checks import whole
 from brazo.engine import scheduling
 from brazo.engine.loop import Scoreboard, World
+from brazo.engine.scanners import player_for
 from brazo.engine.workers import available_cores, run_tasks
 from brazo.errors import InputError
 from brazo.lab.groups import GroupedResult
@@ -20,7 +21,7 @@ from brazo.lab.results import PolicyResult, Result
 from brazo.memory import require_memory
 from brazo.policies.base import Policy, Setting
 from brazo.policies.lookup import Policies, labelled
-from brazo.problems.families import problem as named_problem
+from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 
 DEFAULT_POLICIES = ("thompson", "kl-ucb", "ucb1", "epsilon-greedy", "greedy", "uniform")
@@ -72,28 +73,19 @@ def simulate(
     them, runs side by side and gives a `GroupedResult`.
     """
     groups = problem if isinstance(problem, Mapping) else {"": problem}
-    problems = [_checked(item) for item in groups.values()]
+    problems = [as_problem(item) for item in groups.values()]
     if not problems:
         raise InputError("Give at least one problem.")
     if isinstance(horizon, Mapping):
         horizons = [whole(f"The horizon of {k!r}", horizon.get(k), 1, MAX_HORIZON) for k in groups]
     else:
         horizons = [whole("horizon", horizon, 1, MAX_HORIZON)] * len(problems)
-    seed = whole("seed", seed, 0, 2**64 - 1)
     threads = available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
     job = Job(problems, horizons, labelled(policies), _runs(runs, problems, horizons), seed)
     results = job.run(threads, progress)
     if isinstance(problem, Mapping):
         return GroupedResult(dict(zip(map(str, groups), results, strict=True)))
     return results[0]
-
-
-def _checked(problem: object) -> Problem:
-    if isinstance(problem, str):
-        return named_problem(problem)
-    if not isinstance(problem, Problem):
-        raise InputError(f"Give a problem, such as Bernoulli([0.3, 0.5]), not {problem!r}.")
-    return problem
 
 
 def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:
@@ -136,7 +128,9 @@ class Job:
         policies: dict[str, Policy],
         runs: int,
         seed: int,
+        make_player: Callable[[Policy], Any] = player_for,
     ) -> None:
+        seed, self.make_player = whole("seed", seed, 0, 2**64 - 1), make_player
         self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
         self.marks = checkpoints(np.array(horizons), grouped=len(problems) > 1)
         self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)
@@ -169,12 +163,12 @@ class Job:
         working = scheduling.working_memory(self.runs * len(self.problems), widest, threads)
         require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
 
-    def _simulations(self) -> Iterator[tuple[World, Policy, Scoreboard]]:
+    def _simulations(self) -> Iterator[tuple[World, Any, Scoreboard]]:
         for label, policy in self.policies.items():
             for batch in self._batches_for(policy):
                 first = self.problems[batch[0]]
                 bound = policy.bound_to(Setting(first.family, first.names))
-                yield self._world(batch), bound, self._board(label, batch)
+                yield self._world(batch), self.make_player(bound), self._board(label, batch)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         if not any(isinstance(getattr(policy, key, 0), str) for key in policy.parameters()):
@@ -205,7 +199,7 @@ class Job:
     def _board(self, label: str, batch: list[int]) -> Scoreboard:
         shape = len(batch), self.runs
         board = Scoreboard(
-            regret=np.zeros(shape),
+            regret=np.full(shape, np.nan),
             best_pulls=np.zeros(shape),
             pulls=np.zeros((*shape, self.problems[batch[0]].arms), np.int64),
             curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from brazo.document import Document, Grid
-from brazo.text import Text, distinct_figures, figure, percent, quoted
+from brazo.text import Numeral, Text, distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:
     from brazo.lab.results import Outcomes
@@ -24,36 +24,38 @@ def describe(result: Any) -> Document:
     return document
 
 
-def verdict(result: Any) -> Text:
-    """Which policy loses least, by how much, and how sure that is."""
-    best, regret = quoted(result.best), figure(result[result.best].mean, 3)
+def loss(result: Any, unit: str | None = None) -> Text:
+    """The best policy's regret, in the user's units."""
+    regret = figure(result[result.best].mean, 3)
+    amount = Text("{regret} in {unit}", regret=regret, unit=unit or Text("total reward"))
     if hasattr(result, "groups"):
-        span = Text("per group, over {n:,} groups", n=len(result.groups))
-    else:
-        span = Text("over {n:,} rounds", n=result.horizon)
+        return Text("{amount} per group, over {n:,} groups", amount=amount, n=len(result.groups))
+    return Text("{amount} over {n:,} rounds", amount=amount, n=result.horizon)
+
+
+def nearest_rival(result: Any) -> Any:
+    """The difference to a policy that may be as good as the best, or else to the runner-up."""
     rivals = [d for d in result.differences() if d.policy.lower() != "oracle"]
-    if not rivals:
+    return min(rivals, key=lambda d: (d.low > 0, d.estimate), default=None)
+
+
+def verdict(result: Any, unit: str | None = None) -> Text:
+    """Which policy loses least, by how much, and how sure that is."""
+    values = {"best": quoted(result.best), "loss": loss(result, unit)}
+    if (rival := nearest_rival(result)) is None:
+        return Text("{best} loses {loss}, on average.", **values)
+    values["next"] = quoted(rival.policy)
+    values["margin"], values["low"], values["high"] = (figure(v, 3) for v in rival[2:])
+    if math.isnan(rival.low):
+        return Text("{best} lost least, {loss}, but one run cannot rank policies.", **values)
+    if rival.low > 0:
         return Text(
-            "{best} loses {regret} {span}, on average.", best=best, regret=regret, span=span
-        )
-    nearest = min(rivals, key=lambda difference: difference.estimate)
-    values = {"best": best, "regret": regret, "span": span, "next": quoted(nearest.policy)}
-    values["margin"], values["low"], values["high"] = (figure(v, 3) for v in nearest[2:])
-    if math.isnan(nearest.low):
-        return Text(
-            "{best} lost least, {regret} {span}, but one run cannot rank policies.", **values
-        )
-    if all(rival.low > 0 for rival in rivals):
-        return Text(
-            "{best} loses least: {regret} {span}, which is {margin} less than {next} "
+            "{best} loses least: {loss}, which is {margin} less than {next} "
             "(95% interval {low} to {high}).",
             **values,
         )
-    nearest = min((d for d in rivals if d.low <= 0), key=lambda difference: difference.estimate)
-    values["next"] = quoted(nearest.policy)
-    values["margin"], values["low"], values["high"] = (figure(v, 3) for v in nearest[2:])
     return Text(
-        "{best} lost least, {regret} {span}, but these runs cannot tell it from {next}: "
+        "{best} lost least, {loss}, but these runs cannot tell it from {next}: "
         "the difference is {margin} (95% interval {low} to {high}).",
         **values,
     )
@@ -61,7 +63,7 @@ def verdict(result: Any) -> Text:
 
 def policy_table(result: Outcomes[Any]) -> Grid:
     behind = {
-        d.policy: f"{figure(d.estimate, 3)} ± {figure(d.high - d.estimate, 2)}"
+        d.policy: Numeral(f"{figure(d.estimate, 3)} ± {figure(d.high - d.estimate, 2)}")
         for d in result.differences()
     }
     rows = [
@@ -90,6 +92,11 @@ def policy_table(result: Outcomes[Any]) -> Grid:
     return Grid([*headings, Text("Best arm"), Text("Behind (95%)")], rows, caption)
 
 
+def arm_labels(problem: Problem) -> list[str]:
+    """For charts, where a bare number would not read as a name."""
+    return [Text("Arm {name}", name=name) if name.isdecimal() else name for name in problem.names]
+
+
 def listed_arms(problem: Problem, most: int = LISTED_ARMS) -> np.ndarray:
     """All arms in their own order or, of many, the best few."""
     if problem.arms <= most:
@@ -99,9 +106,9 @@ def listed_arms(problem: Problem, most: int = LISTED_ARMS) -> np.ndarray:
 
 def arm_table(problem: Problem, counts: np.ndarray | None = None, most: int = LISTED_ARMS) -> Grid:
     shown = listed_arms(problem, most)
-    columns = {Text("Arm"): [problem.names[arm] for arm in shown]}
+    columns: dict[str, list[str]] = {Text("Arm"): [problem.names[arm] for arm in shown]}
     if counts is not None:
-        columns[Text("Observed")] = [f"{count:,}" for count in counts[shown]]
+        columns[Text("Observed")] = [Numeral(f"{count:,}") for count in counts[shown]]
     columns[Text("Mean")] = distinct_figures(problem.means[shown].tolist())
     columns[Text("Gap")] = [figure(gap) for gap in problem.gaps[shown]]
     if problem.has_bound:
@@ -111,6 +118,24 @@ def arm_table(problem: Problem, counts: np.ndarray | None = None, most: int = LI
     if len(shown) < problem.arms:
         caption = Text("The best {shown} of {n:,} arms.", shown=len(shown), n=problem.arms)
     return Grid(list(columns), list(zip(*columns.values(), strict=True)), caption)
+
+
+def hardest_arm(problem: Problem) -> Text:
+    gaps = problem.gaps
+    if not gaps.any():
+        return Text("No arm is worse than another, so no choice loses anything.")
+    terms = problem.lai_robbins_terms() if problem.has_bound else 0 * gaps
+    arm = terms.argmax() if terms.any() else np.where(gaps > 0, gaps, np.inf).argmin()
+    values = {"arm": quoted(problem.names[arm]), "gap": figure(gaps[arm], 3)}
+    if not terms.any():
+        return Text("{arm} is closest to the best arm, {gap} away.", **values)
+    return Text(
+        "{arm} is the hardest arm. It is only {gap} from the best, so each pull says little "
+        "against it (KL {kl}), and ruling it out makes up {share} of the bound.",
+        kl=figure(problem.divergences[arm], 3),
+        share=percent(terms[arm] / terms.sum()) if np.isfinite(terms.sum()) else percent(1),
+        **values,
+    )
 
 
 def bound_note(problem: Problem) -> Text:

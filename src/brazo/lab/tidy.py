@@ -1,13 +1,38 @@
 """Results as tidy columns, which pandas and Polars both accept."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from brazo.errors import InputError, choices
 
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
 Parts = Iterator[dict[str, Any]]  # blocks of rows; a scalar fills its column
+
+
+class Tidy:
+    def columns(self, table: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def to_polars(self, table: str = "summary") -> polars.DataFrame:
+        """A tidy table. A simulation has "summary", "runs", "arms", "curves" and "differences"."""
+        import polars
+
+        return polars.DataFrame(self.columns(table))
+
+    def to_pandas(self, table: str = "summary") -> pandas.DataFrame:
+        """The same tables as `to_polars`."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("to_pandas needs pandas: pip install pandas") from None
+        return pandas.DataFrame(self.columns(table))
 
 
 def _summary(result: Any) -> Parts:

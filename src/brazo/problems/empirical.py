@@ -37,6 +37,9 @@ class Resampled(Problem):
             self.family = UnknownFamily(minimize)
             self.source = Resampler(values, np.array([[arm.size for arm in self.rewards]]))
 
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        return self.rewards[arm]
+
 
 class Distributions(Problem):
     """Each arm is a SciPy distribution with a finite mean, such as `stats.lognorm(1.5)`."""
@@ -54,6 +57,11 @@ class Distributions(Problem):
         self.distributions = list(arms)
         super().__init__([_mean(*item) for item in enumerate(self.distributions)], names, minimize)
         self.family, self.source = UnknownFamily(minimize), Supplier([self.distributions])
+
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        from brazo.rewards.supplied import draw_from
+
+        return draw_from(self.distributions[arm], size, np.random.default_rng(arm))
 
 
 def _mean(position: int, distribution: Any) -> float:

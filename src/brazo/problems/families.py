@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from brazo.checks import LARGEST, numbers
 from brazo.errors import InputError, choices
@@ -35,6 +36,13 @@ class Gaussian(Problem):
         self.sigma = float(sigmas.item()) if sigmas.size == 1 else sigmas
         self.family = self.source = GaussianFamily(np.full(self.arms, sigmas), minimize)
 
+    def _arguments(self) -> dict[str, object]:
+        return {"sigma": np.asarray(self.sigma).tolist(), **super()._arguments()}
+
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        sigma = np.broadcast_to(self.sigma, self.arms)[arm]
+        return np.asarray(self.means[arm] + sigma * special.ndtri(_levels(size)))
+
 
 class Poisson(Problem):
     """Counts with the given means."""
@@ -45,6 +53,9 @@ class Poisson(Problem):
         super().__init__(means, names, minimize)
         self.family = self.source = PoissonFamily(minimize)
 
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        return np.random.default_rng(arm).poisson(self.means[arm], size).astype(float)
+
 
 class Exponential(Problem):
     """Waiting times with the given means, not rates."""
@@ -54,6 +65,23 @@ class Exponential(Problem):
     def __init__(self, means: Means, *, names: Names = None, minimize: bool = False) -> None:
         super().__init__(means, names, minimize)
         self.family = self.source = ExponentialFamily(minimize)
+
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        return np.asarray(-self.means[arm] * np.log(_levels(size)))
+
+
+def _levels(size: int) -> np.ndarray:
+    return (np.arange(size) + 0.5) / size
+
+
+def as_problem(given: object, *, same_in_every_run: bool = False) -> Problem:
+    if isinstance(given, str):
+        return problem(given)
+    if not isinstance(given, Problem):
+        raise InputError(f"Give a problem, such as Bernoulli([0.3, 0.5]), not {given!r}.")
+    if same_in_every_run and given.means.ndim > 1:
+        raise InputError("This needs arms that are the same in every run.")
+    return given
 
 
 def problem(name: str, *, minimize: bool = False) -> Problem:

@@ -59,8 +59,26 @@ class Problem:
         self.minimize = bool(minimize)
 
     def __repr__(self) -> str:
-        means = np.array2string(self.means, separator=", ", threshold=12)
-        return f"{type(self).__name__}({means}{', minimize=True' if self.minimize else ''})"
+        means = repr(self.means.tolist()) if self.means.size <= 100 else f"<{self.arms:,} arms>"
+        options = "".join(f", {key}={value!r}" for key, value in self._arguments().items())
+        return f"{type(self).__name__}({means}{options})"
+
+    def _arguments(self) -> dict[str, object]:
+        named = self.arms <= 100 and self.names != tuple(map(str, range(self.arms)))
+        found = {"names": named and list(self.names), "minimize": self.minimize}
+        return {key: value for key, value in found.items() if value}
+
+    def _repr_html_(self) -> str | None:
+        from brazo.document import Document
+        from brazo.lab.summary import arm_table, bound_note
+
+        return (
+            Document([arm_table(self), bound_note(self)]).html() if self.means.ndim == 1 else None
+        )
+
+    def typical_rewards(self, arm: int, size: int) -> np.ndarray:
+        """A sample of about `size` rewards, to draw a picture of."""
+        raise NotImplementedError
 
     @property
     def best_mean(self) -> Any:

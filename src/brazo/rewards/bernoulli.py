@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
+from scipy import special
 
 from brazo.engine.shapes import gamma_shape
 from brazo.engine.unchecked import expm1_moderate, log_positive
@@ -31,6 +32,10 @@ class BernoulliFamily(Family):
 
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         return super()._set_prior(*((a, b) if self.sign > 0 else (b, a)))
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        a, b = (self.prior_a, self.prior_b)[:: int(self.sign)]
+        return special.betaincinv(a + total, b + pulls - total, levels)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return 1.0 if rng.uniform() < mean else 0.0

@@ -9,6 +9,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
+from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
@@ -25,6 +26,9 @@ class ExponentialFamily(Family):
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_exponential(p, q)
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        return (self.prior_b + total) / special.gammainccinv(self.prior_a + pulls, levels)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return mean * rng.exponential()

@@ -52,7 +52,7 @@ class Family(Source):
     higher is better: `offset + sign * mean`.
     """
 
-    __python_only__ = ("kl", "with_prior", "identity")
+    __python_only__ = ("kl", "with_prior", "identity", "quantiles")
     name: ClassVar[str]
     prior_names: ClassVar[tuple[str, str]] = ("alpha", "beta")
     binary = False
@@ -82,6 +82,10 @@ class Family(Source):
         self.prior_a = self.prior_a if a is None else float(a)
         self.prior_b = self.prior_b if b is None else float(b)
         return self.prior_a > 0 and self.prior_b > 0
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        """Of the posterior of a mean, all in the user's sign. NaN where it is improper."""
+        raise NotImplementedError
 
     def identity(self) -> tuple[object, ...]:
         return type(self), *(np.asarray(value).tobytes() for value in vars(self).values())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from brazo.errors import InputError
 from brazo.rewards.family import Anchor, Family, Posterior
@@ -72,6 +73,11 @@ class GaussianFamily(NormalModel):
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_gaussian(p, q, self.sigmas)
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        precision = self.prior_b + pulls / self.sigmas**2
+        mean = (self.prior_b * self.sign * self.prior_a + total / self.sigmas**2) / precision
+        return mean + special.ndtri(levels) / np.sqrt(precision)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return rng.normal(mean, self.sigmas[arm])

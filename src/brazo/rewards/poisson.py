@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
+from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
@@ -26,6 +27,10 @@ class PoissonFamily(Family):
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_poisson(p, q)
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        rate = self.prior_b + pulls
+        return special.gammaincinv(self.prior_a + total, levels) / rate * (rate / rate)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return rng.poisson(mean)

@@ -19,6 +19,12 @@ STOCK = 2**20  # rewards held for all arms together
 FIRST_ORDER = 64
 
 
+def draw_from(distribution: Any, size: int, generator: np.random.Generator) -> np.ndarray:
+    if hasattr(distribution, "rvs"):
+        return np.asarray_chkfinite(distribution.rvs(size=size, random_state=generator), float)
+    return np.asarray_chkfinite(distribution.sample(size, rng=generator), float)
+
+
 class Supplier(Source):
     __python_only__ = ("refill",)
     stateful = True
@@ -47,11 +53,7 @@ class Supplier(Source):
         size = self.ordered[slot] = min(4 * self.ordered[slot], self.stock.shape[1])
         distribution = self.distributions[slot // self.arms][slot % self.arms]
         try:
-            if hasattr(distribution, "rvs"):
-                drawn = distribution.rvs(size=size, random_state=self.generator)
-            else:
-                drawn = distribution.sample(size, rng=self.generator)
-            self.stock[slot, :size] = np.asarray_chkfinite(drawn)
+            self.stock[slot, :size] = draw_from(distribution, size, self.generator)
         except Exception as error:  # an exception cannot pass through compiled code
             self.failure["first"] = error
             self.stock[slot, :size] = 0.0

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from scipy import special
 
 from brazo.rewards.gaussian import NormalModel
 
@@ -22,6 +24,12 @@ class UnknownFamily(NormalModel):
 
     name = "unknown"
     learns_scale = True
+
+    def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
+        return (
+            total / pulls
+            + special.stdtrit(pulls - 1, levels) * (squares / (pulls - 1) / pulls) ** 0.5
+        )
 
     def sigma(self, arm: Arm) -> float:
         return math.sqrt(self._variance(arm, 1.0))
