@@ -95,7 +95,7 @@ class Undefined(bz.Policy):
 
 class ReturnsNothing(bz.Policy):
     def score(self, arm):
-        arm.mean  # noqa: B018
+        print(arm.mean)
 
 
 class NotANumber(bz.Policy):

@@ -18,11 +18,12 @@ UNBOUNDED_WIDTH = 200
 
 
 class Grid(NamedTuple):
-    """A table whose first column holds names, and the rest figures."""
+    """A table whose first `words` columns hold words, and the rest figures."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    words: int = 1
 
 
 class Document(list[str | Grid]):
@@ -86,7 +87,9 @@ def _table(grid: Grid, say: Translator) -> Any:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, heading in enumerate(grid.headings):
         table.add_column(
-            printable(say(heading)), justify="right" if position else "left", overflow="fold"
+            printable(say(heading)),
+            justify="right" if position >= grid.words else "left",
+            overflow="fold",
         )
     for row in grid.rows:
         table.add_row(*(printable(say(cell)) for cell in row))

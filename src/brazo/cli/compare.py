@@ -4,6 +4,7 @@ import argparse
 
 import brazo
 from brazo.cli import options as shared
+from brazo.problems.description import FILE_KEYS, described
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,20 +13,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--horizon", type=shared.count, help="rounds; default: 1,000, or a file's observations"
     )
+    shared.add_changes(parser)
     shared.add_simulation(parser)
     shared.add_report(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    problem = shared.typed_problem(options)
+    settings = shared.picked(
+        options, "minimize", "horizon", "runs", "seed", "threads", "delay", "batch"
+    )
     comparison = brazo.compare(
-        problem or options.file,
-        *([options.policy] if options.policy else []),
-        minimize=options.minimize,
-        horizon=options.horizon,
-        runs=options.runs,
-        seed=options.seed,
-        threads=options.threads,
-        **shared.file_options(options),
+        described(vars(options), "--") or options.file,
+        **({"policies": options.policy} if options.policy else {}),
+        **settings,
+        **shared.picked(options, *FILE_KEYS),
     )
     shared.show(comparison, options)

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Sequence
 
 from brazo import __version__
-from brazo.cli import bound, compare, play, trace
+from brazo.cli import bound, compare, identify, play, policies, sweep, trace
 from brazo.cli.options import check_report_path
 from brazo.errors import InputError
 from brazo.text import printable
 
-COMMANDS = {"compare": compare, "bound": bound, "trace": trace, "play": play}
+COMMANDS = (compare, sweep, identify, bound, trace, play, policies)
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -22,11 +22,13 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="brazo", description="Multi-armed bandits.")
     parser.add_argument("--version", action="version", version=f"brazo {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         # Otherwise argparse takes the value in `--gaussian -1,0,1` for an option.
         command._negative_number_matcher = re.compile(r"-\.?\d")
         module.add_arguments(command)
+        command.set_defaults(run=module.run)
         command.add_argument("--json", action="store_true", help="print one JSON document")
     return parser
 
@@ -39,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.command_line = shlex.join(["brazo", *arguments])
     try:
         check_report_path(options)
-        COMMANDS[options.command].run(options)
+        options.run(options)
         sys.stdout.flush()
     except (InputError, MemoryError) as error:
         lines = (str(error) or "There is not enough memory for this job.").split("\n")

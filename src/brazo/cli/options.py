@@ -9,15 +9,12 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import brazo
 from brazo.errors import InputError
+from brazo.problems.description import FAMILIES, described
 from brazo.text import Text
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem
-
-FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
-FILE_OPTIONS = ("arm", "reward", "trials", "group", "encoding", "decimal", "sheet")
 
 
 def count(text: str) -> int:
@@ -38,6 +35,26 @@ def floats(text: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.3,0.5,0.7") from None
 
 
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def add_changes(parser: argparse.ArgumentParser) -> None:
+    late = parser.add_argument_group("late rewards and changing arms")
+    late.add_argument("--delay", type=count, default=0, help="rounds until a reward is known")
+    late.add_argument("--batch", type=count, help="rounds between updates")
+    late.add_argument(
+        "--then",
+        type=floats,
+        action="append",
+        metavar="MEANS",
+        help="the next phase's means; may be repeated",
+    )
+    late.add_argument(
+        "--drift", action="store_true", help="glide between phases instead of jumping"
+    )
+
+
 def add_arms(parser: argparse.ArgumentParser) -> None:
     typed = parser.add_argument_group("arms typed in")
     for family in FAMILIES:
@@ -46,7 +63,7 @@ def add_arms(parser: argparse.ArgumentParser) -> None:
         "--sigma", type=floats, help="of Gaussian arms: one, or one each (default 1)"
     )
     typed.add_argument("--problem", metavar="A|B", help="a built-in problem")
-    typed.add_argument("--names", help="of the arms, separated by commas")
+    typed.add_argument("--names", type=words, help="of the arms, separated by commas")
     parser.add_argument("--minimize", action="store_true", help="lower rewards are better")
 
 
@@ -60,6 +77,12 @@ def add_file(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
     )
     if groups:
         file.add_argument("--group", metavar="COL", help="each group is a problem of its own")
+        file.add_argument(
+            "--columns",
+            type=words,
+            metavar="COLS",
+            help="instead: each arm's reward in every round",
+        )
     file.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
     file.add_argument("--decimal", metavar=".|,", help="the decimal mark, where it is ambiguous")
     file.add_argument("--sheet", help="the sheet of a workbook, where several fit")
@@ -72,6 +95,10 @@ def add_simulation(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="name[:key=value,...] or file.py:Class; repeat for several",
     )
+    add_runs(parser)
+
+
+def add_runs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=count, help="default: 1,000, fewer in a large job")
     parser.add_argument("--seed", type=count, default=0)
     parser.add_argument("--threads", type=count, help="default: one for each core")
@@ -87,40 +114,13 @@ def add_report(parser: argparse.ArgumentParser, *, translated: bool = True) -> N
         add_language(parser)
 
 
-def file_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {
-        key: value for key in FILE_OPTIONS if (value := getattr(options, key, None)) is not None
-    }
-
-
-def typed_problem(options: argparse.Namespace) -> Problem | None:
-    """The problem that the flags describe, or None if it is to come from a file."""
-    sources = [key for key in (*FAMILIES, "problem", "file") if getattr(options, key, None)]
-    if len(sources) != 1:
-        either = "a file, " if hasattr(options, "file") else ""
-        raise InputError(
-            f"Give the arms in exactly one way: {either}--problem A, or means such as "
-            "--bernoulli 0.3,0.5,0.7."
-        )
-    source, own = sources[0], {"sigma": ["gaussian"], "names": FAMILIES}
-    for key, sources_with_it in {**own, **{key: ["file"] for key in FILE_OPTIONS}}.items():
-        if getattr(options, key, None) is not None and source not in sources_with_it:
-            raise InputError(
-                f"--{key} does not go with {'a file' if source == 'file' else '--' + source}."
-            )
-    if source == "file":
-        return None
-    if source == "problem":
-        return brazo.problem(options.problem, minimize=options.minimize)
-    names = options.names and [name.strip() for name in options.names.split(",")]
-    sigma = {"sigma": options.sigma} if options.sigma else {}
-    kind: type[Problem] = getattr(brazo, source.capitalize())
-    return kind(getattr(options, source), names=names, minimize=options.minimize, **sigma)
+def picked(options: argparse.Namespace, *keys: str) -> dict[str, Any]:
+    return {key: value for key in keys if (value := getattr(options, key, None)) is not None}
 
 
 def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, ...]]:
     """The typed or observed arms, their usual horizon, and what must be said about them."""
-    if problem := typed_problem(options):
+    if problem := described(vars(options), "--"):
         return problem, 1000, ()
     from brazo.problems.observed import evidence_by_group
     from brazo.tables.observations import read_observations

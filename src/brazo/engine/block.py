@@ -23,9 +23,11 @@ from numba.core.typing.templates import (
     infer_global,
 )
 from numba.extending import intrinsic, models, register_model
+from numba.np.arrayobj import populate_array
 
 MAX_LANES = 64
 MAX_FIELDS = 16
+NEVER = 2**62
 REAL, WHOLE, BITS, TUPLE = types.float64, types.int64, types.uint64, None
 
 LANE_COLUMNS = {
@@ -41,6 +43,11 @@ LANE_COLUMNS = {
     "arm": WHOLE,  # this round's choice,
     "truth": REAL,  # its true mean,
     "reward": REAL,  # and what it paid
+    "probability": REAL,  # that the choice had, where the policy gives one
+    "verdict": WHOLE,  # the arm that the run has stopped on, or -1
+    "phase": WHOLE,  # of changing means, in the first lane only
+    "survey_at": WHOLE,  # the round of the policy's next survey, and
+    "shared": TUPLE,  # what its last one returned
     "leader": WHOLE,  # the arm with the top score
     "top": REAL,
     "runner_up": REAL,  # no other arm scores more than this
@@ -64,11 +71,14 @@ CELL_COLUMNS = {
     "pulls": REAL,
     "total": REAL,
     "squares": REAL,  # sum of squared deviations from the arm's mean
+    "pending": REAL,  # pulls whose rewards the policy has not seen yet
+    "lost": REAL,  # regret by arm, where means change
     "score": REAL,
     "group_top": REAL,  # by group of 64 arms: the top score, and a bit for each arm that has it
     "group_ties": WHOLE,
     "undecided": WHOLE,  # a list of the cells that still need a score
     "summary": TUPLE,
+    "spare": REAL,  # runs on to the end of the buffer: policies' own memory, then late rewards
 }
 
 
@@ -86,12 +96,13 @@ def row_length(lanes: int, arms: int) -> int:
     return ((arms * lanes + 7) // 8 | 1) * 8
 
 
-def words_needed(lanes: int, arms: int) -> int:
-    return _LANE_ROWS * MAX_LANES + _CELL_ROWS * row_length(lanes, arms)
+def words_needed(lanes: int, arms: int, spare: int) -> int:
+    return _LANE_ROWS * MAX_LANES + _CELL_ROWS * row_length(lanes, arms) + lanes * spare
 
 
-def allocate(lanes: int, arms: int) -> np.ndarray:
-    words = words_needed(lanes, arms)
+def allocate(lanes: int, arms: int, spare: int) -> np.ndarray:
+    """`spare` is in words for each lane."""
+    words = words_needed(lanes, arms, spare)
     buffer = np.zeros(words + 8)
     skip = -buffer.ctypes.data % 64 // 8  # start on a cache line
     return buffer[skip : skip + words]
@@ -250,3 +261,17 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def load(context: Any, column: Any, index: Any, like: Any) -> Any:
     """An item of a column of tuples. `like` gives its type and is otherwise unused."""
     return like(column, WHOLE, like), _get_item
+
+
+@intrinsic
+def as_array(context: Any, column: Any, start: Any, length: Any) -> Any:
+    """A stretch of a column of floats."""
+    kind = types.Array(REAL, 1, "C")
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = cgutils.gep(builder, context.make_helper(builder, column, values[0]).data, values[1])
+        array, size = context.make_array(kind)(context, builder), values[2].type(8)
+        populate_array(array, data, [values[2]], [size], size, meminfo=None)
+        return array._getvalue()
+
+    return kind(column, WHOLE, WHOLE), generate

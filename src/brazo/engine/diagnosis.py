@@ -36,7 +36,8 @@ CAUSES = (
     (r">>> mul\((?:none|\w*Tuple|Arm).*, float64\)", "score must return one number"),
     (r"too many positional|missing a required", "a call has the wrong number of arguments"),
     (r"Use of unsupported opcode \((\w+)\)", "it uses a statement that does not compile ({})"),
-    (r"found for signature:\s+>>> (.*)", "{} is not supported"),
+    (r"found for signature:\s+>>> (?!resolve)(.*)", "{} is not supported"),
+    (r"(?s).*Error: (?:Failed in nopython[^\n]*\n\s*)?([^\n]+)", "{}"),
 )
 
 
@@ -44,7 +45,7 @@ def compile_player(player: Player, on_compile: Callable[[], object]) -> Kernel:
     try:
         return Kernel(player, on_compile)
     except (NumbaError, UnsupportedBytecodeError, RuntimeError, TypeError, ValueError) as error:
-        raise PolicyError(_explain(player.policy, str(error))) from error
+        raise PolicyError(_explain(player.policy, str(error))) from None
 
 
 def raise_fault(policy: Any, fault: int) -> None:

@@ -1,7 +1,8 @@
 """The ways to run a policy on a block. Each policy gets the cheapest that its methods allow.
 
 A player has four steps. `refresh` digests every arm anew, `choose` fills `block.arm`, `learn`
-takes in `block.reward`, and `flush` completes the tallies. Each returns one of FAULTS, or 0.
+takes in `block.reward` (or only notes the pull), and `flush` completes the tallies.
+Each returns one of FAULTS, or 0.
 """
 
 import math
@@ -20,10 +21,12 @@ from brazo.engine.ranking import (
 from brazo.engine.tallies import ANY_ARM, NO_TALLY, add_reward, read_tally, view, write_tally
 from brazo.engine.views import Arm, Now
 
-CHOOSE, LEARN, REFRESH, FLUSH = range(4)
-NAN_SCORE, NO_SUCH_ARM, BAD_EXPLORATION = 1, 2, 4
+CHOOSE, LEARN, NOTE, REFRESH, FLUSH = range(5)
+NAN_SCORE, NO_SUCH_ARM, BAD_EXPLORATION, BAD_WEIGHTS = 1, 2, 4, 8
+STOPPED = 16  # no fault: a run has reached its verdict
 RAISED = -1
 FAULTS = {
+    BAD_WEIGHTS: "weigh() left weights that are negative, not finite or all 0",
     NAN_SCORE: "score() returned NaN. Look for 0 / 0, or the root or log of a negative number",
     NO_SUCH_ARM: "schedule() returned an arm that does not exist; arms count from 0",
     BAD_EXPLORATION: "explore() returned a probability outside 0 to 1",
@@ -41,6 +44,8 @@ def real(score: float) -> float:
 class Player(Compiled):
     """Keeps the tallies and nothing else."""
 
+    memory = 0  # words of the block's spare memory for each lane
+
     def __init__(self, policy: Any) -> None:
         self.policy = policy
         self.explores = policy.overrides("explore")
@@ -49,8 +54,8 @@ class Player(Compiled):
         block = open_block(address, row, min(lanes, MAX_LANES), arms)
         if step == CHOOSE:
             return self.choose(block, t)
-        if step == LEARN:
-            return self.learn(block)
+        if step in (LEARN, NOTE):
+            return self.learn(block, t, 1.0 * (step == LEARN))
         if step == REFRESH:
             return self.refresh(block)
         self.flush(block)
@@ -70,7 +75,7 @@ class Player(Compiled):
         raise NotImplementedError
 
     @outlined
-    def learn(self, block: Block) -> int:
+    def learn(self, block: Block, t: int, weight: float) -> int:
         for lane in range(block.lanes):
             block.pulls[block.arm[lane] * block.lanes + lane] += 1
         return 0
@@ -109,18 +114,21 @@ class Scoring(Player):
             for lane in range(block.lanes):
                 plain()
                 tally = read_tally(block, family, arm * block.lanes + lane)
-                self.keep(block, lane, arm, self.digest(view(block, family, lane, arm, tally)))
+                self.keep(block, lane, arm, self.digest(view(block, self.policy, lane, arm, tally)))
         return self.after_refresh(block)
 
     @outlined
-    def learn(self, block: Block) -> int:
+    def learn(self, block: Block, t: int, weight: float) -> int:
         # Gather, compute, scatter: apart, the middle loop vectorises without gather instructions.
         self.gather(block)
         family, fault = self.policy.family, 0
+        weight = weight if self.policy.counts_pending else 1.0
         for lane in range(block.lanes):
             wide()
-            tally = add_reward(family, load(block.last_tally, lane, NO_TALLY), block.reward[lane])
-            digest = self.digest(view(block, family, lane, block.arm[lane], tally))
+            tally = add_reward(
+                family, load(block.last_tally, lane, NO_TALLY), block.reward[lane], weight
+            )
+            digest = self.digest(view(block, self.policy, lane, block.arm[lane], tally))
             block.last_tally[lane], block.last_summary[lane] = tally, digest
             block.last_arm[lane] = block.arm[lane]
             fault |= self.after_pull(block, lane, digest)
@@ -219,8 +227,11 @@ class Leaderboard(Scoring):
         block.runner_up[lane] = select(led, runner_up, larger(runner_up, digest)) + 0.0
         return NAN_SCORE * math.isnan(digest)
 
+    def before_rank(self, block: Block, t: int) -> int:
+        return 0
+
     def rank(self, block: Block, t: int) -> int:
-        unsure = 0
+        fault, unsure = self.before_rank(block, t), 0
         for lane in range(block.lanes):
             wide()
             needed = self.exploration(block, lane, t) < 1
@@ -229,4 +240,4 @@ class Leaderboard(Scoring):
             self.put_back(block, lowest_bit(unsure))
             rank_one_lane(block, lowest_bit(unsure), t)
             unsure &= unsure - 1
-        return 0
+        return fault

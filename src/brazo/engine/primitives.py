@@ -104,3 +104,15 @@ def call_address(context: Any, address: Any, arguments: Any) -> Any:
         )
 
     return i64(i64, types.UniTuple(i64, len(arguments))), generate
+
+
+@intrinsic
+def call_cython(context: Any, address: Any, arguments: Any) -> Any:
+    """Call a Cython `cpdef` function of doubles, which takes one more int than it shows."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        items = [*cgutils.unpack_tuple(builder, values[1]), ir.IntType(32)(0)]
+        kind = ir.FunctionType(DOUBLE, [item.type for item in items])
+        return builder.call(_at(builder, values[0], kind), items)
+
+    return f64(i64, types.UniTuple(f64, len(arguments))), generate

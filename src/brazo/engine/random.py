@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import intrinsic
 
 from brazo.engine.marks import outlined
 from brazo.engine.primitives import fma, from_bits, to_bits
-from brazo.engine.records import constructor, record_type
+from brazo.engine.records import assembly, record_type
 from brazo.engine.shapes import NO_SHAPE, Shape, gamma_shape
 from brazo.engine.vector_math import LN2, ONE, TWO_TO_52, log_positive, sin_cos
 
@@ -22,7 +23,7 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER = -1, -2, -3, -4, -5
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH = -1, -2, -3, -4, -5, -6
 
 
 def mix(z: Any) -> Any:
@@ -187,7 +188,6 @@ class Random:
 
 
 _WORD = types.CPointer(types.uint64)
+_RANDOM = record_type(Random, {"position": _WORD, "declined": _WORD, "patient": types.boolean}, {})
 # Makes a Random from (slot(position), slot(0), patient); the slots must be the caller's own.
-new_random: Any = constructor(
-    record_type(Random, {"position": _WORD, "declined": _WORD, "patient": types.boolean}, {})
-)
+new_random: Any = intrinsic(lambda context, fields: assembly(_RANDOM))

@@ -148,17 +148,13 @@ def _assemble(context: Any, builder: Any, record: Record, values: Any) -> Any:
     return result
 
 
-def constructor(record: Record) -> Any:
-    """A compiled function that makes a record from a tuple of its fields."""
+def assembly(record: Record) -> Any:
+    """The signature and code of an intrinsic that makes a record from a tuple of its fields."""
 
-    @intrinsic
-    def construct(context: Any, fields: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return _assemble(context, builder, record, cgutils.unpack_tuple(builder, values[0]))
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _assemble(context, builder, record, cgutils.unpack_tuple(builder, values[0]))
 
-        return record(types.Tuple(list(record.fields.values()))), generate
-
-    return construct
+    return record(types.Tuple(list(record.fields.values()))), generate
 
 
 def thawer(record: Record) -> Any:

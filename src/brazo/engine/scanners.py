@@ -28,8 +28,10 @@ from brazo.engine.ranking import (
     offer_four,
     rank_offers,
 )
+from brazo.engine.surveyor import Surveyor
 from brazo.engine.tallies import ANY_ARM
 from brazo.engine.views import Now
+from brazo.engine.weigher import Weigher
 
 HASTY: Any = np.False_  # plain booleans would compile their callee twice
 PATIENT: Any = np.True_
@@ -231,6 +233,10 @@ def player_for(policy: Any, *, screen: bool = True) -> Player:
         return Clairvoyant(policy)
     if policy.overrides("schedule"):
         return Scheduled(policy)
+    if policy.overrides("weigh"):
+        return Weigher(policy)
+    if policy.surveys:
+        return Surveyor(policy)
     inputs = len(inspect.signature(policy.score).parameters)
     if inputs > 1 and screen and policy.overrides("may_reach"):
         return (Screener if inputs == 2 else ScreenedSampler)(policy)

@@ -7,7 +7,8 @@ from brazo.engine.block import Block, load
 from brazo.engine.views import Arm, Peers
 
 NO_PEERS = Peers(math.nan, math.nan, math.nan)
-ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS)
+NOTHING_SHARED = (0.0, 0.0, 0.0)
+ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS, 0.0, NOTHING_SHARED)
 
 Tally = tuple[float, float, float]
 NO_TALLY = (0.0, 0.0, 0.0)
@@ -23,19 +24,22 @@ def write_tally(block: Block, family: Any, cell: int, tally: Tally) -> None:
         block.squares[cell] = tally[2]
 
 
-def add_reward(family: Any, tally: Tally, reward: float) -> Tally:
+def add_reward(family: Any, tally: Tally, reward: float, weight: float) -> Tally:
+    """`weight` is 1, or 0 to change nothing."""
     pulls, total, squares = tally
     if not family.binary:  # Welford's update, which survives a large offset
-        squares += (reward - total / max(pulls, 1.0)) ** 2 * (pulls / (pulls + 1))
-    return pulls + 1, total + reward, squares
+        squares += weight * (reward - total / max(pulls, 1.0)) ** 2 * (pulls / (pulls + 1))
+    return pulls + weight, total + weight * reward, squares
 
 
-def view(block: Block, family: Any, lane: int, number: int, tally: Tally) -> Arm:
-    pulls, total, squares = tally
+def view(block: Block, policy: Any, lane: int, number: int, tally: Tally) -> Arm:
+    (pulls, total, squares), family = tally, policy.family
     mean = total / pulls
     variance = mean * (1 - mean) if family.binary else squares / pulls
     peers = load(block.peers, lane, NO_PEERS) if family.learns_scale else NO_PEERS
-    return Arm(number, pulls, total, mean, variance, peers)
+    pending = block.pending[number * block.lanes + lane] if policy.counts_pending else 0.0
+    shared = load(block.shared, lane, NOTHING_SHARED) if policy.surveys else NOTHING_SHARED
+    return Arm(number, pulls, total, mean, variance, peers, pending, shared)
 
 
 def survey(block: Block, lane: int) -> Peers:

@@ -12,6 +12,7 @@ from brazo.engine.players import CHOOSE, LEARN, Player
 class Tracer(Compiled):
     def __init__(self, player: Player, horizon: int, arms: int) -> None:
         self.player, self.policy = player, player.policy
+        self.memory = player.memory
         self.scores = np.full((horizon, arms), math.nan)
         self.choices, self.rewards = np.zeros(horizon, np.int64), np.zeros(horizon)
 

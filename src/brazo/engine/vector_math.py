@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine import unchecked
-from brazo.engine.primitives import fma, from_bits, polynomial, to_bits
+from brazo.engine import special, unchecked
+from brazo.engine.primitives import call_cython, fma, from_bits, polynomial, to_bits
 
 ONE = np.uint64(0x3FF0000000000000)
 ROOT_HALF = np.uint64(0x3FE6A09E667F3BCD)
@@ -83,6 +83,7 @@ REPLACEMENTS: dict[Any, Callable[[float], float]] = {
     math.log1p: log1p,
     math.exp: exp,
     math.expm1: expm1,
+    special.call_special: call_cython,
     unchecked.log_positive: log_positive,
     unchecked.expm1_moderate: expm1_moderate,
 }

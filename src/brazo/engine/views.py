@@ -20,6 +20,8 @@ class Arm(NamedTuple):
     mean: float  # NaN before the first pull
     variance: float  # mean squared deviation from `mean`
     peers: Peers
+    pending: float = 0.0  # pulls whose rewards are still out, if the policy `counts_pending`
+    shared: tuple[float, float, float] = (0.0, 0.0, 0.0)  # what its `survey` last returned
 
 
 class Now(NamedTuple):

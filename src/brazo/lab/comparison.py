@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from brazo.errors import InputError
 from brazo.lab import summary
 from brazo.lab.groups import GroupedResult
 from brazo.lab.results import Difference, Result
-from brazo.lab.simulation import DEFAULT_HORIZON, DEFAULT_POLICIES, simulate
+from brazo.lab.simulation import DEFAULT_POLICIES, simulate
 from brazo.policies.lookup import Policies, labelled
 from brazo.problems.evidence import ESTABLISHED, Evidence
 from brazo.problems.problem import Problem
@@ -143,7 +143,7 @@ class Comparison(Answer):
 
     def describe(self) -> Document:
         if not self.evidence:
-            return summary.describe(self.result)
+            return Document([*self.notes, *summary.describe(self.result)])
         parts: list[str | Grid | None] = [
             self.doubt(),
             *self.notes,
@@ -198,11 +198,14 @@ def compare(
     reward: str | None = None,
     trials: str | None = None,
     group: str | None = None,
+    columns: Sequence[str] | None = None,
     minimize: bool = False,
     horizon: int | None = None,
     runs: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    delay: int = 0,
+    batch: int = 1,
     progress: bool = True,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -211,22 +214,31 @@ def compare(
     """What `brazo compare` does. `data` is a problem, a path, a frame or a dict of columns.
 
     With `trials`, each row holds `reward` successes in `trials` tries. With `group`, each group
-    is a problem of its own. The default horizon is the number of observations.
+    is a problem of its own. The default horizon is the number of observations. With `columns`,
+    each row instead holds every arm's reward for one round, as in a `RewardTable`.
     """
     chosen = labelled(policies)
+    timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
 
     if isinstance(data, Problem):
         if minimize and not data.minimize:
             raise InputError("For a problem, set minimize=True where you make it.")
-        rounds = DEFAULT_HORIZON if horizon is None else horizon
-        return Comparison(simulate(data, chosen, rounds, runs, seed, threads, progress=progress))
+        return Comparison(simulate(data, chosen, horizon, runs, seed, threads, **timing))
 
-    from brazo.problems.observed import evidence_by_group  # these import Polars
+    from brazo.problems.observed import evidence_by_group, reward_table  # these import Polars
     from brazo.tables.observations import read_observations
     from brazo.tables.table import FileOptions
 
-    columns = {"arm": arm, "reward": reward, "trials": trials, "group": group}
-    table = read_observations(data, columns, FileOptions(encoding, decimal, sheet))
+    roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
+    reading = FileOptions(encoding, decimal, sheet)
+    if columns:
+        if any(roles.values()):
+            raise InputError("Give --columns, or --arm and --reward, but not both.")
+        adversary, notes = reward_table(data, columns, reading, minimize)
+        return Comparison(
+            simulate(adversary, chosen, horizon, runs, seed, threads, **timing), notes=notes
+        )
+    table = read_observations(data, roles, reading)
     evidence = evidence_by_group(table, minimize)
 
     problems: Any = {name: item.problem for name, item in evidence.items()}
@@ -236,12 +248,14 @@ def compare(
 
     def play(problems: Any, runs: int | None, labels: Iterable[str] = chosen) -> Any:
         some, rounds = {k: chosen[k] for k in labels}, sizes if horizon is None else horizon
-        return simulate(problems, some, rounds, runs, seed, threads, progress=progress)
+        return simulate(problems, some, rounds, runs, seed, threads, **timing)
 
     result = play(problems, runs)
     source = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "table"
-    options = {**columns, "minimize": minimize, "horizon": horizon, "runs": result.runs}
-    options.update(seed=seed, encoding=encoding, decimal=decimal, sheet=sheet)
+    options = {**roles, "minimize": minimize, "horizon": horizon, "runs": result.runs}
+    options.update(
+        delay=delay, batch=batch, seed=seed, encoding=encoding, decimal=decimal, sheet=sheet
+    )
     listed = ", ".join(f"{key}={value!r}" for key, value in options.items() if value is not None)
     code = f"bz.compare({source}, {list(chosen)}, {listed})"
     return Comparison(result, evidence, table.notes, quoted(str(reward)), play, code)

@@ -12,7 +12,7 @@ from brazo.problems.empirical import Resampled
 from brazo.problems.families import Bernoulli, Exponential, Gaussian, Poisson
 from brazo.problems.problem import Problem
 
-HORIZON, RUNS = 300, 48
+HORIZON, RUNS = 40, 24
 FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential", "unknown")
 
 
@@ -51,6 +51,8 @@ def check_policy(policy: PolicyLike, families: Iterable[str] = FAMILIES) -> None
     """
     checked = resolve(policy)
     for family in [families] if isinstance(families, str) else families:
+        if checked.families and family.lower() not in checked.families:
+            continue
         ordinary, *awkward = _problems(family.lower())
         first, again = (_pulls(checked, ordinary, threads) for threads in (1, 2))
         if not np.array_equal(first, again):

@@ -18,7 +18,7 @@ from brazo.lab.summary import describe
 from brazo.lab.tidy import Tidy, tidy_columns
 
 if TYPE_CHECKING:
-    from brazo.engine.loop import Scoreboard
+    from brazo.engine.scoreboard import Scoreboard
     from brazo.problems.problem import Problem
     from brazo.report.page import Page
 
@@ -99,6 +99,7 @@ def standard_error(values: np.ndarray) -> Any:
     """Of the mean over the first axis (fixed problems) and the last (independent runs)."""
     if values.shape[-1] < 2:
         return np.full(values.shape[1:-1], math.nan)
+    values = values - values[..., :1]  # so that equal runs give exactly 0
     return np.sqrt(values.var(axis=-1, ddof=1).sum(axis=0) / values.shape[-1]) / len(values)
 
 
@@ -110,6 +111,7 @@ class PolicyResult(Outcome):
     ) -> None:
         self.name, self.problem, self.horizon = name, problem, int(marks[-1])
         self.regret, self.pulls = board.regret[row], board.pulls[row]
+        self._lost, self.verdicts = board.lost[row], board.verdicts[row]
         self._marks, self._best_pulls, self._curves = (
             marks,
             board.best_pulls[row],
@@ -130,6 +132,8 @@ class PolicyResult(Outcome):
     @property
     def regret_by_arm(self) -> np.ndarray:
         """Each arm's mean gap times pulls; they sum to the mean regret."""
+        if self._lost.size:
+            return np.asarray(self._lost.mean(axis=0))
         if self.problem.means.ndim == 1:
             return self.problem.regret_by_arm(self.pulls.mean(axis=0))
         return np.asarray(self.problem.regret_by_arm(self.pulls).mean(axis=0))
@@ -138,16 +142,16 @@ class PolicyResult(Outcome):
         return {**super().to_dict(), "pulls": self.pulls.mean(axis=0).tolist()}
 
 
-O = TypeVar("O", bound=Outcome)  # noqa: E741
+Kind = TypeVar("Kind", bound=Outcome)
 
 
-class Outcomes(Answer, Tidy, Mapping[str, O]):
+class Outcomes(Answer, Tidy, Mapping[str, Kind]):
     """Each policy's outcome, by its label."""
 
-    outcomes: dict[str, O]
+    outcomes: dict[str, Kind]
     seed: int
 
-    def __getitem__(self, label: str) -> O:
+    def __getitem__(self, label: str) -> Kind:
         if label not in self.outcomes:
             raise KeyError(f"No policy {label!r}. There are: {choices(str(label), self)}")
         return self.outcomes[label]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from brazo.document import Document, Grid
+from brazo.problems.changing import Phased
 from brazo.text import Numeral, Text, distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:
@@ -84,8 +85,12 @@ def policy_table(result: Outcomes[Any]) -> Grid:
         Text("Median"),
         Text("Worst 5%"),
     ]
+    rival = Text("always playing the best arm")
+    if isinstance(getattr(result, "problem", None), Phased):
+        rival = Text("playing each round's best arm")
     caption = Text(
-        "Regret is reward lost against always playing the best arm. Runs: {runs:,}; seed: {seed}.",
+        "Regret is reward lost against {rival}. Runs: {runs:,}; seed: {seed}.",
+        rival=rival,
         runs=result.runs,
         seed=result.seed,
     )
@@ -139,6 +144,10 @@ def hardest_arm(problem: Problem) -> Text:
 
 
 def bound_note(problem: Problem) -> Text:
+    if problem.changes:
+        return Text(
+            "The arms change, so means and gaps are averages, and no Lai-Robbins bound applies."
+        )
     if not problem.has_bound:
         return Text("No Lai-Robbins bound applies: these rewards follow no one known family.")
     return Text(

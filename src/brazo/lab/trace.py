@@ -13,7 +13,7 @@ from brazo.document import Answer, Document, Grid, finite
 from brazo.engine.scanners import player_for
 from brazo.engine.tracing import Tracer
 from brazo.errors import InputError
-from brazo.lab.simulation import Job
+from brazo.lab.job import Job
 from brazo.lab.tidy import Tidy
 from brazo.policies.lookup import PolicyLike, labelled
 from brazo.problems.families import as_problem
@@ -45,7 +45,7 @@ class Trace(Answer, Tidy):
 
     @cached_property
     def regret(self) -> np.ndarray:
-        return np.asarray(self.problem.gaps[self.choices].cumsum())
+        return np.asarray(self.problem.cumulative_regret(self.choices))
 
     @cached_property
     def beliefs(self) -> np.ndarray:

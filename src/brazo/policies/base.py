@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import math
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from brazo.errors import InputError, PolicyError, choices
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from brazo.engine.run_view import Run
     from brazo.engine.views import Arm, Now
     from brazo.rewards.family import Family
 
@@ -23,6 +25,7 @@ class Setting(NamedTuple):
 
     family: Family
     arms: Sequence[str]
+    horizon: float = math.inf  # the longest, where several problems run together
 
 
 class Policy(Compiled):
@@ -35,7 +38,8 @@ class Policy(Compiled):
         score(self, arm, now, rng)  is random
 
     `arm` is what `summarise` returned for it, and `now` what `tick` returned. A policy that
-    ignores rewards defines `schedule(self, now)` instead, which returns an arm's number.
+    ignores rewards defines `schedule(self, now)` instead, which returns an arm's number. One that
+    needs all arms at once, or a memory, defines `weigh(self, run, now, rng, weights)`.
     """
 
     __python_only__: ClassVar[tuple[str, ...]] = (
@@ -46,9 +50,16 @@ class Policy(Compiled):
         "overrides",
     )
     name: ClassVar[str]
+    use: ClassVar[str] = ""  # when to choose it, in a sentence
     family: Family
     tries_each_arm = True  # once, in random order, before any score counts
     clairvoyant = False
+    counts_pending = False  # whether `arm.pending` is kept up
+    sees_horizon = True
+    surveys = False
+    memory = 0  # numbers in `run.memory`; set it in `bind`
+    families: ClassVar[tuple[str, ...]] = ()  # those that it is limited to, if any
+    needs_exact_horizon = False  # in `bind`
 
     def __init__(self, *values: Any, **named: Any) -> None:
         known = self.parameters()
@@ -63,6 +74,8 @@ class Policy(Compiled):
                 raise InputError(f"{self.name} needs a value for {key}.")
             if isinstance(known[key], Real) and not isinstance(known[key], bool):
                 number(key, value)
+            if isinstance(known[key], bool) and not isinstance(value, bool):
+                raise InputError(f"{key} must be true or false, not {value!r}.")
             if isinstance(value, int) and _is_float(type(self), key):
                 value = float(value)  # 2 and 2.0 would compile separately
             setattr(self, key, value)
@@ -103,17 +116,25 @@ class Policy(Compiled):
         """Adapt to the problem at hand. Runs as ordinary Python, on a copy of the policy."""
 
     def bound_to(self, setting: Setting) -> Self:
-        if not self.clairvoyant and not self.overrides("schedule"):
+        if not self.clairvoyant and not self.overrides("schedule") and not self.overrides("weigh"):
             score = getattr(self, "score", None)
             if not callable(score) or len(inspect.signature(score).parameters) not in (1, 2, 3):
                 raise PolicyError(
                     f"{self.name} needs a method score(self, arm), score(self, arm, now) or "
                     "score(self, arm, now, rng)."
                 )
+        if self.families and setting.family.name.lower() not in self.families:
+            raise InputError(
+                f"{self.name} needs {' or '.join(self.families)} rewards, "
+                f"and these are of the {setting.family.name} family."
+            )
         self.check()
         bound = copy.copy(self)
         vars(bound)["family"] = setting.family
-        vars(bound)["tries_each_arm"] = self.tries_each_arm and hasattr(self, "score")
+        vars(bound)["tries_each_arm"] = self.tries_each_arm and (
+            hasattr(self, "score") or hasattr(self, "weigh")
+        )
+        vars(bound)["surveys"] = self.overrides("survey")
         bound.bind(setting)
         return bound
 
@@ -133,6 +154,22 @@ class Policy(Compiled):
         """The probability of ignoring the scores and playing any arm, uniformly."""
         return 0.0
 
+    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+        """With `weigh`: update `run.memory`. `probability` is what the arm had when chosen."""
+
+    def conclude(self, run: Run, now: Now) -> int:
+        """With `weigh`: the arm to declare the best, which ends the run, or -1 to go on."""
+        return -1
+
 
 def _is_float(cls: type, key: str) -> bool:
     return any("float" in str(inspect.get_annotations(c).get(key)) for c in cls.__mro__)
+
+
+def favour_top(scores: Any) -> None:
+    """Turn scores into weights, in place: 1 for each that is the highest, and 0 for the rest."""
+    top = -math.inf
+    for score in scores:
+        top = score if score > top or math.isnan(score) else top
+    for arm in range(len(scores)):
+        scores[arm] = scores[arm] == top

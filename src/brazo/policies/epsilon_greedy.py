@@ -14,6 +14,7 @@ class EpsilonGreedy(Greedy):
     """
 
     name = "epsilon-greedy"
+    use = "The simplest baseline that learns."
     epsilon: float | None = None
     decay: float | None = None
 

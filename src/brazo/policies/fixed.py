@@ -10,6 +10,7 @@ class Fixed(Policy):
     """
 
     name = "fixed"
+    use = "To see what never trying anything else costs."
     arm: int | str | None = None
 
     def bind(self, setting: Setting) -> None:

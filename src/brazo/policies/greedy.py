@@ -9,6 +9,7 @@ class Greedy(Policy):
     """
 
     name = "greedy"
+    use = "To see what never exploring costs."
 
     def score(self, arm: Arm) -> float:
         return arm.mean

@@ -14,6 +14,7 @@ class KLUCB(Policy):
     """
 
     name = "kl-ucb"
+    use = "A proven optimal rate, with no randomness or prior."
     c: float = 0.0
 
     def check(self) -> None:

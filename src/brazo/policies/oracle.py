@@ -8,4 +8,5 @@ class Oracle(Policy):
     """
 
     name = "oracle"
+    use = "The yardstick: it knows the means and loses nothing."
     clairvoyant = True

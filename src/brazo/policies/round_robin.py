@@ -6,6 +6,7 @@ class RoundRobin(Policy):
     """Plays the arms in turn: an exactly even split, which loses the mean gap every round."""
 
     name = "round-robin"
+    use = "An exactly even split."
 
     def schedule(self, now: Now) -> int:
         return now.t % now.arms

@@ -45,6 +45,7 @@ class Thompson(Bayesian):
     """
 
     name = "thompson"
+    use = "When choices must be random, as for later analysis, or you have a prior."
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)

@@ -15,6 +15,7 @@ class UCB1(Policy):
     """
 
     name = "ucb1"
+    use = "The textbook baseline; it explores too much."
     scale: float | None = None
 
     def check(self) -> None:

@@ -6,6 +6,7 @@ class Uniform(Policy):
     """Plays any arm at random: a classic A/B test, which loses the mean gap every round."""
 
     name = "uniform"
+    use = "A classic randomised A/B test."
     tries_each_arm = False
 
     def explore(self, now: Now) -> float:

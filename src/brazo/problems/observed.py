@@ -1,13 +1,18 @@
 """From a table of observations to a problem for each group."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+import polars as pl
 
 from brazo.errors import InputError
+from brazo.problems.changing import RewardTable
 from brazo.problems.empirical import Resampled
 from brazo.problems.evidence import Evidence
 from brazo.problems.families import Bernoulli
 from brazo.problems.problem import Problem
-from brazo.tables.table import Table
+from brazo.tables.table import FileOptions, Table, read_table
 from brazo.text import Text, quoted
 
 
@@ -49,6 +54,17 @@ def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:
             )
         )
     return found
+
+
+def reward_table(
+    source: Any, columns: Sequence[str], options: FileOptions, minimize: bool
+) -> tuple[RewardTable, list[Text]]:
+    table = read_table(source, {f"arm {k}": name for k, name in enumerate(columns)}, options)
+    for role, name in table.wanted.items():
+        table.parse_numbers(role)
+        table.drop(pl.col(role).is_null(), Text("with no {column}", column=quoted(name)))
+    rewards = table.frame.select(list(table.wanted)).to_numpy()
+    return RewardTable(rewards, names=columns, minimize=minimize), table.notes
 
 
 def _compact(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

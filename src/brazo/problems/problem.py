@@ -16,7 +16,7 @@ from brazo.rewards.unknown import UnknownFamily
 
 MAX_ARMS = 1_000_000
 NO_BOUND = (
-    "No Lai-Robbins bound is given: it needs rewards from one known family "
+    "No Lai-Robbins bound is given: it needs fixed means and rewards from one known family "
     "(Bernoulli, Gaussian, Poisson or exponential)."
 )
 
@@ -27,7 +27,8 @@ Means = ArrayLike | Mapping[Any, float]
 def split_names(items: Any, names: Names) -> tuple[Any, Names]:
     """Let a mapping, or a pandas Series, name its own arms."""
     if hasattr(items, "keys") and np.ndim(getattr(items, "index", ())) == 1 and names is None:
-        return [items[key] for key in items.keys()], list(items.keys())  # noqa: SIM118
+        keys = list(items.keys())
+        return [items[key] for key in keys], keys
     return items, names
 
 
@@ -41,6 +42,8 @@ class Problem:
     family: Family
     source: Source
     mean_range = (-LARGEST, LARGEST)
+    usual_horizon = 1000
+    changes = False
 
     def __init__(self, means: Means, names: Names, minimize: bool) -> None:
         means, names = split_names(means, names)
@@ -76,6 +79,10 @@ class Problem:
             Document([arm_table(self), bound_note(self)]).html() if self.means.ndim == 1 else None
         )
 
+    def over(self, horizon: int) -> Problem:
+        """The problem as it is when played for so many rounds."""
+        return self
+
     def typical_rewards(self, arm: int, size: int) -> np.ndarray:
         """A sample of about `size` rewards, to draw a picture of."""
         raise NotImplementedError
@@ -97,7 +104,7 @@ class Problem:
 
     @property
     def has_bound(self) -> bool:
-        return not isinstance(self.family, UnknownFamily)
+        return not self.changes and not isinstance(self.family, UnknownFamily)
 
     @property
     def divergences(self) -> np.ndarray:

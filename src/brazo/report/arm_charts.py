@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 
 from brazo.errors import InputError
 from brazo.lab.summary import LISTED_ARMS, arm_labels, listed_arms
+from brazo.problems.changing import Changing
 from brazo.problems.families import as_problem
 from brazo.problems.problem import NO_BOUND, Problem
 from brazo.report.canvas import COLOURS, INK, LINE, MARKERS, Canvas, Chart, series_style
@@ -20,6 +21,8 @@ MARKED_ARMS = 6
 
 def arms(problem: Problem, *, lang: str = "en") -> Chart:
     """Each arm's distribution of rewards or, with more than 12 arms, all their means in order."""
+    if isinstance(problem, Changing):
+        return _means_over_time(problem, lang)
     if as_problem(problem, same_in_every_run=True).arms > LISTED_ARMS:
         canvas = Canvas(lang, Text("Arms, best first"), Text("Mean reward"))
         canvas.axes.plot(
@@ -33,6 +36,20 @@ def arms(problem: Problem, *, lang: str = "en") -> Chart:
         canvas.percent_ticks(canvas.axes.xaxis)
         return canvas.chart
     return _histograms(problem, lang)
+
+
+def _means_over_time(problem: Changing, lang: str) -> Chart:
+    canvas = Canvas(lang, Text("Round"), Text("Mean reward"))
+    means = problem.sampled_means()
+    parts = np.array_split(np.arange(len(means)), min(len(means), 100))
+    rounds = [1 + part.mean() * problem.horizon / len(means) for part in parts]
+    entries: list[tuple[Artist, str]] = []
+    for index, arm in enumerate(listed_arms(problem, MARKED_ARMS)):
+        heights = [means[part, arm].mean() for part in parts]
+        line = canvas.axes.plot(rounds, heights, **series_style(index, len(parts)))[0]
+        entries.append((line, arm_labels(problem)[arm]))
+    canvas.legend(entries)
+    return canvas.chart
 
 
 def _histograms(problem: Problem, lang: str) -> Chart:

@@ -79,7 +79,7 @@ def _curves(result: Any, lang: str) -> list[Part]:
 
 def arm_parts(problem: Problem, lang: str, counts: np.ndarray | None = None) -> list[Part]:
     parts: list[Part] = [
-        summary.hardest_arm(problem),
+        *([] if problem.changes else [summary.hardest_arm(problem)]),
         summary.arm_table(problem, counts),
         summary.bound_note(problem),
         Picture(Text("What the arms pay"), "", charts.arms(problem, lang=lang)),

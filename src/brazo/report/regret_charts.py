@@ -71,7 +71,8 @@ def regret(result: Any, *, log: bool = False, lang: str = "en") -> Chart:
         max(result[label].mean for label in result), *(result[k].curve.high[-1] for k in leaders)
     )
     top = min(tallest, 7 * best.regret[-1]) if log else tallest
-    canvas.axes.set_ylim(0, 1.04 * (top or tallest or 1))
+    lowest = min(0, *(result[k].curve.low.min() for k in leaders))  # against an adversary
+    canvas.axes.set_ylim(1.04 * lowest, 1.04 * (top if top > 0 else max(tallest, 1)))
     canvas.legend(entries)
     return canvas.chart
 
@@ -109,11 +110,13 @@ def regret_by_arm(result: Any, *, lang: str = "en") -> Chart:
     if rest:
         parts.append((Text("{n:,} other arms", n=len(rest)), shares[:, rest].sum(axis=1)))
     canvas = Canvas(lang, Text("Mean regret"))
-    rows, left, entries = canvas.rows(list(result)), np.zeros(len(result)), []
+    rows, entries = canvas.rows(list(result)), []
+    lost, gained = np.zeros((2, len(result)))
     for index, (name, widths) in enumerate(parts):
-        entries.append((canvas.axes.barh(rows, widths, 1, left, **fill_style(index))[0], name))
-        left += widths
-    canvas.axes.set_xlim(0, 1.03 * (left.max() or 1))
+        start = np.where(widths < 0, gained, lost)
+        entries.append((canvas.axes.barh(rows, widths, 1, start, **fill_style(index))[0], name))
+        lost, gained = lost + widths.clip(0), gained + widths.clip(None, 0)
+    canvas.axes.set_xlim(1.03 * gained.min(), 1.03 * (lost.max() or 1))
     if entries:
         canvas.legend(entries)
     return canvas.chart
@@ -130,7 +133,7 @@ def spread(result: Any, *, lang: str = "en") -> Chart:
     marks: dict[str, Any] = {"linestyle": "", "color": INK, "clip_on": False, "zorder": 3}
     median = axes.plot(q[2], rows, marker="|", markersize=11, markeredgewidth=2, **marks)[0]
     worst = axes.plot(q[5], rows, marker="x", markersize=6, **marks)[0]
-    axes.set_xlim(0, 1.04 * (q.max() or 1))
+    axes.set_xlim(1.04 * min(q.min(), 0), 1.04 * (max(q.max(), 0) or 1))
     canvas.legend(
         [
             (median, Text("Median")),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo.engine.shapes import gamma_shape
+from brazo.engine.special import call_special
 from brazo.engine.unchecked import expm1_moderate, log_positive
 from brazo.rewards.family import Anchor, Family, Posterior, halley_step
 from brazo.theory.divergence import kl_bernoulli
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 class BernoulliFamily(Family):
     name = "Bernoulli"
+    tail_inverse = "betainccinv"
     binary = True
 
     def __init__(self, minimize: bool = False) -> None:
@@ -51,6 +53,9 @@ class BernoulliFamily(Family):
         win, lose = rng.gammas(*posterior)
         return win / (win + lose)
 
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return call_special(inverse, (posterior[0][0], posterior[1][0], tail))
+
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         (a, _), (b, _) = posterior
         return a / (a + b), a + b
@@ -61,6 +66,9 @@ class BernoulliFamily(Family):
         win, lose = rng.gammas(*posterior)
         gain, loss = win * shift / a, lose * shift / b
         return (win + gain) / (win + gain + lose - loss), gain - loss
+
+    def variance_at(self, mean: float) -> tuple[float, float, float]:
+        return mean * (1 - mean), 1 - 2 * mean, -1.0
 
     def anchor(self, mean: float) -> Anchor:
         return mean, log_positive(max(mean, 1e-300)), log_positive(max(1 - mean, 1e-300))

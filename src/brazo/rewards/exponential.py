@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
+from brazo.engine.special import call_special
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_exponential
 
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 class ExponentialFamily(Family):
     name = "exponential"
     learns_scale = True
+
+    def __init__(self, minimize: bool = False) -> None:
+        super().__init__(minimize)
+        self.tail_inverse = "gammainccinv" if minimize else "gammaincinv"
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_exponential(p, q)
@@ -43,6 +48,9 @@ class ExponentialFamily(Family):
         shape, total = posterior
         return float(total / rng.gammas(shape, NO_SHAPE)[0])
 
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(posterior[1] / call_special(inverse, (posterior[0][0], tail)))
+
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, total = posterior
         return total / shape[0], shape[0]
@@ -52,6 +60,9 @@ class ExponentialFamily(Family):
         stretch = total / shape[0] / max(q, total / shape[0])
         draw = rng.gammas(shape, NO_SHAPE)[0]
         return total / (draw * stretch), (draw - shape[0]) * (stretch - 1)
+
+    def variance_at(self, mean: float) -> tuple[float, float, float]:
+        return mean * mean, 2 * mean, 1.0
 
     def divergence(self, p: Anchor, q: Anchor) -> float:
         return p[0] / q[0] - 1 - (p[1] - q[1])

@@ -55,6 +55,7 @@ class Family(Source):
     __python_only__ = ("kl", "with_prior", "identity", "quantiles")
     name: ClassVar[str]
     prior_names: ClassVar[tuple[str, str]] = ("alpha", "beta")
+    tail_inverse: str  # the function in scipy.special that `upper_quantile` needs
     binary = False
     learns_scale = False
 
@@ -101,6 +102,10 @@ class Family(Source):
         """A mean drawn from the posterior."""
         raise NotImplementedError
 
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        """The mean exceeded with probability `tail`. `inverse` is `tail_inverse`'s address."""
+        raise NotImplementedError
+
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         """(m, n) in Chernoff's bound: P(sample > q) <= exp(-n divergence(m, q)) for q > m."""
         raise NotImplementedError
@@ -111,6 +116,10 @@ class Family(Source):
         Above q, the posterior's density is the tilted one's times exp(-n divergence(m, q) - cost).
         """
         raise NotImplementedError
+
+    def variance_at(self, mean: float) -> tuple[float, float, float]:
+        """(a, b, c) with V(mean + x) = a + b x + c x^2; a divergence is about gap^2 / (2 V)."""
+        return 1.0, 0.0, 0.0
 
     def information(self, arm: Arm) -> float:
         """The factor that turns `divergence` into the KL divergence of all the arm's pulls."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from brazo.engine.special import call_special
 from brazo.errors import InputError
 from brazo.rewards.family import Anchor, Family, Posterior
 from brazo.theory.divergence import kl_gaussian
@@ -22,6 +23,7 @@ class NormalModel(Family):
     """Treats an arm's mean as normally distributed. The prior is flat unless one is set."""
 
     prior_names = ("prior_mean", "prior_sd")
+    tail_inverse = "ndtri"
 
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         if (a is None) != (b is None):
@@ -42,6 +44,9 @@ class NormalModel(Family):
 
     def sample(self, posterior: Posterior, rng: Random) -> float:
         return rng.normal(posterior[0], posterior[1])
+
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(posterior[0] - posterior[1] * call_special(inverse, (tail,)))
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
+from brazo.engine.special import call_special
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_poisson
 
@@ -24,6 +25,7 @@ class PoissonFamily(Family):
     def __init__(self, minimize: bool = False) -> None:
         super().__init__(minimize)
         self.prior_a = 1.0
+        self.tail_inverse = "gammaincinv" if minimize else "gammainccinv"
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_poisson(p, q)
@@ -45,6 +47,9 @@ class PoissonFamily(Family):
         shape, scale = posterior
         return float(rng.gammas(shape, NO_SHAPE)[0] * scale)
 
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(call_special(inverse, (posterior[0][0], tail)) * posterior[1])
+
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, scale = posterior
         return shape[0] * scale, 1 / abs(scale)
@@ -54,6 +59,9 @@ class PoissonFamily(Family):
         stretch = max(q, shape[0] * scale) / (shape[0] * scale)
         draw = rng.gammas(shape, NO_SHAPE)[0]
         return draw * stretch * scale, (draw - shape[0]) * (stretch - 1)
+
+    def variance_at(self, mean: float) -> tuple[float, float, float]:
+        return abs(mean), self.sign, 0.0
 
     def divergence(self, p: Anchor, q: Anchor) -> float:
         x = q[0] / p[0] - 1

@@ -1,5 +1,6 @@
 """Exact answers that need no simulation."""
 
+from brazo.checks import LARGEST, number, whole
 from brazo.theory.divergence import (
     kl_bernoulli,
     kl_discrete,
@@ -7,14 +8,27 @@ from brazo.theory.divergence import (
     kl_gaussian,
     kl_poisson,
 )
+from brazo.theory.gittins import gittins_index
 from brazo.theory.utility import best_action, expected_utilities
 
 __all__ = [
+    "bayes_optimal_reward",
     "best_action",
     "expected_utilities",
+    "gittins_index",
     "kl_bernoulli",
     "kl_discrete",
     "kl_exponential",
     "kl_gaussian",
     "kl_poisson",
 ]
+
+
+def bayes_optimal_reward(arms: int, horizon: int, alpha: float = 1.0, beta: float = 1.0) -> float:
+    """The most successes that a policy can expect on arms drawn from Beta(alpha, beta)."""
+    from brazo.theory.optimum import solve  # imports numba
+
+    prior = number("alpha", alpha, 1 / LARGEST), number("beta", beta, 1 / LARGEST)
+    return solve(
+        whole("arms", arms), whole("horizon", horizon, 1, 30_000), *prior, keep_policy=False
+    ).value

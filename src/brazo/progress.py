@@ -14,9 +14,9 @@ class Progress(ExitStack):
 
     told_of_compiling = False  # once in a process is enough
 
-    def __init__(self, total: float, enabled: bool) -> None:
+    def __init__(self, total: float, enabled: bool, doing: str = "Simulating") -> None:
         super().__init__()
-        self.total, self.enabled = total, enabled
+        self.total, self.enabled, self.doing = total, enabled, doing
         self.last_word = time.monotonic()
         self.bar: Any = None
 
@@ -37,7 +37,7 @@ class Progress(ExitStack):
             from rich.progress import Progress as Bar
 
             self.bar = self.enter_context(Bar(console=Console(stderr=True), transient=True))
-            self.bar.add_task("Simulating", total=1.0, completed=share)
+            self.bar.add_task(self.doing, total=1.0, completed=share)
         elif silence >= LOG_EVERY_SECONDS:
-            print(f"Simulating: {share:.0%}", file=sys.stderr)
+            print(f"{self.doing}: {share:.0%}", file=sys.stderr)
             self.last_word = time.monotonic()

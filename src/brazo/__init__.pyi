@@ -1,0 +1,44 @@
+from . import charts, policies, theory
+from .errors import InputError, PolicyError
+from .identification.identify import identify
+from .lab.bound import bound
+from .lab.comparison import compare
+from .lab.contract import check_policy
+from .lab.game import play
+from .lab.simulation import simulate
+from .lab.sweep import sweep
+from .lab.trace import trace
+from .policies.base import Policy
+from .policies.listing import list_policies
+from .problems.changing import Drifting, Piecewise, RewardTable
+from .problems.empirical import Distributions, Resampled
+from .problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
+
+__version__: str
+__all__ = [
+    "Bernoulli",
+    "Distributions",
+    "Drifting",
+    "Exponential",
+    "Gaussian",
+    "InputError",
+    "Piecewise",
+    "Poisson",
+    "Policy",
+    "PolicyError",
+    "Resampled",
+    "RewardTable",
+    "bound",
+    "charts",
+    "check_policy",
+    "compare",
+    "identify",
+    "list_policies",
+    "play",
+    "policies",
+    "problem",
+    "simulate",
+    "sweep",
+    "theory",
+    "trace",
+]

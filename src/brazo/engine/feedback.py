@@ -1,0 +1,50 @@
+"""When a policy gets to see its rewards."""
+
+from dataclasses import dataclass
+
+from brazo.engine.block import open_block
+from brazo.engine.compilation import Kernel
+from brazo.engine.marks import Compiled
+from brazo.engine.players import LEARN, NOTE
+
+Place = tuple[int, int, int, int]
+
+
+class Feedback(Compiled):
+    """At once."""
+
+    def deliver(self, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+        """After round t. Returns a fault or 0, and how many rewards the policy has now seen."""
+        return player.call((LEARN, t, *place)), t + 1
+
+
+@dataclass
+class LateFeedback(Feedback):
+    """A reward is ready `delay` rounds late, and is shown when the next batch starts."""
+
+    delay: int
+    batch: int
+    start: int  # of the queue in the block's spare memory
+    length: int
+    notes: int  # whether the policy wants to hear of pulls whose rewards are still out
+
+    def deliver(self, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+        block, fault = open_block(*place), 0
+        first = self.start + t % self.length * block.lanes * 3
+        for lane in range(block.lanes):
+            at = first + 3 * lane
+            block.spare[at], block.spare[at + 1] = block.arm[lane], block.reward[lane]
+            block.spare[at + 2] = block.probability[lane]
+            block.pending[block.arm[lane] * block.lanes + lane] += 1
+        if self.notes:
+            fault = player.call((NOTE, t, *place))
+        while (t + 1) % self.batch == 0 and seen <= t - self.delay:
+            first = self.start + seen % self.length * block.lanes * 3
+            for lane in range(block.lanes):
+                at = first + 3 * lane
+                block.arm[lane], block.reward[lane] = block.spare[at], block.spare[at + 1]
+                block.probability[lane] = block.spare[at + 2]
+                block.pending[block.arm[lane] * block.lanes + lane] -= 1
+            fault |= player.call((LEARN, t, *place))
+            seen += 1
+        return fault, seen

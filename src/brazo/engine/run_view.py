@@ -1,0 +1,41 @@
+"""One whole run as a policy sees it, for policies that need more than an arm at a time."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from brazo.engine.block import Block, as_array
+from brazo.engine.records import assembly, record_type
+from brazo.engine.tallies import read_tally, view
+from brazo.engine.views import Arm
+
+
+class Run:
+    arms: int
+    memory: np.ndarray  # the policy's own, all zeros when the run starts
+    _block: Block
+    _policy: Any
+    _lane: int
+
+    @property
+    def horizon(self) -> float:
+        return float(self._block.horizon[self._lane])
+
+    def arm(self, number: int) -> Arm:
+        number = min(max(number, 0), self.arms - 1)
+        tally = read_tally(
+            self._block, self._policy.family, number * self._block.lanes + self._lane
+        )
+        return view(self._block, self._policy, self._lane, number, tally)
+
+
+@intrinsic
+def _new_run(context: Any, fields: Any) -> Any:
+    names = ("arms", "memory", "_block", "_policy", "_lane")
+    return assembly(record_type(Run, dict(zip(names, fields, strict=True)), {}))
+
+
+def run_of(block: Block, policy: Any, lane: int, memory: int) -> Run:
+    own = as_array(block.spare, lane * memory, memory)
+    return _new_run((block.arms, own, block, policy, lane))  # type: ignore[no-any-return]

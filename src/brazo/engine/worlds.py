@@ -1,0 +1,128 @@
+"""The arms' side of a round: their true means, the rewards, and the regret."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brazo.engine.block import Block
+from brazo.engine.loop_hints import plain, wide
+from brazo.engine.marks import Compiled, outlined
+from brazo.engine.primitives import slot
+from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
+from brazo.engine.tallies import NO_TALLY
+
+
+@dataclass
+class World(Compiled):
+    """Problems with one family and number of arms. Longest first; runs count through them."""
+
+    source: Any
+    sign: float
+    offset: float  # a policy is paid offset + sign * reward
+    runs: int  # of each problem
+    means: np.ndarray  # a row per problem, or per run
+    first_row: np.ndarray  # by problem, as are the rest
+    row_step: np.ndarray  # 1 where each run has its own row, else 0
+    keys: np.ndarray
+    marks: np.ndarray  # the rounds at which curves are kept; the last is the horizon
+
+    @outlined
+    def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
+        """Start a run in each lane; return the longest horizon."""
+        lanes, longest = block.lanes, 0
+        for lane in range(lanes):
+            plain()
+            problem, run = (first_run + lane) // self.runs, (first_run + lane) % self.runs
+            key = mix(self.keys[problem] + np.uint64(run) * STEP)
+            last = self.marks.shape[1] - 1
+            mark = 0 if run < kept_runs else last
+            block.key[lane], block.problem[lane] = key, problem
+            block.mark[lane], block.due[lane] = mark, self.marks[problem, mark]
+            block.horizon[lane] = self.marks[problem, last]
+            longest = max(longest, self.marks[problem, last])
+            row, best = self.first_row[problem] + run * self.row_step[problem], 0
+            for arm in range(block.arms):
+                plain()
+                cell = arm * lanes + lane
+                block.mean[cell] = self.means[row, arm]
+                block.pulls[cell] = block.total[cell] = block.squares[cell] = 0.0
+                block.pending[cell] = block.lost[cell] = 0.0
+                if self.sign * self.means[row, arm] > self.sign * self.means[row, best]:
+                    best = arm
+                other = pick(key + salt(arm, OPENING), arm + 1) * lanes + lane  # Fisher-Yates
+                block.order[cell] = block.order[other]
+                block.order[other] = arm
+            block.best[lane], block.best_arm[lane] = self.means[row, best], best
+            block.regret[lane] = block.best_pulls[lane] = block.leader[lane] = 0
+            block.last_arm[lane], block.last_tally[lane] = 0, NO_TALLY
+            block.verdict[lane], block.survey_at[lane] = -1, 0
+            block.probability[lane] = 1 / block.arms
+        return longest
+
+    def advance(self, block: Block, t: int) -> None:
+        """Move the means on to round t."""
+
+    def truths(self, block: Block) -> None:
+        for lane in range(block.lanes):
+            block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]
+
+    def is_best(self, block: Block, lane: int) -> bool:
+        return bool(block.truth[lane] == block.best[lane])
+
+    @outlined
+    def pay(self, block: Block, t: int) -> None:
+        self.truths(block)
+        start = salt(t, REWARD)
+        for lane in range(block.lanes):
+            wide()
+            rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
+            mean = block.truth[lane]
+            reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
+            block.reward[lane] = self.offset + self.sign * reward
+            block.regret[lane] += self.sign * (block.best[lane] - mean)
+            block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0
+
+
+@dataclass
+class ChangingWorld(World):
+    """One problem whose means change. All lanes see the same means in a round."""
+
+    times: np.ndarray  # the round from which each row of `phases` holds
+    phases: np.ndarray
+    glides: int  # whether means move evenly from each row to the next
+    rival: int  # the arm that regret is measured against, or -1 for each round's best
+
+    @outlined
+    def advance(self, block: Block, t: int) -> None:
+        phase = block.phase[0] if t else 0
+        while phase + 1 < len(self.times) and self.times[phase + 1] <= t:
+            phase += 1
+        if t and phase == block.phase[0] and not self.glides:
+            return
+        block.phase[0], following = phase, min(phase + 1, len(self.times) - 1)
+        way = (
+            self.glides
+            * (t - self.times[phase])
+            / max(self.times[following] - self.times[phase], 1)
+        )
+        best = 0
+        for arm in range(block.arms):
+            start = self.phases[phase, arm]
+            block.mean[arm] = start + way * (self.phases[following, arm] - start)
+            if self.sign * block.mean[arm] > self.sign * block.mean[best]:
+                best = arm
+        best = best if self.rival < 0 else self.rival
+        for lane in range(block.lanes):
+            block.best[lane], block.best_arm[lane] = block.mean[best], best
+
+    def truths(self, block: Block) -> None:
+        for lane in range(block.lanes):
+            arm = block.arm[lane]
+            block.truth[lane] = block.mean[arm]
+            block.lost[arm * block.lanes + lane] += self.sign * (block.best[lane] - block.mean[arm])
+
+    def is_best(self, block: Block, lane: int) -> bool:
+        if self.rival >= 0:
+            return bool(block.arm[lane] == self.rival)
+        return bool(block.truth[lane] == block.best[lane])

@@ -1,0 +1,1 @@
+"""Finding the best arm, where only the final answer counts."""

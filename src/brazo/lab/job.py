@@ -1,0 +1,152 @@
+"""Lays problems and policies out for the engine, and runs them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from brazo.checks import whole
+from brazo.engine import scheduling
+from brazo.engine.scanners import player_for
+from brazo.engine.scheduling import Lag
+from brazo.engine.scoreboard import Scoreboard
+from brazo.engine.workers import run_tasks
+from brazo.engine.worlds import ChangingWorld, World
+from brazo.lab.results import PolicyResult, Result
+from brazo.memory import require_memory
+from brazo.policies.base import Policy, Setting
+from brazo.problems.changing import Changing
+from brazo.problems.problem import Problem
+from brazo.progress import Progress
+
+NO_LAG = Lag()
+CURVE_VALUES = 2_000_000  # runs times checkpoints kept for each policy
+CHECKPOINTS, GROUP_CHECKPOINTS = 100, 25
+
+
+def checkpoints(horizons: np.ndarray, grouped: bool) -> np.ndarray:
+    """Rounds that draw well on linear time and, for one problem, on logarithmic time too."""
+    if grouped:
+        steps = np.arange(1, GROUP_CHECKPOINTS + 1)
+        return np.asarray(-(-horizons[:, None] * steps // GROUP_CHECKPOINTS))
+    horizon, half = int(horizons[0]), CHECKPOINTS // 2
+    if horizon <= CHECKPOINTS:
+        return np.arange(1, horizon + 1)[None]
+    spaced = np.r_[np.linspace(0, horizon, half + 1)[1:], np.geomspace(1, horizon, half)]
+    return np.unique(spaced.round().astype(np.int64))[None]
+
+
+class Job:
+    """Problems that can share a block are run together, the longest first."""
+
+    def __init__(
+        self,
+        problems: Sequence[Problem],
+        horizons: Sequence[int],
+        policies: dict[str, Policy],
+        runs: int,
+        seed: int,
+        make_player: Callable[[Policy], Any] = player_for,
+        lag: Lag = NO_LAG,
+        curves: bool = True,
+    ) -> None:
+        seed, self.make_player = whole("seed", seed, 0, 2**64 - 1), make_player
+        self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
+        self.marks = checkpoints(np.array(horizons), grouped=len(problems) > 1)
+        self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)
+        self.kept_runs = min(runs, max(2, CURVE_VALUES // self.marks.size)) * curves
+        self.lag, self.horizons = lag, horizons
+        self.cost = sum(map(scheduling.cost, [p.arms for p in problems], horizons))
+        self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
+        alike = defaultdict(list)
+        for i in sorted(range(len(problems)), key=lambda i: -horizons[i]):
+            alike[self._kind(problems[i]), isinstance(problems[i], Changing) and i].append(i)
+        self.batches = list(alike.values())
+
+    def _kind(self, problem: Problem) -> tuple[object, ...]:
+        return problem.arms, problem.family.identity(), type(problem.source)
+
+    def run(self, threads: int, show_progress: bool) -> list[Result]:
+        self._require_memory(threads, 0)
+        simulations = list(self._simulations())
+        self._require_memory(threads, max(player.memory for _, player, _ in simulations))
+        with Progress(self.cost * self.runs * len(self.policies), show_progress) as progress:
+            tasks = (
+                scheduling.tasks(*parts, self.lag, threads, progress.compiling)
+                for parts in simulations
+            )
+            run_tasks(chain.from_iterable(tasks), threads, progress.update)
+        return [
+            Result(problem, {label: outcomes[label] for label in self.policies}, self.seed)
+            for problem, outcomes in zip(self.problems, self.outcomes, strict=True)
+        ]
+
+    def _require_memory(self, threads: int, memory: int) -> None:
+        kept = sum(
+            self.runs * (problem.arms * (1 + isinstance(problem, Changing)) + 3)
+            for problem in self.problems
+        )
+        kept += 2 * self.marks.size * self.kept_runs
+        widest = max(problem.arms for problem in self.problems)
+        spare = memory + 3 * self.lag.queue(max(self.horizons))
+        working = scheduling.working_memory(self.runs * len(self.problems), widest, threads, spare)
+        require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
+
+    def _simulations(self) -> Iterator[tuple[World, Any, Scoreboard]]:
+        for label, policy in self.policies.items():
+            for batch in self._batches_for(policy):
+                first = self.problems[batch[0]]
+                bound = policy.bound_to(Setting(first.family, first.names, self.horizons[batch[0]]))
+                yield self._world(batch), self.make_player(bound), self._board(label, batch)
+
+    def _batches_for(self, policy: Policy) -> list[list[int]]:
+        # A parameter that is text may name an arm.
+        by_name = any(isinstance(getattr(policy, key, 0), str) for key in policy.parameters())
+        batches = defaultdict(list)
+        for position, batch in enumerate(self.batches):
+            for i in batch:
+                names, horizon = self.problems[i].names, self.horizons[i]
+                batches[position, by_name and names, policy.needs_exact_horizon and horizon].append(
+                    i
+                )
+        return list(batches.values())
+
+    def _world(self, batch: list[int]) -> World:
+        problems = [self.problems[i] for i in batch]
+        rows = [np.atleast_2d(problem.means) for problem in problems]
+        counts = np.array([len(means) for means in rows])
+        source: Any = problems[0].source
+        world = World(
+            source=source.join([problem.source for problem in problems]),
+            sign=problems[0].family.sign,
+            offset=problems[0].family.offset,
+            runs=self.runs,
+            means=rows[0] if len(rows) == 1 else np.concatenate(rows),
+            first_row=counts.cumsum() - counts,
+            row_step=(counts > 1).astype(np.int64),
+            keys=self.keys[batch],
+            marks=self.marks[batch],
+        )
+        if isinstance(changing := problems[0], Changing):
+            return ChangingWorld(**vars(world), **changing.timetable(self.horizons[batch[0]]))
+        return world
+
+    def _board(self, label: str, batch: list[int]) -> Scoreboard:
+        shape, first = (len(batch), self.runs), self.problems[batch[0]]
+        board = Scoreboard(
+            regret=np.full(shape, np.nan),
+            best_pulls=np.zeros(shape),
+            pulls=np.zeros((*shape, first.arms), np.int64),
+            lost=np.zeros((*shape, first.arms * isinstance(first, Changing))),
+            verdicts=np.zeros(shape, np.int64),
+            curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),
+        )
+        for row, i in enumerate(batch):
+            self.outcomes[i][label] = PolicyResult(
+                label, self.problems[i], self.marks[i], board, row
+            )
+        return board

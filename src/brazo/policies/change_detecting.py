@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.base import Setting
+from brazo.policies.forgetful import Forgetful
+from brazo.theory.allocation import separation
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+SPLITS = 64
+TEST_EVERY = 5
+
+
+class ChangeDetecting(Forgetful):
+    """GLR-klUCB: KL-UCB that forgets an arm's past when a likelihood-ratio test sees a change.
+
+    Besson, Kaufmann, Maillard and Seznec (2022), with local restarts and the threshold
+    ln(n^1.5 / delta), delta = 1 / sqrt(T). It tests every fifth pull, at up to 64 evenly spaced
+    points, and explores at the rate sqrt(changes K ln T / T) / 10 so as to see idle arms change.
+    """
+
+    name = "change-detecting"
+    use = "Rare, large jumps, with long calm stretches between."
+
+    def bind(self, setting: Setting) -> None:
+        self.memory = (3 + SPLITS) * len(setting.arms)  # pulls, totals, spacings, earlier totals
+
+    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+        memory, arms = run.memory, run.arms
+        memory[arm] += 1
+        memory[arms + arm] += reward
+        pulls, total = int(memory[arm]), memory[arms + arm]
+        spacing, earlier = 1 << int(memory[2 * arms + arm]), memory[3 * arms + SPLITS * arm :]
+        if pulls % spacing == 0:
+            earlier[pulls // spacing - 1] = total
+        if pulls == SPLITS * spacing:
+            for i in range(SPLITS // 2):
+                earlier[i] = earlier[2 * i + 1]
+            memory[2 * arms + arm] += 1
+            spacing *= 2
+        if pulls % TEST_EVERY:
+            return
+        whole_arm = run.arm(arm)
+        scale = self.family.information(whole_arm) / whole_arm.pulls
+        threshold = math.log(
+            pulls**1.5 * math.sqrt(run.horizon if run.horizon < math.inf else 100.0 * pulls)
+        )
+        for i in range((pulls - 1) // spacing):
+            before = (i + 1) * spacing
+            after = pulls - before
+            old, new = separation(
+                self.family, earlier[i] / before, (total - earlier[i]) / after, before, after
+            )
+            if scale * (before * old + after * new) > threshold:
+                memory[arm] = memory[arms + arm] = memory[2 * arms + arm] = 0.0
+                return
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        self.rank(run, math.log(1 + run.memory[: run.arms].sum()), weights)
+        horizon = now.horizon if now.horizon < math.inf else now.t + 1.0
+        rate = min(1.0, math.sqrt(self.changes * run.arms * math.log(horizon) / horizon) / 10)
+        total = weights.sum()
+        for k in range(run.arms):
+            weights[k] = (1 - rate) * weights[k] / total + rate / run.arms

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.adversarial import Adversarial
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class EXP3(Adversarial):
+    """Plays each arm in proportion to exp(-rate * estimated loss), rate = sqrt(ln K / (t K)).
+
+    Auer, Cesa-Bianchi, Freund and Schapire (2002), in the anytime form of Bubeck and
+    Cesa-Bianchi (2012, Theorem 3.1): regret is at most 2 sqrt(T K ln K) on any rewards in range.
+    """
+
+    name = "exp3"
+    use = "Rewards that an adversary sets."
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        losses = run.memory[: run.arms]
+        rate, least = math.sqrt(math.log(run.arms) / ((now.t + 1) * run.arms)), min(losses)
+        for k in range(run.arms):
+            weights[k] = math.exp(-rate * (losses[k] - least))

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.checks import whole
+from brazo.engine.marks import given
+from brazo.policies.base import Policy, Setting, favour_top
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class ExploreThenCommit(Policy):
+    """Pulls each arm `pulls` times, then plays the best mean for good.
+
+    The default, (T / K)^(2/3) pulls, gives the best worst case of any fixed length: regret of
+    order T^(2/3) (Lattimore and Szepesvári, Bandit Algorithms, 2020, chapter 6).
+    """
+
+    name = "explore-then-commit"
+    use = "To see what an A/B test followed by a launch costs."
+    counts_pending = True
+    pulls: int | None = None
+
+    def check(self) -> None:
+        whole("pulls", given(self.pulls, 1))
+
+    def bind(self, setting: Setting) -> None:
+        self.memory = 1  # 1 + the arm committed to
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        needed = given(self.pulls, np.ceil((now.horizon / now.arms) ** (2 / 3)))
+        if run.memory[0] == 0:
+            fewest = math.inf
+            for k in range(run.arms):
+                fewest = min(fewest, run.arm(k).pulls)
+            for k in range(run.arms):
+                arm = run.arm(k)
+                weights[k] = arm.mean if fewest >= needed else -arm.pulls - arm.pending
+            favour_top(weights)
+            if fewest < needed:
+                return
+            for k in range(run.arms):
+                weights[k] *= rng.uniform()
+            run.memory[0] = 1 + weights.argmax()
+            weights[:] = 0.0
+        weights[int(run.memory[0]) - 1] = 1.0

@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.checks import whole
+from brazo.policies.base import Setting
+from brazo.policies.thompson import Bayesian
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class IDS(Bayesian):
+    """Information-directed sampling: the mix of two arms with least (expected regret)^2 / gain.
+
+    An arm's gain is the variance of its posterior mean given which arm is best. Both are estimated
+    from `samples` posterior draws (Russo and Van Roy, 2018, Algorithms 4 and 6), which are renewed
+    for arms with new rewards and for one other arm each round. A round costs samples x arms.
+    """
+
+    name = "ids"
+    use = "Very low regret on a few arms, when time per decision is no object."
+    samples: int = 500
+
+    def check(self) -> None:
+        super().check()
+        whole("samples", self.samples, 2, 10**6)
+
+    def bind(self, setting: Setting) -> None:
+        super().bind(setting)
+        self.memory = len(setting.arms) * (self.samples + 5) + 2 * self.samples
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        arms, size = run.arms, self.samples
+        drawn_at, wins, regret, gain, given_best = (
+            run.memory[:arms],
+            run.memory[arms : 2 * arms],
+            run.memory[2 * arms : 3 * arms],
+            run.memory[3 * arms : 4 * arms],
+            run.memory[4 * arms : 5 * arms],
+        )
+        top, best = run.memory[5 * arms : 5 * arms + size], run.memory[5 * arms + size :]
+        draws = run.memory[5 * arms + 2 * size :]
+        top[:], wins[:] = -math.inf, 0.0
+        for k in range(arms):
+            arm, own = run.arm(k), draws[k * size : (k + 1) * size]
+            if drawn_at[k] != arm.pulls + 1 or k == now.t % arms:
+                drawn_at[k], posterior = arm.pulls + 1, self.family.posterior(arm)
+                for i in range(size):
+                    own[i] = self.family.sample(posterior, rng)
+            for i in range(size):
+                top[i], best[i] = max(top[i], own[i]), k if own[i] > top[i] else best[i]
+        for i in range(size):
+            wins[int(best[i])] += 1
+        for k in range(arms):
+            own, given_best[:] = draws[k * size : (k + 1) * size], 0.0
+            mean = own.sum() / size
+            regret[k], gain[k] = max(top.sum() / size - mean, 0.0), 0.0
+            for i in range(size):
+                given_best[int(best[i])] += own[i] - mean
+            for j in range(arms):
+                gain[k] += given_best[j] ** 2 / max(wins[j], 1)
+        first, second, share = _best_mix(regret, gain)
+        weights[first] += share
+        weights[second] += 1 - share
+
+
+def _best_mix(regret: np.ndarray, gain: np.ndarray) -> tuple[int, int, float]:
+    first = second = int(regret.argmin())
+    share, least = 1.0, math.inf if regret[first] > 0 else 0.0
+    for i in range(len(regret)):
+        for j in range(i):
+            more_regret, more_gain = regret[i] - regret[j], gain[i] - gain[j]
+            level = regret[j] / more_regret - 2 * gain[j] / more_gain  # where the slope is 0
+            for q in (0.0, 1.0, level if 0 < level < 1 else 0.0):
+                ratio = (regret[j] + q * more_regret) ** 2 / (gain[j] + q * more_gain)
+                if ratio < least:
+                    first, second, share, least = i, j, q, ratio
+    return first, second, share

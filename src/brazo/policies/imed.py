@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.base import Policy, favour_top
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class IMED(Policy):
+    """Plays the least pulls * KL(mean, best mean) + ln pulls.
+
+    Honda and Takemura (2015). It meets the Lai-Robbins bound, and solves no equation.
+    """
+
+    name = "imed"
+    use = "KL-UCB's guarantee, often with less regret."
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        top = -math.inf
+        for k in range(run.arms):
+            top = max(top, run.arm(k).mean)
+        best = self.family.anchor(top)
+        for k in range(run.arms):
+            arm = run.arm(k)
+            evidence = self.family.divergence(self.family.anchor(arm.mean), best)
+            weights[k] = -self.family.information(arm) * evidence - math.log(arm.pulls)
+        favour_top(weights)

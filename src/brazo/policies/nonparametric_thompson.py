@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.base import Policy, Setting, favour_top
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+ATOMS = 32
+ROW = 1 + 2 * (ATOMS + 1)  # for each arm: how many atoms, their values in order, their counts
+
+
+class NonparametricThompson(Policy):
+    """Scores an arm by a Dirichlet-weighted mean of its own rewards and one made-up top reward.
+
+    Riou and Honda (2020) prove it optimal for bounded rewards. Here the top is the best reward
+    that any arm has paid, or 1 on Bernoulli arms. Past 32 distinct values, an arm's two nearest
+    merge, keeping their mean, so that a round does not grow slower.
+    """
+
+    name = "nonparametric-thompson"
+    use = "Skewed or lumpy rewards that fit no family."
+
+    def bind(self, setting: Setting) -> None:
+        self.memory = ROW * len(setting.arms) + 2  # and last, the top reward and whether it is set
+
+    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+        memory, row = run.memory, run.memory[ROW * arm : ROW * (arm + 1)]
+        memory[-1], memory[-2] = max(memory[-1], reward) if memory[-2] else reward, 1.0
+        size, values, counts = int(row[0]), row[1 : ATOMS + 2], row[ATOMS + 2 :]
+        at = 0
+        while at < size and values[at] < reward:
+            at += 1
+        if at == size or values[at] != reward:
+            for i in range(size, at, -1):
+                values[i], counts[i] = values[i - 1], counts[i - 1]
+            values[at], counts[at], size = reward, 0.0, size + 1
+        counts[at] += 1
+        if size > ATOMS:
+            _merge_nearest(values, counts)
+        row[0] = min(size, ATOMS)
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        top = 1.0 if self.family.binary else run.memory[-1]
+        for k in range(run.arms):
+            row = run.memory[ROW * k : ROW * (k + 1)]
+            total, shortfall = rng.exponential(), 0.0
+            for i in range(int(row[0])):
+                weight = rng.gamma(row[ATOMS + 2 + i])
+                total, shortfall = total + weight, shortfall + weight * (top - row[1 + i])
+            weights[k] = -shortfall / total
+        favour_top(weights)
+
+
+def _merge_nearest(values: np.ndarray, counts: np.ndarray) -> None:
+    """Those whose merging loses the least variance."""
+    at, least = 0, math.inf
+    for i in range(ATOMS):
+        loss = (values[i + 1] - values[i]) ** 2 / (1 / counts[i] + 1 / counts[i + 1])
+        at, least = (i, loss) if loss < least else (at, least)
+    counts[at] += counts[at + 1]
+    values[at] += (values[at + 1] - values[at]) * counts[at + 1] / counts[at]
+    for i in range(at + 1, ATOMS):
+        values[i], counts[i] = values[i + 1], counts[i + 1]

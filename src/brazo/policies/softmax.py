@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from brazo.checks import number
+from brazo.engine.marks import given
+from brazo.policies.base import Policy
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm, Now
+
+
+class Softmax(Policy):
+    """Plays each arm with probability proportional to exp(mean / temperature).
+
+    The default temperature is a fifth of the family's sigma. Like epsilon-greedy, it loses
+    linearly (Cesa-Bianchi, Gentile, Lugosi and Neu, 2017, study its limits).
+    """
+
+    name = "softmax"
+    use = "A baseline that explores good arms more than bad ones."
+    temperature: float | None = None
+
+    def check(self) -> None:
+        number("temperature", given(self.temperature, 1), 0)
+
+    def summarise(self, arm: Arm) -> tuple[float, float]:
+        return arm.mean, given(self.temperature, self.family.sigma(arm) / 5)
+
+    def score(self, arm: tuple[float, float], now: Now, rng: Random) -> float:
+        mean, temperature = arm
+        return mean - temperature * math.log(rng.exponential())  # Gumbel noise makes a softmax

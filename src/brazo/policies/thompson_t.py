@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from brazo.policies.base import Policy
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Arm, Now
+
+
+class ThompsonT(Policy):
+    """Thompson sampling for normal rewards of unknown variance: it draws from Student's t.
+
+    The prior is flat in the mean and in sigma, under which Honda and Takemura (2014) prove it
+    optimal; each arm needs three pulls first. An arm whose rewards are all equal looks certain,
+    so use `thompson` on zero-heavy rewards.
+    """
+
+    name = "thompson-t"
+    use = "Continuous rewards whose spread differs between arms."
+
+    def summarise(self, arm: Arm) -> tuple[float, float, float]:
+        mean = arm.mean if arm.pulls >= 3 else math.inf
+        return mean, math.sqrt(arm.variance / 2), max(arm.pulls - 2, 1) / 2
+
+    def score(self, arm: tuple[float, float, float], now: Now, rng: Random) -> float:
+        mean, scale, half_freedom = arm
+        return mean + rng.normal() * scale / math.sqrt(rng.gamma(half_freedom))

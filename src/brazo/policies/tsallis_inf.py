@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.adversarial import Adversarial
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class TsallisINF(Adversarial):
+    """Plays each arm with probability t / (estimated loss - x)^2, with x set so that they sum to 1.
+
+    Zimmert and Seldin (2021), with importance-weighted losses and rate 2 / sqrt(t). Regret is of
+    order sqrt(K T) against an adversary and ln T on fixed arms, without being told which.
+    """
+
+    name = "tsallis-inf"
+    use = "When you cannot tell whether the arms are steady or hostile."
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        losses, t = run.memory[: run.arms], now.t + 1.0
+        least, margin = min(losses), math.sqrt(t)
+        for _ in range(50):  # Newton's method, from the side on which it cannot overshoot
+            total = slope = 0.0
+            for k in range(run.arms):
+                inverse = 1 / (losses[k] - least + margin)
+                weights[k] = t * inverse * inverse
+                total, slope = total + weights[k], slope + 2 * weights[k] * inverse
+            if total < 1 + 1e-10:
+                break
+            margin += (total - 1) / slope

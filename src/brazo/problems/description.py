@@ -1,0 +1,42 @@
+"""A problem from keys and values, as a command's flags or a study file give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import brazo
+from brazo.errors import InputError
+
+FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
+TYPED_KEYS = (*FAMILIES, "problem", "sigma", "names", "then", "drift")
+FILE_KEYS = ("arm", "reward", "trials", "group", "columns", "encoding", "decimal", "sheet")
+
+
+def described(keys: Mapping[str, Any], dashes: str) -> Any:
+    """The problem, or None if it is to come from a file. Messages put `dashes` before a key."""
+    sources = [key for key in (*FAMILIES, "problem", "file") if keys.get(key)]
+    if len(sources) != 1:
+        raise InputError(
+            f"Give the arms in exactly one way: a file, {dashes}problem A, or means such as "
+            f"{dashes}bernoulli 0.3,0.5,0.7."
+        )
+    source, minimize = sources[0], bool(keys.get("minimize"))
+    goes_with = {"sigma": ("gaussian",), "names": FAMILIES, "then": FAMILIES, "drift": FAMILIES}
+    for key, allowed in {**goes_with, **dict.fromkeys(FILE_KEYS, ("file",))}.items():
+        if keys.get(key) not in (None, False) and source not in allowed:
+            other = "a file" if source == "file" else dashes + source
+            raise InputError(f"{dashes}{key} does not go with {other}.")
+    if source == "file":
+        return None
+    if source == "problem":
+        return brazo.problem(str(keys["problem"]), minimize=minimize)
+    options = {key: keys[key] for key in ("sigma", "names") if keys.get(key) is not None}
+    kind = getattr(brazo, source.capitalize())
+    phases = [
+        kind(means, minimize=minimize, **options)
+        for means in (keys[source], *(keys.get("then") or ()))
+    ]
+    if keys.get("drift") and len(phases) == 1:
+        raise InputError(f"{dashes}drift needs {dashes}then, with the means to drift to.")
+    if len(phases) == 1:
+        return phases[0]
+    return (brazo.Drifting if keys.get("drift") else brazo.Piecewise)(phases)
