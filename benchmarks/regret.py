@@ -29,7 +29,8 @@ def main():
     if len(sys.argv) > 1:
         problems["Upworthy, 1,911 tests"] = upworthy(sys.argv[1])
     print(
-        "| Problem | Horizon | Thompson | `auto` | Ratio | 99th percentile | Batches of 100 | No horizon |"
+        "| Problem | Horizon | Thompson | `auto` | Ratio | "
+        "99th percentile | Batches of 100 | No horizon |"
     )
     print("|---|" + "--:|" * 7)
     columns = []

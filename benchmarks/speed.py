@@ -8,6 +8,7 @@ from pathlib import Path
 from handwritten import POLICIES, PROBLEMS, fastest, steps_per_second
 
 import brazo as bz
+from brazo.policies.lookup import BUILT_IN
 
 REPEATS = 3
 OWN_UCB1 = f"{Path(__file__).parent.parent / 'examples' / 'my_policy.py'}:MyUCB"
@@ -40,6 +41,20 @@ def wall_rate(policy, means, horizon, threads):
     return runs / (time.perf_counter() - start)
 
 
+def brief(policy, means, horizon):
+    """Millions of steps a second, on one block or, for a slow policy, on one run."""
+    if policy == "optimal":
+        if len(means) > 3:
+            return ""
+        horizon = 60  # the plan is solved once and left out of the timing
+    play = partial(bz.simulate, bz.Bernoulli(means), [policy], horizon, threads=1, progress=False)
+    play(1)
+    rate = steps_per_second(play, horizon, 1)
+    if (runs := 64 * int(rate / horizon / 64)) or rate / horizon > 8:
+        rate = steps_per_second(play, horizon, max(runs, 64))
+    return f"{rate / 1e6:.3g}"
+
+
 def main():
     print("| Problem | Policy | Hand-written | Brazo | Ratio |\n|---|---|--:|--:|--:|")
     ratios = []
@@ -51,6 +66,10 @@ def main():
                 f"| {name} | {policy} | {theirs / 1e6:.2f} | {mine / 1e6:.1f} | {ratios[-1]:.1f} |"
             )
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}\n")
+    print("| Policy | " + " | ".join(PROBLEMS) + " |\n|---|--:|--:|--:|")
+    for policy in sorted(BUILT_IN):
+        print(f"| `{policy}` | " + " | ".join(brief(policy, *p) for p in PROBLEMS.values()) + " |")
+    print()
     for name, problem in PROBLEMS.items():
         built_in, own = alternate(*(partial(ours, p, *problem) for p in ("ucb1", OWN_UCB1)))
         print(f"{name}: a user's UCB1 runs at {own / built_in:.2f} of the built-in's speed")

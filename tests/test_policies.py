@@ -11,7 +11,7 @@ from brazo.policies import KLUCB, UCB1, Greedy, Thompson
 from brazo.policies.base import Setting
 from brazo.policies.lookup import BUILT_IN
 
-LEARNERS = ["ucb1", "kl-ucb", "thompson"]
+LEARNERS = ["auto", "ucb1", "kl-ucb", "thompson"]
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,7 @@ def test_many_arms_many_policies_and_long_names(tmp_path, browser):
     [
         ["compare", "--bernoulli", "0,0", "--runs", 1, "--horizon", 1],
         ["compare", "--poisson", "0,3,900", "--minimize", "--policy", "oracle"],
+        ["compare", "--bernoulli", "0.9,0.5", "--then", "0.1,0.5", "--drift", "--policy", "exp3"],
         ["bound", "--bernoulli", "0,0.5,1"],
         ["bound", "--exponential", "1e-9,3e-9"],
         ["trace", "--gaussian", "1,2", "--policy", "ucb1"],

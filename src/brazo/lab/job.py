@@ -11,6 +11,7 @@ import numpy as np
 
 from brazo.checks import whole
 from brazo.engine import scheduling
+from brazo.engine.precompile import helper
 from brazo.engine.scanners import player_for
 from brazo.engine.scheduling import Lag
 from brazo.engine.scoreboard import Scoreboard
@@ -75,9 +76,17 @@ class Job:
         simulations = list(self._simulations())
         self._require_memory(threads, max(player.memory for _, player, _ in simulations))
         with Progress(self.cost * self.runs * len(self.policies), show_progress) as progress:
+            helped = threads == 1
+
+            def on_compile() -> None:
+                nonlocal helped
+                progress.compiling()
+                if not helped:
+                    helped = True
+                    progress.enter_context(helper([player for _, player, _ in simulations]))
+
             tasks = (
-                scheduling.tasks(*parts, self.lag, threads, progress.compiling)
-                for parts in simulations
+                scheduling.tasks(*parts, self.lag, threads, on_compile) for parts in simulations
             )
             run_tasks(chain.from_iterable(tasks), threads, progress.update)
         return [
@@ -101,6 +110,7 @@ class Job:
             for batch in self._batches_for(policy):
                 first = self.problems[batch[0]]
                 bound = policy.bound_to(Setting(first.family, first.names, self.horizons[batch[0]]))
+                vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
                 yield self._world(batch), self.make_player(bound), self._board(label, batch)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:

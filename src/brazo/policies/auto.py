@@ -23,8 +23,8 @@ class Auto(Policy):
     The bound is the q with n KL(mean, q) = L (1 - 2 / (4 + L)), where L = ln(1 + left / (8 n)).
     That is Lai's (1987) approximation to the finite-horizon Gittins index, with constants
     tuned by simulation. The prior is learned from all the arms, so of many arms it need not try
-    each. A pull whose reward is still out counts in n, which spreads a batch over the arms in doubt.
-    With `anytime` it ignores the horizon. It has no proven regret bound.
+    each. A pull whose reward is still out counts in n, which spreads a batch over the arms in
+    doubt. With `anytime` it ignores the horizon. It has no proven regret bound.
     """
 
     name = "auto"

@@ -75,6 +75,7 @@ class GaussianFamily(NormalModel):
     def __init__(self, sigmas: np.ndarray, minimize: bool = False) -> None:
         super().__init__(minimize)
         self.sigmas = sigmas  # one for each arm
+        self.common, self.varied = float(sigmas[0]), bool(np.ptp(sigmas))  # a lookup slows loops
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_gaussian(p, q, self.sigmas)
@@ -85,7 +86,7 @@ class GaussianFamily(NormalModel):
         return mean + special.ndtri(levels) / np.sqrt(precision)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
-        return rng.normal(mean, self.sigmas[arm])
+        return rng.normal(mean, self.sigmas[arm] if self.varied else self.common)
 
     def sigma(self, arm: Arm) -> float:
-        return float(self.sigmas[arm.number])
+        return float(self.sigmas[arm.number]) if self.varied else self.common
