@@ -120,7 +120,7 @@ def test_auto_is_near_the_optimum_and_beats_thompson():
     assert auto.mean < 1.05 * (40 - 38.562343246635564)
     for settings in ({}, {"batch": 100}, {"delay": 50}):
         result = bz.simulate(uniform_arms(1000, 30), ["auto", "thompson"], 3000, **settings)
-        assert result["auto"].mean < 0.8 * result["thompson"].mean
+        assert result.difference("auto", "thompson").high < 0
 
 
 def test_auto_does_not_depend_on_units_origin_or_its_neighbours():

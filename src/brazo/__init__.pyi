@@ -1,6 +1,9 @@
 from . import charts, policies, theory
 from .errors import InputError, PolicyError
 from .identification.identify import identify
+from .inference.analysis import analyze
+from .inference.evaluation import evaluate
+from .inference.planning import plan
 from .lab.bound import bound
 from .lab.comparison import compare
 from .lab.contract import check_policy
@@ -28,12 +31,15 @@ __all__ = [
     "PolicyError",
     "Resampled",
     "RewardTable",
+    "analyze",
     "bound",
     "charts",
     "check_policy",
     "compare",
+    "evaluate",
     "identify",
     "list_policies",
+    "plan",
     "play",
     "policies",
     "problem",

@@ -9,12 +9,23 @@ import sys
 from collections.abc import Sequence
 
 from brazo import __version__
-from brazo.cli import bound, compare, identify, play, policies, sweep, trace
+from brazo.cli import (
+    analyze,
+    bound,
+    compare,
+    evaluate,
+    identify,
+    plan,
+    play,
+    policies,
+    sweep,
+    trace,
+)
 from brazo.cli.options import check_report_path
 from brazo.errors import InputError
 from brazo.text import printable
 
-COMMANDS = (compare, sweep, identify, bound, trace, play, policies)
+COMMANDS = (compare, sweep, identify, analyze, evaluate, plan, bound, trace, play, policies)
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

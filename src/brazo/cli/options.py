@@ -17,6 +17,20 @@ if TYPE_CHECKING:
     from brazo.problems.problem import Problem
 
 
+LOG_KEYS = (
+    "arm",
+    "reward",
+    "probability",
+    "time",
+    "minimize",
+    "alpha",
+    "seed",
+    "encoding",
+    "decimal",
+    "sheet",
+)
+
+
 def count(text: str) -> int:
     """Accepts 1000000, 1_000_000 and 1e6."""
     try:
@@ -33,6 +47,13 @@ def floats(text: str) -> list[float]:
         return [float(item) for item in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.3,0.5,0.7") from None
+
+
+def shares(text: str) -> list[float] | dict[str, float]:
+    if "=" not in text:
+        return floats(text)
+    pairs = (item.rpartition("=") for item in text.split(","))
+    return {name.strip(): floats(share)[0] for name, _, share in pairs}
 
 
 def words(text: str) -> list[str]:
@@ -83,9 +104,27 @@ def add_file(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
             metavar="COLS",
             help="instead: each arm's reward in every round",
         )
-    file.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
-    file.add_argument("--decimal", metavar=".|,", help="the decimal mark, where it is ambiguous")
-    file.add_argument("--sheet", help="the sheet of a workbook, where several fit")
+    _add_reading(file)
+
+
+def _add_reading(group: Any) -> None:
+    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--decimal", metavar=".|,", help="the decimal mark, where it is ambiguous")
+    group.add_argument("--sheet", help="the sheet of a workbook, where several fit")
+
+
+def add_log(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="CSV, TSV, xlsx, Parquet or JSON Lines")
+    parser.add_argument("--arm", metavar="COL", help="the column of arm names")
+    parser.add_argument("--reward", metavar="COL", help="numbers, true/false or yes/no")
+    parser.add_argument(
+        "--probability", metavar="COL", help="of the arm played; p_<arm> columns give all"
+    )
+    parser.add_argument("--time", metavar="COL", help="dates, times or periods")
+    parser.add_argument("--minimize", action="store_true", help="lower rewards are better")
+    parser.add_argument("--alpha", type=float, default=0.05, help="the error rate allowed")
+    parser.add_argument("--seed", type=count, default=0)
+    _add_reading(parser)
 
 
 def add_simulation(parser: argparse.ArgumentParser) -> None:

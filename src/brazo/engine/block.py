@@ -33,6 +33,8 @@ REAL, WHOLE, BITS, TUPLE = types.float64, types.int64, types.uint64, None
 LANE_COLUMNS = {
     "key": BITS,  # the run's own random key
     "problem": WHOLE,
+    "run": WHOLE,
+    "fresh": WHOLE,  # whether a wrapping player has yet to clear its memory
     "horizon": REAL,
     "mark": WHOLE,  # the next checkpoint, and
     "due": WHOLE,  # the round at which it falls
@@ -45,7 +47,7 @@ LANE_COLUMNS = {
     "reward": REAL,  # and what it paid
     "probability": REAL,  # that the choice had, where the policy gives one
     "verdict": WHOLE,  # the arm that the run has stopped on, or -1
-    "phase": WHOLE,  # of changing means, in the first lane only
+    "phase": WHOLE,  # a world's own place in time
     "survey_at": WHOLE,  # the round of the policy's next survey, and
     "shared": TUPLE,  # what its last one returned
     "leader": WHOLE,  # the arm with the top score

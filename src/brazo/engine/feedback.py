@@ -38,7 +38,10 @@ class LateFeedback(Feedback):
             block.pending[block.arm[lane] * block.lanes + lane] += 1
         if self.notes:
             fault = player.call((NOTE, t, *place))
-        while (t + 1) % self.batch == 0 and seen <= t - self.delay:
+        ready = t - self.delay if (t + 1) % self.batch == 0 else -1
+        if t + 1 == block.horizon[0]:  # too late for any choice, but not for a final analysis
+            ready = t
+        while seen <= ready:
             first = self.start + seen % self.length * block.lanes * 3
             for lane in range(block.lanes):
                 at = first + 3 * lane

@@ -23,7 +23,7 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH = -1, -2, -3, -4, -5, -6
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN = -1, -2, -3, -4, -5, -6, -7
 
 
 def mix(z: Any) -> Any:

@@ -38,6 +38,7 @@ class World(Compiled):
             last = self.marks.shape[1] - 1
             mark = 0 if run < kept_runs else last
             block.key[lane], block.problem[lane] = key, problem
+            block.run[lane], block.fresh[lane] = run, 1
             block.mark[lane], block.due[lane] = mark, self.marks[problem, mark]
             block.horizon[lane] = self.marks[problem, last]
             longest = max(longest, self.marks[problem, last])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from brazo.engine.scanners import player_for
 from brazo.engine.scheduling import Lag
 from brazo.engine.scoreboard import Scoreboard
 from brazo.engine.workers import run_tasks
-from brazo.engine.worlds import ChangingWorld, World
+from brazo.engine.worlds import World
 from brazo.lab.results import PolicyResult, Result
 from brazo.memory import require_memory
 from brazo.policies.base import Policy, Setting
@@ -141,9 +141,7 @@ class Job:
             keys=self.keys[batch],
             marks=self.marks[batch],
         )
-        if isinstance(changing := problems[0], Changing):
-            return ChangingWorld(**vars(world), **changing.timetable(self.horizons[batch[0]]))
-        return world
+        return cast("World", problems[0].world(world, self.horizons[batch[0]]))
 
     def _board(self, label: str, batch: list[int]) -> Scoreboard:
         shape, first = (len(batch), self.runs), self.problems[batch[0]]

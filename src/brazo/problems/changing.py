@@ -34,6 +34,11 @@ class Changing(Problem):
         """The fields of the engine's ChangingWorld."""
         raise NotImplementedError
 
+    def world(self, usual: Any, horizon: int) -> Any:
+        from brazo.engine.worlds import ChangingWorld  # imports numba
+
+        return ChangingWorld(**vars(usual), **self.timetable(horizon))
+
     def means_at(self, rounds: np.ndarray) -> np.ndarray:
         """A row of means for each of these rounds, counted from 0."""
         table = self.timetable(self.horizon)

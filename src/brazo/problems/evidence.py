@@ -15,23 +15,36 @@ MOST_DRAWS, FEWEST_DRAWS, ALL_DRAWS = 10_000, 400, 4_000_000
 PRIOR_OBSERVATIONS = 3
 
 
+def draw_means(
+    n: np.ndarray,
+    means: np.ndarray,
+    deviations: np.ndarray,
+    binary: bool,
+    draws: int,
+    generator: np.random.Generator,
+) -> np.ndarray:
+    """From each arm's posterior: Beta for 0/1 rewards, and Student's t for others."""
+    if binary:
+        return generator.beta(1 + n * means, 1 + n * (1 - means), (draws, len(n)))
+    # A few observations say little of an arm's variance, so it leans on that of all rewards.
+    overall = (deviations.sum() + n @ (means - n @ means / n.sum()) ** 2) / n.sum()
+    freedom = n - 1 + PRIOR_OBSERVATIONS
+    scale = np.sqrt((deviations + PRIOR_OBSERVATIONS * overall) / freedom / n)
+    return np.asarray(means + scale * generator.standard_t(freedom, (draws, len(n))))
+
+
 @dataclass
 class Evidence:
     problem: Problem  # with the observed means taken as true
     counts: np.ndarray
 
     def draw_means(self, draws: int, generator: np.random.Generator) -> np.ndarray:
-        """From each arm's posterior: Beta for 0/1 rewards, and Student's t for others."""
-        means, n, shape = self.problem.means, self.counts, (draws, self.problem.arms)
-        if self.problem.family.binary:
-            return generator.beta(1 + n * means, 1 + n * (1 - means), shape)
-        assert isinstance(self.problem, Resampled)
-        # A few observations say little of an arm's variance, so it leans on that of all rewards.
-        squares = n * np.array([rewards.var() for rewards in self.problem.rewards])
-        overall = np.concatenate(self.problem.rewards).var()
-        freedom = n - 1 + PRIOR_OBSERVATIONS
-        scale = np.sqrt((squares + PRIOR_OBSERVATIONS * overall) / freedom / n)
-        return np.asarray(means + scale * generator.standard_t(freedom, shape))
+        problem = self.problem
+        arms = problem.rewards if isinstance(problem, Resampled) else []
+        deviations = np.array([len(rewards) * rewards.var() for rewards in arms])
+        return draw_means(
+            self.counts, problem.means, deviations, problem.family.binary, draws, generator
+        )
 
     def chance_of_best(self, generator: np.random.Generator, problems: int = 1) -> np.ndarray:
         """Each arm's posterior probability of being the best, from fewer draws in a large job."""

@@ -12,6 +12,7 @@ from brazo.problems.empirical import Resampled
 from brazo.problems.evidence import Evidence
 from brazo.problems.families import Bernoulli
 from brazo.problems.problem import Problem
+from brazo.tables.header import Wanted
 from brazo.tables.table import FileOptions, Table, read_table
 from brazo.text import Text, quoted
 
@@ -59,7 +60,9 @@ def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:
 def reward_table(
     source: Any, columns: Sequence[str], options: FileOptions, minimize: bool
 ) -> tuple[RewardTable, list[Text]]:
-    table = read_table(source, {f"arm {k}": name for k, name in enumerate(columns)}, options)
+    table = read_table(
+        source, Wanted({f"arm {k}": name for k, name in enumerate(columns)}), options
+    )
     for role, name in table.wanted.items():
         table.parse_numbers(role)
         table.drop(pl.col(role).is_null(), Text("with no {column}", column=quoted(name)))

@@ -83,6 +83,10 @@ class Problem:
         """The problem as it is when played for so many rounds."""
         return self
 
+    def world(self, usual: Any, horizon: int) -> Any:
+        """The engine's World for this problem, given the one for fixed means."""
+        return usual
+
     def typical_rewards(self, arm: int, size: int) -> np.ndarray:
         """A sample of about `size` rewards, to draw a picture of."""
         raise NotImplementedError

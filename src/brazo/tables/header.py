@@ -1,7 +1,7 @@
 """Finds the wanted columns, however their names are spelled and whatever stands above them."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,8 +13,17 @@ SEARCHED_ROWS = 100
 LINE = "line"
 CHUNK_ROWS = 100_000
 
-Wanted = Mapping[str, str]  # from a column's role, such as "arm", to its name in the table
 Rows = Iterator[tuple[int, Sequence[str]]]  # each row's line number and cells
+
+
+class Wanted(dict[str, str]):
+    """From a column's role, such as "arm", to its name. `optional` picks more from the header."""
+
+    optional: Callable[[Sequence[str]], Mapping[str, str]] | None = None
+
+    def complete(self, header: Sequence[str]) -> None:
+        if self.optional:
+            self.update({**self.optional(header), **self})
 
 
 class Header(NamedTuple):
@@ -48,6 +57,7 @@ def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
     real = [cell.strip() for cell in cells if cell.strip()]
     if not real:
         raise InputError(f"{source} is empty.")
+    wanted.complete(cells)
     positions = {}
     for role, name in wanted.items():
         matches = [i for i, cell in enumerate(cells) if cell.strip() == name]
@@ -62,12 +72,16 @@ def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
 
 def collect(rows: Rows, positions: Mapping[str, int]) -> pl.DataFrame:
     """The wanted cells of each row that is not wholly empty."""
-    schema = {LINE: pl.Int64, **dict.fromkeys(positions, pl.String)}
     kept = (
         (line, *[cells[i] if i < len(cells) else "" for i in positions.values()])
         for line, cells in rows
         if "".join(cells).strip()
     )
     chunks = iter(lambda: list(islice(kept, CHUNK_ROWS)), [])
-    frames = [pl.DataFrame(chunk, schema=schema, orient="row") for chunk in chunks]
-    return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
+    return pl.concat([framed([], positions), *(framed(chunk, positions) for chunk in chunks)])
+
+
+def framed(rows: Sequence[Sequence[object]], roles: Iterable[str]) -> pl.DataFrame:
+    """Rows of a line number and then text."""
+    schema = {LINE: pl.Int64, **dict.fromkeys(roles, pl.String)}
+    return pl.DataFrame(rows, schema=schema, orient="row")

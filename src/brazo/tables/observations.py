@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from brazo.errors import InputError
+from brazo.tables.header import Wanted
 from brazo.tables.table import FileOptions, Table, read_table
 from brazo.text import Text, quoted
 
@@ -15,10 +16,11 @@ SUMMARY = r"(?i)^((grand |sub-?)?totals?( general)?|totales|suma?|overall|averag
 
 
 def read_observations(
-    source: Any, columns: Mapping[str, str | None], options: FileOptions
+    source: Any, columns: Mapping[str, str | None], options: FileOptions, optional: Any = None
 ) -> Table:
     """A table with "arm", "reward" and perhaps "trials" and "group", none of them missing."""
-    wanted = {role: name for role, name in columns.items() if name is not None}
+    wanted = Wanted({role: name for role, name in columns.items() if name is not None})
+    wanted.optional = optional
     if "arm" not in wanted or "reward" not in wanted:
         raise InputError("Name the file's columns with --arm and --reward.")
     table = read_table(source, wanted, options)
@@ -28,6 +30,9 @@ def read_observations(
     table.parse_numbers("reward", counts="trials" in wanted)
     if "trials" in wanted:
         table.parse_numbers("trials", counts=True)
+    if table.frame["reward"].has_nulls():
+        unrewarded = table.frame["arm"].filter(table.frame["reward"].is_null())
+        table.missing = dict(unrewarded.value_counts().iter_rows())
     for role in ("reward", "trials", *labels):
         if role in wanted:
             table.drop(

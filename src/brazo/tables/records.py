@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from brazo.errors import InputError
-from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, locate
+from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, framed, locate
 
 
 def select(scan: pl.LazyFrame, wanted: Wanted, source: str) -> pl.DataFrame:
@@ -20,7 +20,6 @@ def select(scan: pl.LazyFrame, wanted: Wanted, source: str) -> pl.DataFrame:
 def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
     frames, keys = [], dict[str, None]()
     chunk: list[tuple[Any, ...]] = []
-    schema = {LINE: pl.Int64, **dict.fromkeys(wanted, pl.String)}
     spelling: dict[tuple[str, ...], list[str | None]] = {}
     decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
     with path.open(encoding=encoding) as file:
@@ -34,6 +33,8 @@ def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
                 raise InputError(
                     f"{path}, line {line}: JSON Lines needs one whole JSON object on each line."
                 ) from None
+            if not spelling:
+                wanted.complete(names)
             if names not in spelling:
                 keys.update(dict.fromkeys(names))
                 spelling[names] = [_spelled(name, names) for name in wanted.values()]
@@ -42,16 +43,16 @@ def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
                 raise InputError(f"{path}, line {line}: a value is a list or an object.")
             chunk.append((line, *[json.dumps(v) if isinstance(v, bool) else v for v in values]))
             if len(chunk) == CHUNK_ROWS:
-                frames.append(pl.DataFrame(chunk, schema=schema, orient="row"))
+                frames.append(framed(chunk, wanted))
                 chunk = []
     if not all(_spelled(name, tuple(keys)) for name in wanted.values()):
         locate(list(keys), wanted, str(path))
-    return pl.concat([*frames, pl.DataFrame(chunk, schema=schema, orient="row")])
+    return pl.concat([*frames, framed(chunk, wanted)])
 
 
 def _spelled(name: str, keys: tuple[str, ...]) -> str | None:
     try:
-        return keys[locate(keys, {"key": name}, "")["key"]]
+        return keys[locate(keys, Wanted(key=name), "")["key"]]
     except InputError:
         return None
 

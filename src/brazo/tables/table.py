@@ -43,11 +43,12 @@ class Table:
     decimal: str | None = None
     point_is_usual: bool = True
     notes: list[Text] = field(default_factory=list)
+    missing: dict[str, int] = field(default_factory=dict)  # rows with no reward, by arm
 
     def fault(self, where: pl.Expr, role: str, trouble: str) -> InputError:
         """The error for the first row that meets a condition."""
         row = self.frame.filter(where).row(0, named=True)
-        value = row[role] if isinstance(row[role], str) else f"{row[role]:.15g}"
+        value = f"{row[role]:.15g}" if isinstance(row[role], float) else str(row[role] or "")
         return InputError(
             f"{self.source}, {'line' if self.has_lines else 'row'} {row[LINE]}: "
             f"{quoted(value[:80])} in column {quoted(self.wanted[role])} {trouble}."
@@ -74,7 +75,7 @@ class Table:
             note = Text("Left out {n:,} rows {why} ({at}).", n=len(lines), why=reason, at=at)
             self.notes.append(note)
 
-    def parse_numbers(self, role: str, *, counts: bool = False) -> None:
+    def parse_numbers(self, role: str, *, counts: bool = False, fractions: bool = False) -> None:
         column = self.frame[role]
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             values = column.cast(pl.Float64).fill_nan(None)
@@ -83,7 +84,7 @@ class Table:
             values = parse_numbers(
                 self.frame[role],
                 self.decimal,
-                point_is_usual=self.point_is_usual,
+                point_is_usual=self.point_is_usual or fractions,
                 counts=counts,
                 complain=lambda cell, trouble: self.fault(pl.col(role) == cell, role, trouble),
             )

@@ -1,0 +1,29 @@
+"""What would another policy have earned on this log?"""
+
+import argparse
+from contextlib import suppress
+
+import brazo
+from brazo.cli import options as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_log(parser)
+    parser.add_argument("--target", help="uniform, an arm, or shares such as a=0.2,b=0.8")
+    parser.add_argument("--target-column", metavar="COL", help="the arm that the target would play")
+    parser.add_argument(
+        "--target-probability", metavar="COL", help="its probability of the arm played"
+    )
+    parser.add_argument("--policy", metavar="NAME", help="a learning policy to replay")
+    shared.add_report(parser, translated=False)
+
+
+def run(options: argparse.Namespace) -> None:
+    target = options.target
+    if target and "=" in target[1:]:
+        with suppress(argparse.ArgumentTypeError):  # otherwise it is an arm's name
+            target = shared.shares(target)
+    settings = shared.picked(
+        options, *shared.LOG_KEYS, "target_column", "target_probability", "policy"
+    )
+    shared.show(brazo.evaluate(options.file, target, **settings), options)

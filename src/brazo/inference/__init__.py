@@ -1,0 +1,1 @@
+"""Honest answers from data: verdicts, off-policy estimates and plans."""

@@ -1,0 +1,194 @@
+"""`analyze`: a verdict that holds under adaptive assignment, peeking and drift."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from brazo.checks import number, numbers, whole
+from brazo.errors import InputError
+from brazo.inference import checks
+from brazo.inference.boundary import one_sided_risk
+from brazo.inference.intervals import Anytime, Fixed, Intervals, anytime_means, fixed_means
+from brazo.inference.log import Log, read_log
+from brazo.inference.verdict import Analysis, ArmSummary, Gap
+from brazo.problems.evidence import draw_means
+from brazo.tables.table import FileOptions
+
+ALL_DRAWS = 1_200_000
+Split = Sequence[float] | Mapping[str, float]
+
+
+def analyze(
+    table: Any,
+    *,
+    arm: str | None = None,
+    reward: str | None = None,
+    trials: str | None = None,
+    probability: str | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    control: str | None = None,
+    minimize: bool = False,
+    fixed: bool = False,
+    alpha: float = 0.05,
+    margin: float | None = None,
+    split: Split | None = None,
+    seed: int = 0,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> Analysis:
+    """`table` is a path, a pandas or Polars frame, or a dict of columns.
+
+    `probability` is that of the arm played; columns named p_<arm> give every arm's. `margin` is the
+    smallest difference that matters, and `split` the intended shares. `fixed` gives the ordinary
+    test, for a finished experiment whose size and split were set in advance.
+    """
+    columns = {
+        "arm": arm,
+        "reward": reward,
+        "trials": trials,
+        "probability": probability,
+        "time": time,
+        "unit": unit,
+    }
+    settings: dict[str, Any] = {
+        "control": control,
+        "minimize": minimize,
+        "fixed": fixed,
+        "alpha": alpha,
+    }
+    settings.update(margin=margin, split=split, seed=seed)
+    analysis = analyze_log(
+        read_log(table, columns, FileOptions(encoding, decimal, sheet)), **settings
+    )
+    analysis.code = call_text("analyze", table, {**columns, **settings})
+    return analysis
+
+
+def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
+    source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
+    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
+    return f"bz.{function}({', '.join([source, *listed])})"
+
+
+def analyze_log(
+    log: Log,
+    *,
+    control: str | None = None,
+    minimize: bool = False,
+    fixed: bool = False,
+    alpha: float = 0.05,
+    margin: float | None = None,
+    split: Split | None = None,
+    seed: int = 0,
+) -> Analysis:
+    arms, sign = len(log.names), -1.0 if minimize else 1.0
+    if arms < 2:
+        raise InputError(" ".join([f"{log.table.source} has only one arm.", *log.table.notes]))
+    alpha, adaptive = number("alpha", alpha, 1e-12, 0.5), checks.adaptation(log)
+    if fixed and adaptive:
+        raise InputError(
+            f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."
+        )
+    risk = one_sided_risk(alpha, arms)
+    method = Fixed(log, risk) if fixed else Anytime(log, risk)
+    leader, (estimate, low, high) = _leader(method, int((sign * log.means).argmax()), sign)
+    rivals = np.flatnonzero(np.arange(arms) != leader)
+    least = (high if minimize else low) * sign  # of the leader's advantage
+    nearest = rivals[least[rivals].argmin()]
+    beaten = least[rivals] > 0
+    near = np.maximum(-low, high)[rivals] < (0 if margin is None else number("margin", margin, 0))
+    base = leader if control is None else log.number_of(control, "The control")
+    from_base = method(base)
+    p_values = method.test(base)[1] if isinstance(method, Fixed) else np.full(arms, np.nan)
+    gaps = np.stack([-from_base.estimate, -from_base.high, -from_base.low, p_values], 1) + 0.0
+    concurrent = log.chance is not None or log.times is not None
+    warnings = [
+        *log.table.notes,
+        *checks.traffic(log, None if split is None else shares(log, split)),
+        *checks.repeated_units(log),
+        *checks.missing_rewards(log),
+        *checks.drift(log, concurrent or not adaptive),
+        *checks.outlier(log, leader, sign),
+    ]
+    if not method.ready.all():
+        warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
+    return Analysis(
+        arms=_summaries(log, alpha / (2 * arms), fixed, sign, whole("seed", seed, 0, 2**64 - 1)),
+        differences=[
+            Gap(log.names[k], log.names[base], *gaps[k].tolist()) for k in range(arms) if k != base
+        ],
+        leader=log.names[leader],
+        winner=log.names[leader] if beaten.all() else None,
+        closest=Gap(
+            log.names[leader], log.names[nearest], estimate[nearest], low[nearest], high[nearest]
+        ),
+        equivalent=[log.names[k] for k in rivals[near]] if (beaten | near).all() else [],
+        reward_lost=float(np.nansum((log.counts * (sign * estimate).clip(0))[rivals])),
+        alpha=alpha,
+        fixed=bool(fixed),
+        could_be_fixed=not fixed and not adaptive,
+        method=_method(log, fixed),
+        warnings=list(map(str, warnings)),
+    )
+
+
+def _leader(method: Callable[[int], Intervals], arm: int, sign: float) -> tuple[int, Intervals]:
+    """Plain means mislead under drift, so move on while some arm does better side by side."""
+    tried = set()
+    while True:
+        tried.add(arm)
+        intervals = method(arm)
+        ahead = np.nan_to_num(sign * intervals.estimate)
+        if ahead.min() >= 0 or int(ahead.argmin()) in tried:
+            return arm, intervals
+        arm = int(ahead.argmin())
+
+
+def shares(log: Log, given: Split) -> np.ndarray:
+    """By name, or in the arms' natural order."""
+    if isinstance(given, Mapping):
+        named = {log.number_of(name, "In the split,"): share for name, share in given.items()}
+        given = [named[k] for k in sorted(named)]
+    weights = numbers("The split", given, 1e-100)
+    if weights.shape != (len(log.names),):
+        raise InputError(f"The split needs a share for each of the {len(log.names)} arms.")
+    return np.asarray(weights / weights.sum())
+
+
+def _summaries(log: Log, risk: float, fixed: bool, sign: float, seed: int) -> list[ArmSummary]:
+    sums = log.counts, log.means, log.deviations
+    intervals = fixed_means(*sums, log.binary, risk) if fixed else anytime_means(log, risk)
+    draws = int(np.clip(ALL_DRAWS // len(log.names), 200, 100_000))
+    drawn = sign * draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
+    behind = drawn.max(axis=1, keepdims=True) - drawn
+    best = ((behind == 0) / (behind == 0).sum(axis=1, keepdims=True)).mean(axis=0)
+    columns = np.stack([*intervals, best, behind.mean(axis=0)], axis=1).tolist()
+    return [
+        ArmSummary(name, int(n), *row)
+        for name, n, row in zip(log.names, log.counts, columns, strict=True)
+    ]
+
+
+def _method(log: Log, fixed: bool) -> str:
+    if fixed:
+        return (
+            "This is the ordinary fixed-size test. It is valid for one look, at a size set in "
+            "advance."
+        )
+    how = (
+        "No probabilities or times were given, so this assumes that the arms' means did not drift."
+    )
+    if log.chance is not None:
+        used = "every arm's probability" if log.chances else "inverse-probability scores"
+        how = f"They use {used}; under drift, a difference is its weighted average over time."
+    elif log.times is not None:
+        how = (
+            "Arms are compared within periods, assuming a steady split in each; under drift, a "
+            "difference is its weighted average over time."
+        )
+    exact = log.binary and log.chances is not None and log.shuffled
+    return f"Intervals hold however often you look{'' if exact else ', in large samples'}. {how}"

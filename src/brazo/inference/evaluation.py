@@ -1,0 +1,291 @@
+"""`evaluate`: what another policy would have earned on a log."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from brazo.checks import distribution, number, whole
+from brazo.document import Answer, Document, Grid, finite
+from brazo.errors import InputError
+from brazo.inference import checks
+from brazo.inference.analysis import call_text
+from brazo.inference.log import Log, probabilities, read_log
+from brazo.inference.verdict import span
+from brazo.policies.lookup import PolicyLike, resolve
+from brazo.tables.table import FileOptions
+from brazo.text import figure, quoted
+
+if TYPE_CHECKING:
+    from brazo.report.page import Page
+
+FOLDS = 5
+FEWEST_EFFECTIVE, LEAST_EFFECTIVE_SHARE, FEWEST_EVENTS = 100, 0.01, 10
+TITLES = {
+    "dr": "Doubly robust",
+    "snips": "Self-normalised",
+    "ips": "Inverse probability",
+    "replay": "Replay",
+}
+NOTHING = (math.nan,) * 3
+
+
+@dataclass(repr=False)
+class Evaluation(Answer):
+    estimates: dict[str, tuple[float, float, float]]  # value, low, high; NaN without overlap
+    effective_n: float
+    logged_mean: float
+    alpha: float
+    warnings: list[str] = field(default_factory=list)
+    mean_weight: float = math.nan
+    code: str = ""
+
+    def answer(self) -> str:
+        value, low, high = self.estimates.get("dr") or self.estimates["replay"]
+        if math.isnan(value):
+            return "The target's reward cannot be estimated from this log."
+        return (
+            f"The target would have earned about {figure(value)} a round "
+            f"({100 * (1 - self.alpha):g}% interval: {span(low, high)}); the log earned "
+            f"{figure(self.logged_mean)}."
+            + " See the warnings before you trust it."
+            * bool(self.warnings)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "estimates": {
+                name: dict(zip(("value", "low", "high"), map(finite, ends), strict=True))
+                for name, ends in self.estimates.items()
+            },
+            "effective_n": self.effective_n,
+            "mean_weight": finite(self.mean_weight),
+            "logged_mean": self.logged_mean,
+            "warnings": self.warnings,
+        }
+
+    def _known(self) -> list[tuple[str, float, float, float]]:
+        return [(TITLES[k], *ends) for k, ends in self.estimates.items() if not math.isnan(ends[0])]
+
+    def _tables(self) -> list[Grid]:
+        rows = [[name, figure(value), span(low, high)] for name, value, low, high in self._known()]
+        caption = f"Effective sample size: {self.effective_n:,.1f}."
+        return [Grid(["Estimator", "Value", "Interval"], rows, caption)] * bool(rows)
+
+    def describe(self) -> Document:
+        return Document([self.answer(), *(f"Warning: {w}" for w in self.warnings), *self._tables()])
+
+    def page(self, lang: str, command: str | None) -> Page:
+        from brazo.report.interval_charts import intervals
+        from brazo.report.page import Page, Picture
+
+        sections: list[Any] = []
+        if rows := self._known():
+            chart = intervals(rows, "Reward per round", self.logged_mean)
+            picture = Picture("Estimates", "The dashed line is what the log earned.", chart)
+            sections.append(("The target", [picture, *self._tables()]))
+        return Page(
+            "A policy evaluated offline",
+            self.answer(),
+            self.warnings,
+            sections,
+            command or self.code,
+        )
+
+
+class NoOverlap(Exception):
+    """The target does something that the log never did."""
+
+
+def evaluate(
+    table: Any,
+    target: str | Mapping[str, float] | None = None,
+    *,
+    arm: str | None = None,
+    reward: str | None = None,
+    probability: str | None = None,
+    time: str | None = None,
+    target_column: str | None = None,
+    target_probability: str | None = None,
+    policy: PolicyLike | None = None,
+    minimize: bool = False,
+    alpha: float = 0.05,
+    seed: int = 0,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> Evaluation:
+    """Give one of four targets.
+
+    `target` is "uniform", an arm's name, or shares by name. `target_column` holds the arm that the
+    target would play in each row, and `target_probability` its probability of the arm that was
+    played. `policy` is a learning policy, which is replayed.
+    """
+    if sum(given is not None for given in (target, target_column, target_probability, policy)) != 1:
+        raise InputError(
+            "Give one of --target, --target-column, --target-probability and --policy."
+        )
+    alpha, seed = number("alpha", alpha, 1e-12, 0.5), whole("seed", seed, 0, 2**64 - 1)
+    columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
+    columns.update(target_column=target_column, target_probability=target_probability)
+    log = read_log(table, columns, FileOptions(encoding, decimal, sheet))
+    if log.chance is None:
+        raise InputError("Evaluation needs each played arm's probability: give --probability.")
+    result = Evaluation({}, 0.0, float(log.rewards.mean()), alpha, list(map(str, log.table.notes)))
+    result.code = call_text(
+        "evaluate", table, {"target": target, **columns, "policy": policy, "seed": seed}
+    )
+    try:
+        if policy is None:
+            _weigh(result, log, log.chance, _target(log, target), seed)
+        else:
+            _replay(result, log, log.chance, policy, minimize, seed)
+    except NoOverlap as reason:
+        result.estimates = dict.fromkeys(["replay"] if policy else ["dr", "snips", "ips"], NOTHING)
+        result.warnings.append(f"Cannot be estimated: {reason}.")
+    result.warnings += checks.traffic(log, None)
+    return result
+
+
+def _target(
+    log: Log, target: str | Mapping[str, float] | None
+) -> np.ndarray | tuple[str, np.ndarray]:
+    """Shares by arm, or a role with a value for each row."""
+    table = log.table
+    if "target_probability" in table.wanted:
+        return "chance", probabilities(table, "target_probability")
+    if "target_column" in table.wanted:
+        table.parse_labels("target_column")
+        table.require(pl.col("target_column").is_not_null(), "target_column", "is empty")
+        codes, names = table.labels("target_column")
+        return "arm", np.array([_logged(log, name) for name in names])[codes]
+    if target == "uniform" and "uniform" not in log.names:
+        offered = [
+            role.removeprefix("chance of ")
+            for role in table.wanted
+            if role.startswith("chance of ")
+        ]
+        names = offered if log.chances and set(offered) > set(log.names) else log.names
+        target = dict.fromkeys(names, 1 / len(names))
+    if not isinstance(target, Mapping):
+        target = {str(target): 1.0}
+    shares = np.zeros(len(log.names))
+    for name, share in zip(target, distribution("The target", list(target.values())), strict=True):
+        if share:
+            shares[_logged(log, str(name))] = share
+    return shares
+
+
+def _logged(log: Log, name: str) -> int:
+    if name not in log.names:
+        raise NoOverlap(f"the target plays {quoted(name)}, which the log never does")
+    return log.names.index(name)
+
+
+def _require_overlap(log: Log, chance: np.ndarray, wanted: Any) -> None:
+    """`wanted(k)` says in which rows the target may play arm k."""
+    certain = chance >= 1
+    for k, name in enumerate(log.names if log.chances or certain.any() else ()):
+        barred = log.chances[k] <= 0 if log.chances else certain & (log.arms != k)
+        if rows := np.count_nonzero(barred & wanted(k)):
+            raise NoOverlap(
+                f"in {rows:,} rows the target plays {quoted(name)}, which had probability 0"
+            )
+
+
+def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: int) -> None:
+    rewards, arms, rows = log.rewards, len(log.names), len(chance)
+    kind, values = ("shares", target) if isinstance(target, np.ndarray) else target
+    if kind == "shares":
+        _require_overlap(log, chance, lambda k: values[k] > 0)
+        weights = values[log.arms] / chance
+    elif kind == "arm":
+        _require_overlap(log, chance, lambda k: values == k)
+        weights = (values == log.arms) / chance
+    else:
+        if ((chance >= 1) & (values < 1)).any():
+            raise NoOverlap("the log was certain of an arm where the target is not")
+        weights = values / chance
+    if not weights.any():
+        raise NoOverlap("the target never agrees with the log")
+    total, z = weights.sum(), -special.stdtrit(max(rows - 1, 1), result.alpha / 2)
+    snips = float(weights @ rewards / total)
+    # Each row's model of the arms' means is fitted on the other folds, and leans on `snips`.
+    fold = np.random.default_rng(seed).integers(FOLDS, size=rows)
+    sums = np.stack(
+        [np.bincount(fold * arms + log.arms, v, FOLDS * arms) for v in (weights, weights * rewards)]
+    )
+    sums = sums.reshape(2, FOLDS, arms).sum(axis=1, keepdims=True) - sums.reshape(2, FOLDS, arms)
+    with np.errstate(all="ignore"):
+        overall = (sums[1].sum(axis=1) / sums[0].sum(axis=1))[:, None]
+    overall = np.where(sums[0].sum(axis=1, keepdims=True) > 1e-12 * total, overall, snips)
+    lean = 10 * (weights @ weights) / total
+    model = (
+        (sums[1] + lean * overall) / (sums[0] + lean)
+        if kind != "chance"
+        else overall.repeat(arms, 1)
+    )
+    direct = (
+        model[fold, values]
+        if kind == "arm"
+        else (model @ values if kind == "shares" else model[:, 0])[fold]
+    )
+    scores = {
+        "dr": direct + weights * (rewards - model[fold, log.arms]),
+        "snips": snips + weights * (rewards - snips) * (rows / total),
+        "ips": weights * rewards,
+    }
+    for name, score in scores.items():
+        reach = z * score.std(ddof=1) / math.sqrt(rows) if rows > 1 else math.inf
+        result.estimates[name] = (
+            float(score.mean()),
+            float(score.mean() - reach),
+            float(score.mean() + reach),
+        )
+    result.effective_n, result.mean_weight = (
+        float(total**2 / (weights @ weights)),
+        float(total / rows),
+    )
+    result.warnings += _doubts(result, weights, rewards)
+
+
+def _doubts(result: Evaluation, weights: np.ndarray, rewards: np.ndarray) -> list[str]:
+    found, paid = [], abs(weights * rewards)
+    if result.effective_n < max(FEWEST_EFFECTIVE, LEAST_EFFECTIVE_SHARE * len(weights)):
+        found.append(
+            f"The effective sample size is {result.effective_n:,.1f} of {len(weights):,} rows, so "
+            "the estimates and their intervals are not to be trusted."
+        )
+    elif paid.sum() ** 2 <= FEWEST_EVENTS * (paid @ paid):
+        found.append("A few rewards decide the estimates, so the intervals may be too narrow.")
+    if abs(result.mean_weight - 1) > 0.02 + 4 * weights.std() / math.sqrt(len(weights)):
+        found.append(
+            f"The mean weight is {result.mean_weight:.3g}, not 1: the log barely covers the "
+            "target, or its probabilities are wrong."
+        )
+    return found
+
+
+def _replay(
+    result: Evaluation, log: Log, chance: np.ndarray, policy: PolicyLike, minimize: bool, seed: int
+) -> None:
+    from brazo.inference.replay import replay  # imports numba
+
+    if resolve(policy).clairvoyant:
+        raise InputError("The oracle needs the true means, which a log does not have.")
+    _require_overlap(log, chance, lambda k: True)
+    value, error, rounds = replay(log, chance, resolve(policy), minimize, seed)
+    if not rounds:
+        raise NoOverlap("the log's smallest probability leaves too few rows to replay")
+    reach = -special.ndtri(result.alpha / 2) * error
+    result.estimates["replay"], result.effective_n = (value, value - reach, value + reach), rounds
+    result.warnings.append(
+        f"Replay covers the policy's first {rounds:,} rounds; it would earn more per round "
+        "over more."
+    )

@@ -1,0 +1,174 @@
+"""An experiment's record, as arrays. Analysis and evaluation read nothing else."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brazo.errors import InputError, choices
+from brazo.tables.header import Wanted
+from brazo.tables.observations import read_observations
+from brazo.tables.table import FileOptions, Table
+from brazo.tables.times import time_ranks
+
+CHANCE_COLUMN = re.compile(r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL)
+OWN_COLUMNS = ("probability", "time", "unit")
+MOST_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
+
+
+@dataclass
+class Log:
+    """A row is one reward or, with `trials`, that many 0/1 rewards summed."""
+
+    table: Table
+    names: list[str]
+    arms: np.ndarray
+    rewards: np.ndarray
+    trials: np.ndarray | None = None
+    chance: np.ndarray | None = None  # of the arm played
+    chances: list[np.ndarray] | None = None  # of each arm
+    times: np.ndarray | None = None  # ranks
+
+    @cached_property
+    def binary(self) -> bool:
+        return self.trials is not None or bool(((self.rewards == 0) | (self.rewards == 1)).all())
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.arms, self.trials, len(self.names)).astype(float)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.asarray(np.bincount(self.arms, self.rewards, len(self.names)) / self.counts)
+
+    @cached_property
+    def origin(self) -> float:
+        """Sums of squares are taken about this, so that a large offset costs no digits."""
+        return 0.0 if self.binary else float(self.rewards.mean())
+
+    @cached_property
+    def centred(self) -> np.ndarray:
+        return self.rewards if self.binary else self.rewards - self.origin
+
+    def sums(self, groups: np.ndarray, size: int) -> np.ndarray:
+        """Count, sum and sum of squares, about `origin`, for each group of rows."""
+        totals = np.bincount(groups, self.centred, size)
+        squares = totals if self.binary else np.bincount(groups, self.centred**2, size)
+        return np.stack([np.bincount(groups, self.trials, size), totals, squares])
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Each arm's sum of squared deviations from its own mean."""
+        if self.binary:
+            return np.asarray(self.counts * self.means * (1 - self.means))
+        return np.bincount(self.arms, (self.rewards - self.means[self.arms]) ** 2)
+
+    @cached_property
+    def jump(self) -> float:
+        """The size of a step that matters: 1 for 0/1 rewards, else E|x|^3 / E x^2."""
+        if self.binary:
+            return 1.0
+        sizes = np.abs(self.centred)
+        sizes /= (largest := sizes.max()) or 1
+        return float(largest * ((sizes * sizes) @ sizes) / (sizes @ sizes)) if largest else 1.0
+
+    @cached_property
+    def shuffled(self) -> bool:
+        """Whether rows stand in the order they came, and not sorted by arm or given as totals."""
+        if self.trials is not None or (self.times is not None and (np.diff(self.times) < 0).any()):
+            return False
+        shares = self.counts / self.counts.sum()
+        repeat = shares @ shares if self.chance is None else self.chance.mean()
+        switches = np.count_nonzero(self.arms[1:] != self.arms[:-1])
+        return bool(switches >= max(len(self.names), 0.2 * (1 - repeat) * len(self.arms)))
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        """Sums by period and arm, shape (3, periods, arms). Without times, by stretches of rows."""
+        rows, arms = len(self.arms), len(self.names)
+        most = int(np.clip(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * arms), 1, MOST_PERIODS))
+        if self.times is None:
+            count = min(most, 20) if self.shuffled else 1
+            period = np.arange(count).repeat(np.diff(np.linspace(0, rows, count + 1).astype(int)))
+        else:
+            sizes = np.bincount(self.times, self.trials)
+            period = self.times.astype(np.int64)
+            if self.counts.sum() < len(sizes) * 4 * arms:  # too fine to hold two arms each
+                period = ((sizes.cumsum() - sizes) * most // sizes.sum()).astype(np.int64)[period]
+        size = (int(period.max()) + 1) * arms
+        return self.sums(period * arms + self.arms, size).reshape(3, -1, arms)
+
+    def number_of(self, name: object, role: str) -> int:
+        if str(name) not in self.names:
+            raise InputError(
+                f"{role} {name!r} is not an arm. They are: {choices(str(name), self.names)}"
+            )
+        return self.names.index(str(name))
+
+
+def read_log(source: Any, columns: Mapping[str, str | None], options: FileOptions) -> Log:
+    """With no columns named, it takes those of Brazo's own export."""
+    own = not any(columns.get(role) for role in ("arm", "reward"))
+    named = {**columns, **({"arm": "arm", "reward": "reward"} if own else {})}
+
+    def optional(header: Iterable[str]) -> dict[str, str]:
+        cells = [cell.strip() for cell in header]
+        found = {
+            f"chance of {m[1]}": cell for cell in cells if (m := CHANCE_COLUMN.fullmatch(cell))
+        }
+        usual = {cell.lower(): cell for cell in cells if own and cell.lower() in OWN_COLUMNS}
+        return {**found, **usual}
+
+    table = read_observations(source, named, options, optional)
+    arms, names = table.labels("arm")
+    log = Log(table, names, arms.astype(np.intp), table.frame["reward"].to_numpy())
+    if "trials" in table.wanted:
+        log.trials = table.frame["trials"].to_numpy()
+    if "time" in table.wanted:
+        log.times = time_ranks(table, "time")
+    _read_chances(log, table.wanted)
+    return log
+
+
+def _read_chances(log: Log, wanted: Wanted) -> None:
+    table, roles = log.table, [f"chance of {name}" for name in log.names]
+    if "probability" in wanted:
+        log.chance = probabilities(table, "probability")
+        table.require(pl.col("probability") > 0, "probability", "is 0, yet that arm was played")
+    if all(role in wanted for role in roles):
+        log.chances = [probabilities(table, role, empty=0.0) for role in roles]
+        played = np.zeros(len(log.arms))
+        for arm, column in enumerate(log.chances):
+            np.copyto(played, column, where=log.arms == arm)
+        agrees = played > 0 if log.chance is None else abs(played - log.chance) <= 0.006
+        fits = agrees & (played > 0) & (sum(log.chances) <= 1 + 0.006 * len(roles))
+        table.require(
+            pl.lit(pl.Series(fits)),
+            "arm",
+            "has probabilities that sum to over 1, or whose played arm's is 0 or differs "
+            "between columns",
+        )
+        log.chance = played
+    elif log.chance is not None and len(roles) == 2 and _only_two_arms(log, log.chance):
+        first = np.where(log.arms == 0, log.chance, 1 - log.chance)
+        log.chances = [first, 1 - first]
+
+
+def _only_two_arms(log: Log, chance: np.ndarray) -> bool:
+    """A log cut down to two of several arms has weights 1 / p that sum to far over 2 a row."""
+    weights = 1 / chance if log.trials is None else log.trials / chance
+    rows = log.counts.sum()
+    excess, spread = weights.sum() - 2 * rows, weights @ (1 / chance) - weights.sum() ** 2 / rows
+    return bool(excess <= 4 * max(spread, 0.0) ** 0.5 + 1e-3 * rows)
+
+
+def probabilities(table: Table, role: str, empty: float | None = None) -> np.ndarray:
+    table.parse_numbers(role, fractions=True)
+    if empty is not None:
+        table.frame = table.frame.with_columns(pl.col(role).fill_null(empty))
+    table.require(pl.col(role).is_between(0, 1).fill_null(False), role, "is not a probability")
+    return table.frame[role].to_numpy()
