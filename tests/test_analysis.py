@@ -11,6 +11,7 @@ from scipy import stats
 
 import brazo as bz
 from brazo.inference.boundary import crosses, radius
+from brazo.inference.intervals import fixed_differences
 
 TOTALS = {"arm": "variant", "reward": "conversions", "trials": "visitors"}
 
@@ -247,3 +248,52 @@ def test_reports(browser, tmp_path, inputs):
     ]:
         answer.report(tmp_path / "page.html")
         assert words in check_page(browser, tmp_path / "page.html").answer
+
+
+def test_a_log_sorted_by_reward():
+    rng = np.random.default_rng(0)
+    arms = rng.integers(2, size=20_000)
+    rewards = rng.random(20_000) < 0.1 + 0.05 * arms
+    log = pl.DataFrame({"arm": arms, "reward": rewards, "probability": np.full(20_000, 0.5)})
+    usual, by_reward = (bz.analyze(t) for t in (log, log.sort("reward", maintain_order=True)))
+    assert by_reward.winner == "1"
+    assert by_reward.closest.estimate == pytest.approx(usual.closest.estimate, rel=0.02)
+
+
+def test_arms_that_never_ran_together_get_no_winner():
+    time = np.arange(100_000)
+    late = time >= 50_510
+    rewards = np.random.default_rng(0).random(len(time)) < 0.1 + 0.15 * late
+    assert bz.analyze({"arm": 1 * late, "reward": rewards, "time": time}).winner is None
+    with pytest.raises(bz.InputError, match="is no time"):
+        bz.analyze({"arm": 1 * late, "reward": rewards, "time": np.where(late, np.nan, time)})
+
+
+@pytest.mark.parametrize("time", ["week", None])
+def test_an_arm_added_midway(time):
+    totals = {
+        "variant": "ABABC",
+        "conversions": [1500, 1500, 3000, 3000, 3000],
+        "week": [1, 1, 2, 2, 2],
+    }
+    totals.update(visitors=[15_000] * 2 + [10_000] * 3, p=[1 / 2] * 2 + [1 / 3] * 3)
+    assert bz.analyze(totals, **TOTALS, probability="p", time=time).winner is None
+
+
+def test_the_fixed_test_with_few_successes_or_no_spread():
+    small, large = np.meshgrid(np.arange(8.0), np.arange(60.0))
+    ends = fixed_differences(
+        (100, small / 100, small * (1 - small / 100)),
+        (1e4, large / 1e4, large * (1 - large / 1e4)),
+        True,
+        0.025,
+    )[0]
+    chances = stats.binom.pmf(small, 100, 0.0015) * stats.binom.pmf(large, 10_000, 0.0015)
+    assert chances[(ends.low > 0) | (ends.high < 0)].sum() <= 0.05
+    assert bz.analyze({"arm": "aabb", "reward": [1, 1, 0, 0]}, fixed=True).winner is None
+    constant = {"arm": "A" * 1000 + "B" * 1013, "reward": [19.99] * 2013}
+    assert bz.analyze(constant, fixed=True).winner is None
+
+
+def test_an_arm_with_no_rewards_is_named():
+    assert warned(bz.analyze({"arm": "abc", "reward": [0, 1, None]}), '"c" has no rewards')

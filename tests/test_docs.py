@@ -12,6 +12,7 @@ import brazo as bz
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LESSONS = [ROOT / "docs" / name for name in ("lesson.md", "leccion.md")]
+GUIDES = [ROOT / "docs" / f"guide-{name}.md" for name in ("ab-test", "routing")]
 
 
 def blocks(page, language):
@@ -31,7 +32,9 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p not in LESSONS], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if blocks(p, "python") and p not in LESSONS + GUIDES],
+    ids=lambda p: p.name,
 )
 def test_python_examples(page):
     assert run(page)["bz"] is bz
@@ -50,6 +53,22 @@ def test_both_lessons(monkeypatch, capsys):
         for _, regret, slope in printed:
             row = f"| {regret} | {float(slope):.1f} ("
             assert row in lesson.read_text("utf-8").replace(",", ".")
+
+
+def test_the_ab_test_guide():
+    scope = run(GUIDES[0])
+    with scope["store"]:
+        assert scope["checkout"]("ana") == scope["checkout"]("ana")
+        assert [scope["purchase"](user)["recorded"] for user in ("ana", "bo")] == [
+            "accepted",
+            "unknown",
+        ]
+
+
+def test_the_routing_guide(data):
+    shutil.copy(data / "routellm_outcomes.csv", ".")
+    scope = run(GUIDES[1])
+    assert scope["earned"] / 15_361 > max(scope["always"].values())
 
 
 def test_readme_commands(cli):

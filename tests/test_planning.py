@@ -97,3 +97,10 @@ def test_false_winners_stay_rare_under_drift_and_peeking(problem):
 def test_bad_designs(options, cause):
     with pytest.raises(bz.InputError, match=cause):
         bz.plan("A", **options)
+
+
+def test_a_design_that_names_false_winners_is_not_advised():
+    plan = bz.plan(
+        bz.Bernoulli([0.3, 0.5]), horizon=2000, drift=0.45, looks=1, burn_in=100, runs=300
+    )
+    assert plan.answer().startswith('Do not use "thompson"')

@@ -1,5 +1,5 @@
 from . import charts, policies, theory
-from .errors import InputError, PolicyError
+from .errors import InputError, PolicyError, StoreError
 from .identification.identify import identify
 from .inference.analysis import analyze
 from .inference.evaluation import evaluate
@@ -11,14 +11,18 @@ from .lab.game import play
 from .lab.simulation import simulate
 from .lab.sweep import sweep
 from .lab.trace import trace
+from .live.agent import Agent
+from .live.store import open
 from .policies.base import Policy
 from .policies.listing import list_policies
 from .problems.changing import Drifting, Piecewise, RewardTable
 from .problems.empirical import Distributions, Resampled
 from .problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
+from .service.server import serve
 
 __version__: str
 __all__ = [
+    "Agent",
     "Bernoulli",
     "Distributions",
     "Drifting",
@@ -31,6 +35,7 @@ __all__ = [
     "PolicyError",
     "Resampled",
     "RewardTable",
+    "StoreError",
     "analyze",
     "bound",
     "charts",
@@ -39,10 +44,12 @@ __all__ = [
     "evaluate",
     "identify",
     "list_policies",
+    "open",
     "plan",
     "play",
     "policies",
     "problem",
+    "serve",
     "simulate",
     "sweep",
     "theory",

@@ -12,6 +12,18 @@ class PolicyError(InputError):
     """A policy does not compile, or breaks the contract that every policy must keep."""
 
 
+class NotFound(InputError, KeyError):
+    __str__ = InputError.__str__
+
+
+class Conflict(InputError):
+    """Something of that name exists already, and differs."""
+
+
+class StoreError(RuntimeError):
+    """The database is locked, full or broken. Nothing was acknowledged, and a retry is safe."""
+
+
 def choices(wanted: str, known: Iterable[str], most: int = 40) -> str:
     """The end of an "unknown name" message: the real names, and the nearest of them."""
     names = list(known)

@@ -14,18 +14,33 @@ from brazo.cli import (
     bound,
     compare,
     evaluate,
+    experiment,
     identify,
     plan,
     play,
     policies,
+    serve,
     sweep,
     trace,
 )
 from brazo.cli.options import check_report_path
-from brazo.errors import InputError
+from brazo.errors import InputError, StoreError
 from brazo.text import printable
 
-COMMANDS = (compare, sweep, identify, analyze, evaluate, plan, bound, trace, play, policies)
+COMMANDS = (
+    compare,
+    sweep,
+    identify,
+    analyze,
+    evaluate,
+    plan,
+    serve,
+    experiment,
+    bound,
+    trace,
+    play,
+    policies,
+)
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -54,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         check_report_path(options)
         options.run(options)
         sys.stdout.flush()
-    except (InputError, MemoryError) as error:
+    except (InputError, StoreError, MemoryError) as error:
         lines = (str(error) or "There is not enough memory for this job.").split("\n")
         print("brazo: " + "\n".join(map(printable, lines)), file=sys.stderr)
         return BAD_INPUT

@@ -110,6 +110,16 @@ def allocate(lanes: int, arms: int, spare: int) -> np.ndarray:
     return buffer[skip : skip + words]
 
 
+def column_view(buffer: np.ndarray, name: str, arms: int, length: int | None = None) -> np.ndarray:
+    """Of a one-lane block, from Python. `length` counts a tuple's fields, or spare words."""
+    if name in LANE_COLUMNS:
+        view = buffer[_LANE_STARTS[name] * MAX_LANES :: MAX_LANES][: length or 1]
+    else:
+        start = _LANE_ROWS * MAX_LANES + _CELL_STARTS[name] * row_length(1, arms)
+        view = buffer[start : start + (arms if length is None else length)]
+    return view.view(np.int64) if {**LANE_COLUMNS, **CELL_COLUMNS}[name] is WHOLE else view
+
+
 class Block:
     """What compiled code sees: `lanes`, `arms` and each column by name."""
 

@@ -64,6 +64,13 @@ class Player(Compiled):
     def refresh(self, block: Block) -> int:
         return 0
 
+    def restore(self, block: Block) -> int:
+        """Digest every arm anew, after its tallies were set from outside."""
+        return 0
+
+    def exploration(self, block: Block, lane: int, t: int) -> float:
+        return 0.0
+
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""
         return math.nan
@@ -77,7 +84,9 @@ class Player(Compiled):
     @outlined
     def learn(self, block: Block, t: int, weight: float) -> int:
         for lane in range(block.lanes):
-            block.pulls[block.arm[lane] * block.lanes + lane] += 1
+            cell, family = block.arm[lane] * block.lanes + lane, self.policy.family
+            tally = add_reward(family, read_tally(block, family, cell), block.reward[lane], weight)
+            write_tally(block, family, cell, tally)
         return 0
 
 
@@ -89,6 +98,9 @@ class Clairvoyant(Player):
 
 
 class Scheduled(Player):
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        return 1.0 if arm == block.arm[0] else 0.0
+
     @outlined
     def choose(self, block: Block, t: int) -> int:
         lost = False
@@ -116,6 +128,8 @@ class Scoring(Player):
                 tally = read_tally(block, family, arm * block.lanes + lane)
                 self.keep(block, lane, arm, self.digest(view(block, self.policy, lane, arm, tally)))
         return self.after_refresh(block)
+
+    restore = refresh
 
     @outlined
     def learn(self, block: Block, t: int, weight: float) -> int:

@@ -201,6 +201,11 @@ class ScreenedSampler(Screener):
         block.stream[i] = block.key[lane] + salt(t, arm)
         block.held_bar[i] = self.bar_of(block.bar, lane)
 
+    def shown_score(self, block: Block, t: int, arm: int) -> float:
+        rng = new_random((slot(block.key[0] + salt(t, arm)), slot(np.uint64(0)), PATIENT))
+        summary, moment = self.inputs(block, 0, arm)
+        return real(self.policy.score(summary, moment, rng))
+
     def hold_leader(self, block: Block, t: int, lane: int) -> None:
         block.stream[lane] = block.key[lane] + salt(t, LEADER)
         block.held_bar[lane] = self.policy.bar(-math.inf)

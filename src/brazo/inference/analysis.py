@@ -1,7 +1,7 @@
 """`analyze`: a verdict that holds under adaptive assignment, peeking and drift."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,13 @@ from brazo.checks import number, numbers, whole
 from brazo.errors import InputError
 from brazo.inference import checks
 from brazo.inference.boundary import one_sided_risk
-from brazo.inference.intervals import Anytime, Fixed, Intervals, anytime_means, fixed_means
+from brazo.inference.intervals import (
+    Anytime,
+    Fixed,
+    anytime_means,
+    find_leader,
+    fixed_means,
+)
 from brazo.inference.log import Log, read_log
 from brazo.inference.verdict import Analysis, ArmSummary, Gap
 from brazo.problems.evidence import draw_means
@@ -95,7 +101,7 @@ def analyze_log(
         )
     risk = one_sided_risk(alpha, arms)
     method = Fixed(log, risk) if fixed else Anytime(log, risk)
-    leader, (estimate, low, high) = _leader(method, int((sign * log.means).argmax()), sign)
+    leader, (estimate, low, high) = find_leader(method, int((sign * log.means).argmax()), sign)
     rivals = np.flatnonzero(np.arange(arms) != leader)
     least = (high if minimize else low) * sign  # of the leader's advantage
     nearest = rivals[least[rivals].argmin()]
@@ -114,6 +120,8 @@ def analyze_log(
         *checks.drift(log, concurrent or not adaptive),
         *checks.outlier(log, leader, sign),
     ]
+    if log.scored and log.chances is None and (log.surplus < 0).any():
+        warnings.append("Such an arm gets no interval; give --time, or every arm's probability.")
     if not method.ready.all():
         warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
     return Analysis(
@@ -136,21 +144,9 @@ def analyze_log(
     )
 
 
-def _leader(method: Callable[[int], Intervals], arm: int, sign: float) -> tuple[int, Intervals]:
-    """Plain means mislead under drift, so move on while some arm does better side by side."""
-    tried = set()
-    while True:
-        tried.add(arm)
-        intervals = method(arm)
-        ahead = np.nan_to_num(sign * intervals.estimate)
-        if ahead.min() >= 0 or int(ahead.argmin()) in tried:
-            return arm, intervals
-        arm = int(ahead.argmin())
-
-
 def shares(log: Log, given: Split) -> np.ndarray:
     """By name, or in the arms' natural order."""
-    if isinstance(given, Mapping):
+    if hasattr(given, "items"):
         named = {log.number_of(name, "In the split,"): share for name, share in given.items()}
         given = [named[k] for k in sorted(named)]
     weights = numbers("The split", given, 1e-100)
@@ -182,7 +178,7 @@ def _method(log: Log, fixed: bool) -> str:
     how = (
         "No probabilities or times were given, so this assumes that the arms' means did not drift."
     )
-    if log.chance is not None:
+    if log.scored:
         used = "every arm's probability" if log.chances else "inverse-probability scores"
         how = f"They use {used}; under drift, a difference is its weighted average over time."
     elif log.times is not None:

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from brazo.inference.boundary import radius
-from brazo.inference.log import Log
+from brazo.inference.log import ALARM, Log
 from brazo.tables.header import LINE
 from brazo.text import figure, quoted
 
-ALARM = 1e-3  # each check's chance of a false alarm
 FEWEST_FOR_OUTLIER = 20
 
 
@@ -32,36 +30,23 @@ def adaptation(log: Log) -> str | None:
         usual = np.bincount(log.arms, log.chance) / np.bincount(log.arms)
         if (abs(log.chance - usual[log.arms]) > 1e-6).any():
             return "its probabilities change"
-    return "its arms' shares change over time" if _independence(log.periods[0]) < ALARM else None
+    return (
+        "its arms' shares change over time"
+        if _independence(log.coarse_periods[0]) < ALARM
+        else None
+    )
 
 
 def uneven(counts: np.ndarray, split: np.ndarray) -> bool:
     return _chi_square(counts, counts.sum() * split, len(counts) - 1) < ALARM
 
 
-def _contradicted(log: Log) -> np.ndarray:
-    """Arms played more or less than their probabilities allow, even under adaptation."""
-    assert log.chance is not None
-    rows, trials = log.counts.sum(), 1.0 if log.trials is None else log.trials
-    if log.chances is not None:
-        expected = np.array([(trials * chance).sum() for chance in log.chances])
-        squares = np.array([(trials * chance) @ (1 - chance) for chance in log.chances])
-        excess, scale = log.counts - expected, np.ones(1)
-    else:
-        weights = np.bincount(log.arms, trials / log.chance)
-        excess = weights - rows
-        squares = np.bincount(log.arms, trials / log.chance**2) - 2 * weights + rows
-        # A shortfall can come from one rare heavy weight that has not turned up.
-        scale = np.where(excess < 0, 1 / log.chance.min(), 1.0)
-    return np.flatnonzero(abs(excess) > radius(squares, scale, ALARM / (2 * len(log.names))))
-
-
 def traffic(log: Log, split: np.ndarray | None) -> Iterator[str]:
-    if log.chance is not None and len(off := _contradicted(log)):
+    if len(off := np.flatnonzero(log.surplus)):
         yield (
             f"Traffic contradicts the logged probabilities, for {quoted(log.names[off[0]])}"
-            f"{f' and {len(off) - 1} more' * (len(off) > 1)}. Rows are missing or the "
-            "probabilities are wrong, and the verdict cannot be trusted."
+            f"{f' and {len(off) - 1} more' * (len(off) > 1)}. Rows are missing, the "
+            "probabilities are wrong, or an arm was not always on offer."
         )
     if split is not None and uneven(log.counts, split):
         yield (
@@ -88,6 +73,8 @@ def repeated_units(log: Log) -> Iterator[str]:
 
 
 def missing_rewards(log: Log) -> Iterator[str]:
+    for name in log.table.missing.keys() - {*log.names, None}:
+        yield f"{quoted(name)} has no rewards at all, and is left out of the comparison."
     missing = np.array([log.table.missing.get(name, 0) for name in log.names])
     if (
         log.trials is None
@@ -99,7 +86,7 @@ def missing_rewards(log: Log) -> Iterator[str]:
 
 
 def drift(log: Log, handled: bool) -> Iterator[str]:
-    counts, totals, _ = log.periods
+    counts, totals, _ = log.coarse_periods
     variances = log.deviations / np.maximum(log.counts - 1, 1)
     surprise = (totals - counts * (log.means - log.origin)).sum(axis=1)
     spread = counts @ variances

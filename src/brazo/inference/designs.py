@@ -47,6 +47,14 @@ class Plan(Answer):
     notes: tuple[str, ...] = ()
 
     def answer(self) -> str:
+        limit = self.settings["alpha"]
+        for design in self.designs[1:]:
+            rate, error = design.measures["false_winner_rate"]
+            if rate > limit + 2 * error:
+                return (
+                    f"Do not use {quoted(design.name)} as designed: between equal arms it names a "
+                    f"winner {rate:.0%} of the time. Under drift it needs more --looks."
+                )
         even, *adaptive = self.designs
         if self.horizon is None:
             sizes = "; ".join(f"{quoted(d.name)} needs {_needed(d)}" for d in self.designs)

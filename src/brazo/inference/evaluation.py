@@ -165,6 +165,10 @@ def _target(
         table.require(pl.col("target_column").is_not_null(), "target_column", "is empty")
         codes, names = table.labels("target_column")
         return "arm", np.array([_logged(log, name) for name in names])[codes]
+    if hasattr(target, "items"):
+        target = dict(target.items())  # type: ignore[union-attr]
+    elif not isinstance(target, str | int) or ("=" in str(target)[1:] and target not in log.names):
+        raise InputError("The target is 'uniform', an arm's name, or a dict of shares by name.")
     if target == "uniform" and "uniform" not in log.names:
         offered = [
             role.removeprefix("chance of ")

@@ -15,6 +15,7 @@ from brazo.inference.boundary import radius
 from brazo.inference.contrasts import Contrast, about, in_period, one_side, ready
 from brazo.inference.log import Log
 
+FEWEST_EXPECTED = 10
 CHUNK = 2**16  # rows at a time, to stay in the processor's cache
 
 
@@ -24,14 +25,44 @@ class Intervals(NamedTuple):
     high: np.ndarray
 
 
-def readiness(log: Log) -> np.ndarray:
+def readiness(log: Any) -> np.ndarray:
     if log.binary:
-        return np.ones(len(log.names), bool)
-    nonzero = np.bincount(log.arms, log.rewards != 0, len(log.names))
-    return np.asarray(ready(log.counts, nonzero, nonzero.sum() / log.counts.sum()))
+        return np.ones(len(log.counts), bool)
+    return np.asarray(ready(log.counts, log.nonzero, log.nonzero.sum() / max(log.counts.sum(), 1)))
 
 
-def anytime_means(log: Log, risk: float) -> Intervals:
+def anytime_differences(
+    contrast: Contrast, scale: Any, known: Any, binary: bool, risk: float
+) -> Intervals:
+    total, weight, squares = contrast
+    with np.errstate(all="ignore"):
+        known, limit = known & (weight > 1e-9), 1.0 if binary else np.inf
+        estimate = np.where(weight > 1e-9, total / weight, np.nan)
+        reach = radius(squares, scale, risk) / weight
+        low = np.where(known, (estimate - reach).clip(-limit, limit), -limit)
+        high = np.where(known, (estimate + reach).clip(-limit, limit), limit)
+    return Intervals(estimate.clip(-limit, limit), low, high)
+
+
+def both_sides(sides: np.ndarray, arm: int) -> Contrast:
+    """sides[:, i, j] is what arm i's rows add to its comparison with arm j."""
+    ours, theirs = sides[:, arm], sides[:, :, arm]
+    return Contrast(ours[0] - theirs[0], ours[1] + theirs[1], ours[2] + theirs[2])
+
+
+def find_leader(method: Callable[[int], Intervals], arm: int, sign: float) -> tuple[int, Intervals]:
+    """Plain means mislead under drift, so move on while some arm does better side by side."""
+    tried = set()
+    while True:
+        tried.add(arm)
+        intervals = method(arm)
+        ahead = np.nan_to_num(sign * intervals.estimate)
+        if ahead.min() >= 0 or int(ahead.argmin()) in tried:
+            return arm, intervals
+        arm = int(ahead.argmin())
+
+
+def anytime_means(log: Any, risk: float) -> Intervals:
     """Each end may err with probability `risk`."""
     if not log.binary:
         reach = np.where(
@@ -58,25 +89,20 @@ class Anytime:
         self.contrast: Callable[[int], Contrast] = self._within_periods
         if log.chances is not None:
             self.contrast = self._weighted
-        elif log.chance is not None:
+        elif log.scored and log.chance is not None:
             self.contrast = self._inverse
             heaviest = np.zeros(len(log.names))
             np.maximum.at(heaviest, log.arms, 1 / log.chance)
             self.heaviest = heaviest
 
     def __call__(self, arm: int) -> Intervals:
-        total, weight, squares = self.contrast(arm)
         scale = self.scale
         if self.contrast == self._inverse:
             scale = scale * np.maximum(self.heaviest, self.heaviest[arm])
-        with np.errstate(all="ignore"):
-            known = self.ready & self.ready[arm] & (weight > 1e-9)
-            estimate = np.where(weight > 1e-9, total / weight, np.nan)
-            reach = radius(squares, scale, self.risk) / weight
-            limit = 1.0 if self.log.binary else np.inf
-            low = np.where(known, (estimate - reach).clip(-limit, limit), -limit)
-            high = np.where(known, (estimate + reach).clip(-limit, limit), limit)
-        return Intervals(estimate.clip(-limit, limit), low, high)
+        known = self.ready & self.ready[arm]
+        if self.contrast == self._inverse:  # scores say nothing of times when an arm was absent
+            known = known & (self.log.surplus >= 0) & (self.log.surplus[arm] >= 0)
+        return anytime_differences(self.contrast(arm), scale, known, self.log.binary, self.risk)
 
     def _within_periods(self, arm: int) -> Contrast:
         sums = self.log.periods
@@ -102,7 +128,6 @@ class Anytime:
 
     @cached_property
     def _sides(self) -> np.ndarray:
-        """[:, i, j] is what arm i's rows add to its comparison with arm j."""
         log, arms = self.log, len(self.log.names)
         assert log.chance is not None
         assert log.chances is not None
@@ -116,8 +141,7 @@ class Anytime:
         return sides
 
     def _weighted(self, arm: int) -> Contrast:
-        ours, theirs = self._sides[:, arm], self._sides[:, :, arm]
-        return Contrast(ours[0] - theirs[0], ours[1] + theirs[1], ours[2] + theirs[2])
+        return both_sides(self._sides, arm)
 
     @cached_property
     def _scores(self) -> tuple[np.ndarray, np.ndarray]:
@@ -144,24 +168,42 @@ def fixed_means(counts: Any, means: Any, deviations: Any, binary: bool, risk: fl
     return Intervals(means, means - reach, means + reach)
 
 
+def _exact_where(sparse: Any, usual: Intervals, counts: Any, risk: float) -> Intervals:
+    """Clopper and Pearson's limits."""
+    means, low, high, n = (np.broadcast_to(v, sparse.shape).copy() for v in (*usual, counts))
+    wins, losses = (means * n)[sparse].round(), ((1 - means) * n)[sparse].round()
+    low[sparse] = np.where(wins > 0, special.betaincinv(wins, losses + 1, risk), 0)
+    high[sparse] = np.where(losses > 0, special.betainccinv(wins + 1, losses, risk), 1)
+    return Intervals(means, low, high)
+
+
 def fixed_differences(ours: Any, theirs: Any, binary: bool, risk: float) -> tuple[Intervals, Any]:
     """From (counts, means, deviations), with two-sided p-values.
 
-    0/1 rewards get Newcombe's interval and the pooled z test; others get Welch's.
+    0/1 rewards get Newcombe's interval and the pooled z test; others get Welch's. With few
+    successes or failures, exact limits stand in for Wilson's, and there is no p-value.
     """
     difference = ours[1] - theirs[1]
     with np.errstate(all="ignore"):
         if binary:
-            a, b = (fixed_means(*side, True, risk) for side in (ours, theirs))
+            a, b = (fixed_means(side[0], side[1], side[2], True, risk) for side in (ours, theirs))
+            pooled = (ours[0] * ours[1] + theirs[0] * theirs[1]) / (ours[0] + theirs[0])
+            sparse = (
+                np.minimum(ours[0], theirs[0]) * np.minimum(pooled, 1 - pooled) < FEWEST_EXPECTED
+            )
+            a, b = (
+                _exact_where(sparse, ends, side[0], risk) for ends, side in ((a, ours), (b, theirs))
+            )
             low = difference - np.hypot(a.estimate - a.low, b.high - b.estimate)
             high = difference + np.hypot(a.high - a.estimate, b.estimate - b.low)
-            pooled = (ours[0] * ours[1] + theirs[0] * theirs[1]) / (ours[0] + theirs[0])
             error = np.sqrt(pooled * (1 - pooled) * (1 / ours[0] + 1 / theirs[0]))
-            return Intervals(difference, low, high), 2 * special.ndtr(-abs(difference) / error)
+            p_value = np.where(sparse, np.nan, 2 * special.ndtr(-abs(difference) / error))
+            return Intervals(difference, low, high), p_value
         a, b = (side[2] / (side[0] - 1) / side[0] for side in (ours, theirs))
-        error = np.sqrt(a + b)  # type: ignore[operator]
+        error = np.sqrt(a + b)
         freedom = 1 / sum((v / error**2) ** 2 / (s[0] - 1) for v, s in ((a, ours), (b, theirs)))
         reach = np.where(error > 0, -special.stdtrit(freedom, risk) * error, 0.0)
+        reach = reach + 1e-12 * (abs(ours[1]) + abs(theirs[1]))  # rounding is no difference
         p_value = 2 * special.stdtr(freedom, -abs(difference) / error)
     return Intervals(difference, difference - reach, difference + reach), p_value
 

@@ -10,14 +10,16 @@ import numpy as np
 import polars as pl
 
 from brazo.errors import InputError, choices
+from brazo.inference.boundary import radius
 from brazo.tables.header import Wanted
 from brazo.tables.observations import read_observations
 from brazo.tables.table import FileOptions, Table
 from brazo.tables.times import time_ranks
 
+ALARM = 1e-3  # each check's chance of a false alarm
 CHANCE_COLUMN = re.compile(r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL)
 OWN_COLUMNS = ("probability", "time", "unit")
-MOST_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
+COARSE_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
 
 
 @dataclass
@@ -43,7 +45,11 @@ class Log:
 
     @cached_property
     def means(self) -> np.ndarray:
-        return np.asarray(np.bincount(self.arms, self.rewards, len(self.names)) / self.counts)
+        return np.asarray(self.origin + np.bincount(self.arms, self.centred) / self.counts)
+
+    @cached_property
+    def nonzero(self) -> np.ndarray:
+        return np.bincount(self.arms, self.rewards != 0, len(self.names))
 
     @cached_property
     def origin(self) -> float:
@@ -77,8 +83,8 @@ class Log:
         return float(largest * ((sizes * sizes) @ sizes) / (sizes @ sizes)) if largest else 1.0
 
     @cached_property
-    def shuffled(self) -> bool:
-        """Whether rows stand in the order they came, and not sorted by arm or given as totals."""
+    def interleaved(self) -> bool:
+        """Whether arms alternate as they did in time, and are not sorted or given as totals."""
         if self.trials is not None or (self.times is not None and (np.diff(self.times) < 0).any()):
             return False
         shares = self.counts / self.counts.sum()
@@ -87,20 +93,62 @@ class Log:
         return bool(switches >= max(len(self.names), 0.2 * (1 - repeat) * len(self.arms)))
 
     @cached_property
+    def shuffled(self) -> bool:
+        """Whether nothing in the rows' order gives away the next reward, as sorting by it does."""
+        if not self.interleaved:
+            return False
+        away = self.centred - self.centred.mean()
+        return bool(away[1:] @ away[:-1] <= (0.02 + 4 / len(away) ** 0.5) * (away @ away))
+
+    @cached_property
     def periods(self) -> np.ndarray:
         """Sums by period and arm, shape (3, periods, arms). Without times, by stretches of rows."""
         rows, arms = len(self.arms), len(self.names)
-        most = int(np.clip(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * arms), 1, MOST_PERIODS))
+        most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * arms)))
         if self.times is None:
-            count = min(most, 20) if self.shuffled else 1
+            count = min(most, 20) if self.interleaved else 1
             period = np.arange(count).repeat(np.diff(np.linspace(0, rows, count + 1).astype(int)))
         else:
             sizes = np.bincount(self.times, self.trials)
             period = self.times.astype(np.int64)
             if self.counts.sum() < len(sizes) * 4 * arms:  # too fine to hold two arms each
-                period = ((sizes.cumsum() - sizes) * most // sizes.sum()).astype(np.int64)[period]
+                starts = (sizes.cumsum() - sizes) * (most / sizes.sum())
+                period = starts.astype(np.int64)[period]
         size = (int(period.max()) + 1) * arms
         return self.sums(period * arms + self.arms, size).reshape(3, -1, arms)
+
+    @cached_property
+    def coarse_periods(self) -> np.ndarray:
+        """Few enough for a chi-square test."""
+        step = -(-self.periods.shape[1] // COARSE_PERIODS)
+        return np.add.reduceat(self.periods, np.arange(0, self.periods.shape[1], step), axis=1)
+
+    @cached_property
+    def surplus(self) -> np.ndarray:
+        """By arm: 1 or -1 where it was played more or less than its probabilities allow, else 0."""
+        if self.chance is None:
+            return np.zeros(len(self.names))
+        rows, trials = self.counts.sum(), 1.0 if self.trials is None else self.trials
+        if self.chances is not None:
+            expected = np.array([(trials * chance).sum() for chance in self.chances])
+            squares = np.array([(trials * chance) @ (1 - chance) for chance in self.chances])
+            excess, scale = self.counts - expected, np.ones(1)
+        else:
+            weights = np.bincount(self.arms, trials / self.chance)
+            excess = weights - rows
+            squares = np.bincount(self.arms, trials / self.chance**2) - 2 * weights + rows
+            # A shortfall can come from one rare heavy weight that has not turned up.
+            scale = np.where(excess < 0, 1 / self.chance.min(), 1.0)
+        reach = radius(squares, scale, ALARM / (2 * len(self.names)))
+        return np.asarray(np.sign(excess) * (abs(excess) > reach))
+
+    @property
+    def scored(self) -> bool:
+        """Whether arms are compared by their probabilities. Inverse ones need every arm on offer
+        throughout, so times take over where an arm falls short.
+        """
+        gaps = self.chances is None and self.times is not None and (self.surplus < 0).any()
+        return self.chance is not None and not gaps
 
     def number_of(self, name: object, role: str) -> int:
         if str(name) not in self.names:
@@ -112,7 +160,7 @@ class Log:
 
 def read_log(source: Any, columns: Mapping[str, str | None], options: FileOptions) -> Log:
     """With no columns named, it takes those of Brazo's own export."""
-    own = not any(columns.get(role) for role in ("arm", "reward"))
+    own = all(columns.get(role) is None for role in ("arm", "reward"))
     named = {**columns, **({"arm": "arm", "reward": "reward"} if own else {})}
 
     def optional(header: Iterable[str]) -> dict[str, str]:

@@ -19,7 +19,10 @@ def read_observations(
     source: Any, columns: Mapping[str, str | None], options: FileOptions, optional: Any = None
 ) -> Table:
     """A table with "arm", "reward" and perhaps "trials" and "group", none of them missing."""
-    wanted = Wanted({role: name for role, name in columns.items() if name is not None})
+    for role, name in columns.items():
+        if not isinstance(name, str | int | None):
+            raise InputError(f"{role} must be the name of a column, not {type(name).__name__}.")
+    wanted = Wanted({role: str(name) for role, name in columns.items() if name is not None})
     wanted.optional = optional
     if "arm" not in wanted or "reward" not in wanted:
         raise InputError("Name the file's columns with --arm and --reward.")

@@ -25,6 +25,7 @@ from brazo.text import Text, quoted
 PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LISTED_LINES = 5
+FORMULA_START = "[=+@-]"  # an apostrophe before one of these only says that the cell is text
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Table:
         tidy = (
             spellings.str.normalize("NFC").str.strip_chars(PADDING).str.replace_all("\u00a0", " ")
         )
+        tidy = tidy.str.replace(f"^'({FORMULA_START})", "$1")
         kind = pl.Enum(sorted(set(tidy) - {""}, key=_natural))
         labels = self.frame[role]
         if (tidy != spellings).any():

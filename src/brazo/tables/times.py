@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from dateutil import parser
 
+from brazo.tables.numerals import MISSING
 from brazo.tables.table import Table
 
 MOST_SPELLINGS = 50_000  # past this, times must share one format
@@ -20,10 +21,13 @@ DATE_LIKE = re.compile(
 def time_ranks(table: Table, role: str) -> np.ndarray:
     """Equal times get equal ranks, however they are spelled. Other labels take natural order."""
     column = table.frame[role]
-    present = pl.col(role).is_not_null()
-    table.require(
-        present & (pl.col(role) != "") if column.dtype == pl.String else present, role, "is empty"
-    )
+    blank = pl.col(role).is_null()
+    if column.dtype.is_float():
+        blank |= pl.col(role).is_nan()
+    elif column.dtype == pl.String:
+        spellings = [variant for word in MISSING for variant in (word, word.upper(), word.title())]
+        blank |= pl.col(role).str.strip_chars().is_in([*spellings, "NaN", "NaT"])
+    table.require(~blank, role, "is no time; every row needs one")
     if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
         column = _parsed(table, role)
     values = column.to_physical().to_numpy()

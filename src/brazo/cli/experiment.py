@@ -1,0 +1,80 @@
+"""Create, watch and manage live experiments, also while they are served."""
+
+import argparse
+import json
+from pathlib import Path
+
+import brazo
+from brazo.cli import options as shared
+from brazo.errors import InputError
+
+# Each action's arguments; one in brackets may be left out.
+ACTIONS = {
+    "list": "",
+    "create": "NAME",
+    "status": "NAME",
+    "pause": "NAME",
+    "resume": "NAME",
+    "conclude": "NAME [ARM]",
+    "add-arm": "NAME ARM",
+    "retire-arm": "NAME ARM",
+    "export": "NAME FILE",
+    "backup": "FILE",
+}
+SETTINGS = (
+    "reward",
+    "window",
+    "policy",
+    "silence",
+    "minimize",
+    "floor",
+    "holdout",
+    "half_life",
+    "alpha",
+    "stop_on_verdict",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    usage = "; ".join(f"{action} {words}".strip() for action, words in ACTIONS.items())
+    parser.add_argument("action", choices=ACTIONS, metavar="ACTION", help=usage)
+    parser.add_argument("arguments", nargs="*")
+    parser.add_argument("--db", metavar="FILE", required=True)
+    new = parser.add_argument_group("create")
+    new.add_argument("--arms", type=shared.words, default=(), help="separated by commas")
+    new.add_argument("--reward", help="binary (default), count, real or duration")
+    new.add_argument("--window", help="how long a reward may take (default 1h)")
+    new.add_argument("--policy", help="default: thompson")
+    new.add_argument(
+        "--silence",
+        type=lambda t: t if t == "missing" else float(t),
+        help="what no reward means: a number, or missing",
+    )
+    new.add_argument("--minimize", action="store_const", const=True)
+    new.add_argument("--floor", type=float, help="each arm's least share (default 0.2 / arms)")
+    new.add_argument("--holdout", type=float, help="the share kept on an even split")
+    new.add_argument("--half-life", help="of what the policy has learned")
+    new.add_argument("--alpha", type=float)
+    new.add_argument("--stop-on-verdict", action="store_const", const=True)
+
+
+def run(options: argparse.Namespace) -> None:
+    action, given, words = options.action, options.arguments, ACTIONS[options.action]
+    settings = shared.picked(options, *SETTINGS)
+    if not len(words.split()) - words.count("[") <= len(given) <= len(words.split()):
+        raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
+    if action != "create" and (settings or options.arms):
+        raise InputError("Arms and settings go with create only.")
+    if action != "create" and not Path(options.db).expanduser().exists():
+        raise InputError(f"There is no database {options.db}.")
+    with brazo.open(options.db) as store:
+        if action == "backup":
+            store.backup(given[0])
+        if action in ("list", "backup"):
+            print(json.dumps({"experiments": list(store)}) if options.json else "\n".join(store))
+            return
+        if action == "create":
+            store.create(given[0], options.arms, **settings)
+        elif action != "status":
+            getattr(store[given[0]], action.replace("-", "_"))(*given[1:])
+        shared.show(store[given[0]].status(), options)

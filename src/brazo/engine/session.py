@@ -1,0 +1,104 @@
+"""One run that goes on between calls: a block of one lane, stepped from Python."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from brazo.engine.block import NEVER, Block, open_block
+from brazo.engine.loop import SURVEY_GROWTH, survey_lanes
+from brazo.engine.marks import Compiled
+from brazo.engine.players import STOPPED, Player
+from brazo.engine.primitives import from_bits
+from brazo.engine.random import OPENING, STEP, mix, pick, salt
+from brazo.engine.tallies import read_tally
+
+PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE = range(6)
+NO_ARM = -1
+SEEN, REFRESH_AT = range(2)
+
+
+class Session(Compiled):
+    """Follows the simulation's loop step for step, so that one seed gives both the same choices."""
+
+    def __init__(self, player: Player, arms: int, address: int, row: int) -> None:
+        self.player, self.policy = player, player.policy
+        self.arms, self.address, self.row = arms, address, row
+        self.counters = np.zeros(2, np.int64)
+        self.eligible, self.shares, self.scores = np.ones((3, arms))
+        self.weighs = bool(player.policy.overrides("weigh"))
+
+    def main(self, order: int, t: int, arm: int, reward: int, count: int, f: int) -> int:
+        """PLAY returns an arm, and all return -1 - fault on a fault. A reward comes as its bits.
+
+        Any order first takes in the reward of `arm`, if there is one: that saves a call.
+        """
+        block, player = open_block(self.address, self.row, 1, self.arms), self.player
+        if order == SEAT:
+            block.key[0] = key = mix(np.uint64(reward))
+            for k in range(self.arms):
+                other = pick(key + salt(k, OPENING), k + 1)
+                block.order[k] = block.order[other]
+                block.order[other] = k
+            return 0
+        if arm != NO_ARM:
+            block.arm[0], block.reward[0] = arm, from_bits(np.uint64(reward))
+            block.pending[arm] = max(block.pending[arm] - 1, 0.0)
+            player.learn(block, t - 1, 1.0)  # a NaN score shows when arms are ranked
+            self.counters[SEEN] += 1
+        if order == RESTORE:
+            block.last_tally[0] = read_tally(block, self.policy.family, block.last_arm[0])
+            player.restore(block)
+        if order == SAVE:
+            player.flush(block)
+        if order != PLAY and order != SHARES:
+            return 0
+        fault = self.refresh(block)
+        if order == SHARES:
+            self.share_out(block, t, count)
+            return 0
+        fault = (fault | player.choose(block, t)) & ~STOPPED
+        if fault:
+            return -1 - fault
+        chosen = block.arm[0]
+        if self.policy.counts_pending:
+            block.pending[chosen] += 1
+            player.learn(block, t, 0.0)
+        return int(chosen)
+
+    def refresh(self, block: Block) -> int:
+        seen = self.counters[SEEN]
+        if seen < self.counters[REFRESH_AT]:
+            return 0
+        self.player.flush(block)
+        self.counters[REFRESH_AT] = NEVER
+        if self.policy.family.learns_scale:
+            survey_lanes(block)
+            self.counters[REFRESH_AT] = seen + 1 + seen // SURVEY_GROWTH
+        return self.player.refresh(block)
+
+    def share_out(self, block: Block, t: int, draws: int) -> None:
+        """Each eligible arm's share of the choices, over `draws` draws of the scores."""
+        player, key = self.player, block.key[0]
+        self.shares[:] = 0.0
+        player.choose(block, t)
+        player.flush(block)
+        for _ in range(draws):
+            top, total = -math.inf, 0.0
+            for k in range(self.arms):
+                self.scores[k] = player.shown_score(block, t, k)
+                top = self.scores[k] if self.eligible[k] and self.scores[k] > top else top
+            for k in range(self.arms):
+                total += self.weight(k, top)
+            for k in range(self.arms):
+                self.shares[k] += self.weight(k, top) / total / draws if total > 0 else 0.0
+            block.key[0] = mix(block.key[0] + STEP)
+        block.key[0] = key
+        anywhere = player.exploration(block, 0, t)
+        for k in range(self.arms):
+            even = self.eligible[k] / self.eligible.sum()
+            self.shares[k] = (1 - anywhere) * self.shares[k] + anywhere * even
+
+    def weight(self, arm: int, top: float) -> Any:
+        weight = self.scores[arm] if self.weighs else 1.0 * (self.scores[arm] == top)
+        return weight if self.eligible[arm] else 0.0

@@ -1,0 +1,1 @@
+"""Policies that serve real traffic: in memory, or on a durable ledger."""

@@ -1,0 +1,284 @@
+"""`Agent`: a policy that you call yourself, in memory."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from brazo.checks import number, whole
+from brazo.engine.session import NO_ARM, PLAY, TAKE
+from brazo.errors import InputError, choices
+from brazo.files import replacing
+from brazo.live.rewards import checked_reward, distinct, family_for
+from brazo.live.run import LiveRun, bits, with_floor
+from brazo.policies.base import Setting
+from brazo.policies.lookup import PolicyLike, built_in, resolve
+from brazo.problems.problem import MAX_ARMS
+
+FORMAT = 1
+REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
+
+
+class Agent:
+    """Runs the same compiled policy as `simulate`. It is not thread-safe; `open` is.
+
+    `reward` is "binary", "count", "duration" or "real"; a `sigma` makes real rewards Gaussian.
+    `floor` is each eligible arm's least probability.
+    """
+
+    def __init__(
+        self,
+        policy: PolicyLike = "thompson",
+        arms: Iterable[Any] = (),
+        *,
+        reward: str = "binary",
+        sigma: float | None = None,
+        minimize: bool = False,
+        floor: float = 0.0,
+        horizon: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.policy, self.arms = resolve(policy), distinct(arms, MAX_ARMS)
+        self.settings: dict[str, Any] = {
+            "reward": reward,
+            "sigma": sigma,
+            "minimize": bool(minimize),
+            "floor": number("floor", floor, 0, 1 / len(self.arms)),
+            "horizon": None if horizon is None else whole("horizon", horizon),
+            "seed": secrets.randbits(63) if seed is None else whole("seed", seed, 0, 2**64 - 1),
+        }
+        self._t = self._seen = 0
+        self._retired: set[int] = set()
+        self._start()
+
+    def _start(self) -> None:
+        settings, names = self.settings, list(map(str, self.arms))
+        self._family = family_for(
+            settings["reward"], settings["minimize"], settings["sigma"], len(names)
+        )
+        key = int(np.random.SeedSequence(settings["seed"]).generate_state(1, np.uint64)[0])
+        self._run = run = LiveRun(
+            self.policy, Setting(self._family, names, settings["horizon"] or math.inf), key
+        )
+        self._call, self._contents = run.call, run.contents
+        self._numbers = {arm: k for k, arm in enumerate(self.arms)}
+        self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
+        self._chances: list[deque[float]] = []
+        if run.policy.overrides("learn"):
+            self._chances = [deque(maxlen=REMEMBERED_CHOICES) for _ in names]
+        self._bits: dict[float, int] = {
+            r: bits(self._oriented(r)) for r in (0, 1) if self._family.binary and not self._chances
+        }
+        self._simple = False  # whether the engine can choose unaided
+
+    def _oriented(self, reward: float) -> float:
+        return self._family.offset + self._family.sign * reward
+
+    def _number(self, arm: Any) -> int:
+        try:
+            return self._numbers[arm]
+        except (KeyError, TypeError):
+            known = choices(str(arm), map(str, self.arms))
+            raise InputError(f"There is no arm {arm!r}. The arms: {known}") from None
+
+    def _settle(self) -> LiveRun:
+        if self._held != NO_ARM:
+            self._run.order(TAKE, self._t, self._held, self._held_bits)
+            self._held = NO_ARM
+        return self._run
+
+    def _eligible(self, eligible: Iterable[Any] | None) -> np.ndarray:
+        mask = np.full(len(self.arms), eligible is None)
+        mask[[self._number(arm) for arm in (() if eligible is None else eligible)]] = True
+        mask[list(self._retired)] = False
+        if not mask.any():
+            raise InputError("No arm is eligible.")
+        return mask
+
+    def choose(self, eligible: Iterable[Any] | None = None) -> Any:
+        """An arm to play, from `eligible` if that is given."""
+        if eligible is None and self._simple:
+            inverted = self._call(self._contents, PLAY, self._t, self._held, self._held_bits, 0, 0)
+            self._held = NO_ARM
+            self._t += 1
+            return self.arms[~inverted if inverted < 0 else self._run.answer(inverted)]
+        run, mask, t = self._settle(), self._eligible(eligible), self._t
+        untried, floor = run.untried(mask), self.settings["floor"]
+        if mask.all() and not floor and not untried.any():
+            arm, chance = run.play(t), float(run.column("probability")[0])
+            self._simple = not self._chances
+        elif untried.any() and not floor:
+            arm = next(k for k in np.roll(run.column("order"), -t).tolist() if untried[k])
+            chance = 1 / untried.sum()
+        else:
+            shares = with_floor(run.shares(t, mask, draws=1), mask, floor)
+            arm = int(np.random.default_rng([self.settings["seed"], t]).choice(len(mask), p=shares))
+            chance = shares[arm]
+            if run.policy.counts_pending:
+                run.column("pending")[arm] += 1
+                run.set_tallies(*(run.column(name) for name in ("pulls", "total", "squares")))
+        if self._chances:
+            self._chances[arm].append(float(chance))
+        self._t += 1
+        return self.arms[arm]
+
+    def learn(self, arm: Any, reward: float, probability: float | None = None) -> None:
+        """Take in one reward. EXP3 and its like weigh it by `probability`, which is by default
+        that of the arm's oldest choice still without a reward.
+        """
+        try:
+            number_, reward_bits = self._numbers[arm], self._bits[reward]
+        except (KeyError, TypeError):
+            number_ = self._number(arm)
+            reward_bits = bits(self._oriented(checked_reward(self.settings["reward"], reward)))
+            if self._chances:
+                given = (
+                    None if probability is None else number("probability", probability, 1e-12, 1)
+                )
+                waiting = self._chances[number_]
+                oldest = waiting.popleft() if waiting else 1 / len(self.arms)
+                self._settle().column("probability")[0] = given or oldest
+        if self._held != NO_ARM:
+            self._settle()
+        self._held, self._held_bits = number_, reward_bits
+        self._seen += 1
+        if self._seen > self._t:
+            self._t = self._seen
+
+    def choose_many(self, count: int, eligible: Iterable[Any] | None = None) -> list[Any]:
+        eligible = None if eligible is None else list(eligible)
+        return [self.choose(eligible) for _ in range(whole("count", count, 0, 10**8))]
+
+    def learn_many(self, arms: Iterable[Any], rewards: Iterable[float]) -> None:
+        """All of them or, if one is refused, none."""
+        arms, rewards = list(arms), [checked_reward(self.settings["reward"], r) for r in rewards]
+        if len([self._number(arm) for arm in arms]) != len(rewards):
+            raise InputError(f"There are {len(arms):,} arms but {len(rewards):,} rewards.")
+        for arm, reward in zip(arms, rewards, strict=True):
+            self.learn(arm, reward)
+
+    def warm_start(
+        self, table: Any, *, arm: str, reward: str, trials: str | None = None
+    ) -> list[str]:
+        """Learn from a file or frame, as `compare` reads them. Returns notes on rows left out."""
+        from brazo.inference.log import read_log
+        from brazo.tables.table import FileOptions
+
+        log = read_log(table, {"arm": arm, "reward": reward, "trials": trials}, FileOptions())
+        by_text = {str(name): name for name in self.arms}
+        numbers = np.array([self._number(by_text.get(name, name)) for name in log.names])
+        for value in np.unique(log.rewards) if trials is None else (0, 1):
+            checked_reward(self.settings["reward"], value)
+        if self._chances and trials is None:  # such a policy needs the rewards one by one
+            self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
+            return list(log.table.notes)
+        pulls, totals, squares = self._tallies()
+        before, means = pulls[numbers], self._oriented(log.means)  # type: ignore[arg-type]
+        apart = means - totals[numbers] / np.maximum(before, 1)
+        squares[numbers] += log.deviations + apart**2 * before * log.counts / (before + log.counts)
+        pulls[numbers] += log.counts
+        totals[numbers] += (
+            (means * log.counts).round() if self._family.binary else means * log.counts
+        )
+        self._run.set_tallies(pulls, totals, squares)
+        self._seen += int(log.counts.sum())
+        self._t = max(self._t, self._seen)
+        return list(log.table.notes)
+
+    def _tallies(self) -> np.ndarray:
+        state = self._settle().state()
+        return np.array([state["pulls"], state["total"], state["squares"]])
+
+    def probabilities(self, eligible: Iterable[Any] | None = None) -> dict[Any, float]:
+        """Of the next choice. For a random score other than Thompson's, they are estimated."""
+        mask = self._eligible(eligible)
+        shares = with_floor(self._settle().shares(self._t, mask), mask, self.settings["floor"])
+        return dict(zip(self.arms, shares.tolist(), strict=True))
+
+    def scores(self) -> dict[Any, float]:
+        """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""
+        run, everything = self._settle(), np.ones(len(self.arms), bool)
+        if not (untried := run.untried(everything)).all():
+            run.shares(self._t, ~untried, draws=1)
+        return dict(
+            zip(self.arms, np.where(untried, math.inf, run.session.scores).tolist(), strict=True)
+        )
+
+    def statistics(self) -> dict[Any, dict[str, float]]:
+        pulls, totals, _ = self._tallies()
+        means = (
+            self._family.sign * (totals / np.where(pulls, pulls, np.nan) - self._family.offset)
+            + 0.0
+        )
+        rows = zip(self.arms, pulls.tolist(), means.tolist(), strict=True)
+        return {arm: {"pulls": n, "mean": mean} for arm, n, mean in rows}
+
+    def add_arm(self, arm: Any) -> None:
+        """Or bring a retired one back. A policy with a memory of its own starts that afresh."""
+        if arm in self._numbers and self._numbers[arm] in self._retired:
+            self._retired.remove(self._numbers[arm])
+            return
+        arms, tallies = distinct([*self.arms, arm], MAX_ARMS), self._tallies()
+        number(
+            "With that many arms, floor",
+            self.settings["floor"],
+            0,
+            1 / (len(arms) - len(self._retired)),
+        )
+        grown = type(self)(self.policy, arms, **{**self.settings, "floor": 0})
+        grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, 1))))
+        kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired")}
+        vars(self).update(vars(grown), **kept)
+
+    def retire_arm(self, arm: Any) -> None:
+        """It is no longer chosen, but rewards still on their way count."""
+        if len(self._retired | {self._number(arm)}) == len(self.arms):
+            raise InputError("The last arm cannot be retired.")
+        self._retired.add(self._number(arm))
+        self._simple = False
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As JSON. The file is replaced whole or not at all."""
+        if not all(isinstance(arm, str | int) for arm in self.arms):
+            raise InputError("To be saved, arms must be text or whole numbers.")
+        state = {
+            "format": FORMAT,
+            "policy": str(self.policy),
+            "arms": self.arms,
+            "settings": self.settings,
+        }
+        state.update(run=self._settle().state(), t=self._t, retired=sorted(self._retired))
+        with replacing(path) as temporary:
+            temporary.write_text(
+                json.dumps({**state, "chances": list(map(list, self._chances))}), "utf-8"
+            )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], policy: PolicyLike | None = None) -> Self:
+        """A file never loads code, so pass `policy` again if it is your own."""
+        try:
+            state = json.loads(Path(path).read_text("utf-8"))
+            if state["format"] > FORMAT:
+                raise InputError(f"{path} was saved by a newer Brazo; upgrade to read it.")
+            agent = cls(policy or built_in(state["policy"]), state["arms"], **state["settings"])
+            agent._run.restore(state["run"])
+            agent._t, agent._seen, agent._retired = (
+                int(state["t"]),
+                state["run"]["seen"],
+                set(state["retired"]),
+            )
+            for waiting, chances in zip(agent._chances, state["chances"], strict=True):
+                waiting.extend(chances)
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is not a saved agent: {error}") from None
+        return agent

@@ -1,0 +1,65 @@
+"""What an experiment is declared to be. It does not change once the experiment exists."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from brazo.checks import number
+from brazo.errors import InputError
+from brazo.live.rewards import checked_reward, family_for
+
+MOST_ARMS = 100
+UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+LONGEST = 10 * 365 * UNITS["d"]
+
+Duration = str | float | timedelta
+
+
+def seconds(name: str, duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    if isinstance(duration, str):
+        if not (
+            parts := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|[smhdw])?", duration.strip())
+        ):
+            raise InputError(
+                f"{name} must be a time such as 30s, 15m, 1h or 7d, not {duration!r:.40}."
+            )
+        duration = float(parts[1]) * UNITS[parts[2] or "s"]
+    return number(f"{name}, in seconds,", duration, 0.001, LONGEST)
+
+
+@dataclass
+class Settings:
+    reward: str = "binary"
+    window: Any = "1h"
+    policy: str = "thompson"
+    silence: Any = "default"  # what no reward means: a number, or "missing"
+    minimize: bool = False
+    floor: float | None = None  # each eligible arm's least share; None shares out a fifth
+    holdout: float = 0.0
+    half_life: Any = None
+    alpha: float = 0.05
+    stop_on_verdict: bool = False
+
+    def __post_init__(self) -> None:
+        family_for(self.reward, self.minimize, None, 1)
+        self.window = seconds("window", self.window)
+        self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
+        self.holdout, self.alpha = (
+            number("holdout", self.holdout, 0, 1),
+            number("alpha", self.alpha, 1e-12, 0.5),
+        )
+        if self.silence == "default":  # a silent 0 must not pass for the best latency or cost
+            measured = self.reward == "duration" or (self.minimize and self.reward == "real")
+            self.silence = "missing" if measured else 0
+        self.silence = (
+            "missing"
+            if self.silence in (None, "missing")
+            else checked_reward(self.reward, self.silence)
+        )
+
+    def check_floor(self, arms: int) -> None:
+        if self.floor is not None:
+            number(f"With {arms} arms, floor", self.floor, 0, 1 / arms)

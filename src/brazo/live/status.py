@@ -1,0 +1,114 @@
+"""An experiment as it stands."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from brazo.document import Answer, Document, Grid, finite
+from brazo.inference.verdict import span
+from brazo.live.record import COUNTED, RUNNING, Record
+from brazo.live.sums import HELD, HELD_TOTAL
+from brazo.text import figure, percent, quoted
+
+SILENT_TOO_LONG = 1000
+
+
+@dataclass(repr=False)
+class Status(Answer):
+    facts: dict[str, Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.facts[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.facts
+
+    def answer(self) -> str:
+        verdict, state = self["verdict"], self["state"]
+        found = "No winner yet."
+        if verdict:
+            found = (
+                f"{quoted(verdict['winner'])} won, after {verdict['closed']:,} closed decisions."
+            )
+        serving = f", and serves {quoted(self['winner'])}" if self["winner"] is not None else ""
+        return found if state == RUNNING else f"{found} The experiment is {state}{serving}."
+
+    def table(self) -> Grid:
+        rows = [
+            [
+                arm["name"] + " (retired)" * arm["retired"],
+                percent(arm["probability"]),
+                f"{arm['decisions']:,}",
+                f"{arm['n']:,}",
+                "" if arm["mean"] is None else figure(arm["mean"]),
+                "too few data" if arm["low"] is None else span(arm["low"], arm["high"]),
+            ]
+            for arm in self["arms"]
+        ]
+        caption = (
+            "{decisions:,} decisions, {open:,} still open. Rewards: {rewards:,} accepted, "
+            "{duplicate:,} repeated, {late:,} late, {unknown:,} unknown."
+        ).format(**self.facts)
+        if held := self["holdout"]:
+            caption += (
+                f" The holdout's {held['n']:,} earned {figure(held['mean'])} on an even split."
+            )
+        return Grid(
+            ["Arm", "Traffic now", "Decisions", "Closed", "Mean", "Interval"], rows, caption
+        )
+
+    def describe(self) -> Document:
+        return Document([self.answer(), *(f"Warning: {w}" for w in self["warnings"]), self.table()])
+
+
+def _warnings(counts: dict[str, Any]) -> list[str]:
+    found = []
+    if not counts["rewards"] and counts["closed"] >= SILENT_TOO_LONG:
+        found.append(f"{counts['closed']:,} decisions have closed, and no reward has ever arrived.")
+    advice = {
+        "late": "came after the window; it may be too short",
+        "unknown": "named no known decision",
+    }
+    found += [
+        f"{counts[k]:,} rewards {why}."
+        for k, why in advice.items()
+        if counts[k] > 0.05 * counts["rewards"]
+    ]
+    return found
+
+
+def status_of(name: str, record: Record, shares: np.ndarray) -> Status:
+    sums, counts = record.sums, record.counts
+    if record.state != RUNNING:
+        served = (
+            record.active().argmax() if record.winner is None else record.number_of(record.winner)
+        )
+        shares = 1.0 * (np.arange(len(shares)) == served)
+    ends = np.where(sums.counts > 0, sums.arm_intervals(record.settings.alpha), np.nan)
+    arms = [
+        {
+            "name": arm,
+            "retired": k in record.retired,
+            "probability": float(shares[k]),
+            "decisions": counts["served"][k],
+            "n": int(sums.counts[k]),
+            **dict(zip(("mean", "low", "high"), map(finite, ends[:, k]), strict=True)),
+        }
+        for k, arm in enumerate(record.arms)
+    ]
+    held, total = sums.table[:, [HELD, HELD_TOTAL]].sum(axis=0).tolist()
+    return Status(
+        {
+            "name": name,
+            "state": record.state,
+            "winner": record.winner,
+            "verdict": record.verdict,
+            "arms": arms,
+            **{key: counts[key] for key in COUNTED if key != "settled"},
+            "open": counts["decisions"] - counts["closed"],
+            "holdout": {"n": int(held), "mean": total / held} if held else None,
+            "warnings": _warnings(counts),
+            "settings": asdict(record.settings),
+        }
+    )

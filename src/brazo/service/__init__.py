@@ -1,0 +1,1 @@
+"""The decision service and its dashboard. It needs the `serve` extra."""

@@ -1,0 +1,161 @@
+"""The ASGI application: tokens, limits, errors, and the life of the writer."""
+
+import hmac
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from importlib import resources
+from typing import Any
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route as Path
+
+from brazo.errors import Conflict, InputError, NotFound, StoreError
+from brazo.live.experiment import Experiment
+from brazo.live.status import Status
+from brazo.live.store import Store
+from brazo.service.metrics import Metrics
+from brazo.service.openapi import description
+from brazo.service.routes import ADMIN, OFREP, ROUTES, NoTargetingKey, Route, reply
+from brazo.service.writer import Overloaded, Writer
+
+LARGEST_BODY = 2**20
+PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class TooLarge(Exception):
+    pass
+
+
+# In order: the HTTP status, OpenFeature's error code, and words for errors that have none.
+REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
+    NotFound: (404, "FLAG_NOT_FOUND", ""),
+    Conflict: (409, "GENERAL", ""),
+    InputError: (400, "INVALID_CONTEXT", ""),
+    NoTargetingKey: (400, "TARGETING_KEY_MISSING", "The context needs a targetingKey."),
+    msgspec.MsgspecError: (400, "PARSE_ERROR", ""),
+    UnicodeError: (400, "PARSE_ERROR", "The body is not UTF-8."),
+    RecursionError: (400, "PARSE_ERROR", "The body is nested too deeply."),
+    ClientDisconnect: (400, "GENERAL", "The body was cut short."),
+    TooLarge: (413, "GENERAL", f"A body holds at most {LARGEST_BODY:,} bytes."),
+    Overloaded: (503, "GENERAL", "Too many requests are waiting; try again."),
+    StoreError: (503, "GENERAL", "The database is locked, full or broken. Nothing was stored."),
+}
+
+
+class Service:
+    writer: Writer
+
+    def __init__(self, store: Store, admin_token: str, client_token: str) -> None:
+        self.store, self.metrics = store, Metrics()
+        self.tokens = admin_token.encode(), client_token.encode()
+
+    def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
+        return self.writer.submit(lambda: work(self.store[name]))
+
+    async def status(self, name: str) -> Status:
+        while await self.change(name, Experiment.settle_some):  # in steps, between other requests
+            pass
+        return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
+
+    def endpoint(self, route: Route) -> Callable[[Request], Awaitable[Response]]:
+        decoder = route.body and msgspec.json.Decoder(route.body)
+
+        async def answer(request: Request) -> Response:
+            start, name = time.perf_counter(), request.path_params.get("name", "")
+            if not (response := self.unauthorised(request, route)):
+                try:
+                    body = decoder and decoder.decode(await _body(request) or b"{}")
+                    result = await route.handler(self, name, body)
+                    response = (
+                        result if isinstance(result, Response) else reply(result, route.status)
+                    )
+                except tuple(REFUSALS) as error:
+                    response = _refusal(error, route, name)
+            self.metrics.observe(
+                route.handler.__name__, response.status_code, time.perf_counter() - start
+            )
+            return response
+
+        return answer
+
+    def unauthorised(self, request: Request, route: Route) -> Response | None:
+        scheme, _, token = (
+            request.headers.get("authorization", "").encode("latin-1").partition(b" ")
+        )
+        admin, client = (hmac.compare_digest(token, known) for known in self.tokens)
+        if scheme.lower() != b"bearer" or not (admin or client):
+            return Response(
+                '{"error":"Send a token, as Authorization: Bearer."}',
+                401,
+                {"WWW-Authenticate": "Bearer"},
+                "application/json",
+            )
+        if route.access == ADMIN and not admin:
+            return reply({"error": "This needs the admin token."}, 403)
+        return None
+
+    @asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        for name in self.store:  # load each policy now, so that no first request waits for it
+            try:
+                self.store[name].prepare()
+            except InputError as error:
+                logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
+        self.writer = Writer(self.store)
+        self.writer.start()
+        yield
+        await self.writer.finish()
+
+
+async def _body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > LARGEST_BODY:
+            raise TooLarge
+    return body
+
+
+def _refusal(error: Exception, route: Route, name: str) -> Response:
+    status, code, words = next(found for kind, found in REFUSALS.items() if isinstance(error, kind))
+    if isinstance(error, StoreError):
+        logging.getLogger("brazo").error("%s", error)
+    words = (words or str(error)).encode(errors="replace").decode()
+    content = (
+        {"key": name, "errorCode": code, "errorDetails": words}
+        if route.path.startswith(OFREP)
+        else {"error": words}
+    )
+    return reply(content, status, **({"Retry-After": "1"} if status == 503 else {}))
+
+
+def _fixed(path: str, content: bytes, kind: str) -> Path:
+    async def answer(_: Request) -> Response:
+        return Response(content, headers=PAGE_HEADERS, media_type=kind)
+
+    return Path(path, answer)
+
+
+def application(store: Store, admin_token: str, client_token: str) -> Starlette:
+    service, files = Service(store, admin_token, client_token), resources.files("brazo")
+    paths = [Path(route.path, service.endpoint(route), methods=[route.method]) for route in ROUTES]
+    paths += [  # none of these holds any data
+        _fixed("/healthz", b'{"status":"ok"}', "application/json"),
+        _fixed("/openapi.json", msgspec.json.encode(description()), "application/json"),
+        _fixed("/", (files / "service/static/dashboard.html").read_bytes(), "text/html"),
+        _fixed(
+            "/dashboard.js", (files / "service/static/dashboard.js").read_bytes(), "text/javascript"
+        ),
+        _fixed("/page.css", (files / "report/templates/page.css").read_bytes(), "text/css"),
+    ]
+    return Starlette(routes=paths, lifespan=service.lifespan)

@@ -1,0 +1,185 @@
+"""What each route does. A docstring is the route's summary in OpenAPI."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+
+from brazo.live.experiment import Decision, checked_unit
+from brazo.live.export import csv_chunks
+from brazo.service import messages as m
+
+if TYPE_CHECKING:
+    from brazo.service.app import Service
+
+CLIENT, ADMIN = "client", "admin"
+EXPERIMENT = "/v1/experiments/{name}"
+OFREP = "/ofrep/v1/evaluate/flags"
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    access: str
+    handler: Callable[..., Any]
+    body: Any
+    reply: Any
+    status: int
+
+
+class NoTargetingKey(Exception):
+    pass
+
+
+ROUTES: list[Route] = []
+
+
+def route(
+    method: str, path: str, access: str, body: Any = None, reply: Any = dict, status: int = 200
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(handler: Callable[..., Any]) -> Callable[..., Any]:
+        ROUTES.append(Route(method, path, access, handler, body, reply, status))
+        return handler
+
+    return register
+
+
+def reply(content: Any, status: int = 200, **headers: str) -> Response:
+    return Response(msgspec.json.encode(content), status, headers or None, "application/json")
+
+
+@route("POST", f"{EXPERIMENT}/decisions", CLIENT, m.Ask, m.Decided)
+async def decide(service: Service, name: str, body: m.Ask) -> Any:
+    """Choose an arm. The same unit gets the same decision."""
+    if body.eligible is None and body.force is None:
+        return m.Decided(*await service.writer.submit((name, checked_unit(body.unit))))
+    made = await service.change(
+        name, lambda e: e.decide(body.unit, eligible=body.eligible, force=body.force)
+    )
+    return m.Decided(*made)
+
+
+@route("POST", f"{EXPERIMENT}/rewards", CLIENT, m.Reward, m.Answered)
+async def reward(service: Service, name: str, body: m.Reward) -> Any:
+    """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
+    answer = await service.change(
+        name, lambda e: e.reward(body.decision, body.value, unit=body.unit)
+    )
+    return reply(m.Answered(answer), {"unknown": 404, "late": 410}.get(answer, 200))
+
+
+@route("POST", f"{EXPERIMENT}/decisions/batch", CLIENT, m.AskMany, m.DecidedMany)
+async def decide_many(service: Service, name: str, body: m.AskMany) -> Any:
+    """Choose an arm for each unit."""
+    made = await service.change(name, lambda e: e.decide_many(body.units, eligible=body.eligible))
+    return m.DecidedMany([m.Decided(*decision) for decision in made])
+
+
+@route("POST", f"{EXPERIMENT}/rewards/batch", CLIENT, m.Rewards)
+async def reward_many(service: Service, name: str, body: m.Rewards) -> Any:
+    """Store rewards, and say what became of each."""
+    rewards = [(r.decision, r.unit, r.value) for r in body.rewards]
+    return {"statuses": await service.change(name, lambda e: e.reward_many(rewards))}
+
+
+def _unit(body: m.Flag) -> str | None:
+    if not isinstance(key := body.context.get("targetingKey"), str) or not key:
+        raise NoTargetingKey
+    return checked_unit(key)
+
+
+def _flag(name: str, decision: Decision) -> dict[str, Any]:
+    reason = "SPLIT" if decision.reason in ("drawn", "holdout", "prefetched") else "STATIC"
+    metadata = {"decision": decision.id, "probability": decision.probability}
+    return {
+        "key": name,
+        "value": decision.arm,
+        "variant": decision.arm,
+        "reason": reason,
+        "metadata": metadata,
+    }
+
+
+@route("POST", f"{OFREP}/{{name}}", CLIENT, m.Flag)
+async def evaluate_flag(service: Service, name: str, body: m.Flag) -> Any:
+    """OpenFeature: a decision for the targeting key."""
+    return _flag(name, await service.writer.submit((name, _unit(body))))
+
+
+@route("POST", OFREP, CLIENT, m.Flag)
+async def prefetch_flags(service: Service, name: str, body: m.Flag) -> Any:
+    """OpenFeature: reserve an arm in every experiment. This is no exposure."""
+    units, store = [_unit(body)], service.store
+    flags = await service.writer.submit(
+        lambda: [_flag(key, store[key].decide_many(units, prefetch=True)[0]) for key in store]
+    )
+    return {"flags": flags}
+
+
+@route("POST", "/v1/experiments", ADMIN, m.NewExperiment, status=201)
+async def create(service: Service, name: str, body: m.NewExperiment) -> Any:
+    """Create an experiment. Sending the same again changes nothing."""
+    settings = msgspec.structs.asdict(body)
+    await asyncio.to_thread(lambda: service.store.create(**settings))  # it may have to compile
+    return await status(service, body.name, None)
+
+
+@route("GET", "/v1/experiments", ADMIN)
+async def experiments(service: Service, name: str, body: None) -> Any:
+    """The experiments' names."""
+    return {"experiments": await service.writer.submit(lambda: list(service.store))}
+
+
+@route("GET", EXPERIMENT, ADMIN)
+async def status(service: Service, name: str, body: None) -> Any:
+    """Counts, traffic, means, verdict and warnings."""
+    return (await service.status(name)).to_dict()
+
+
+def _action(path: str, method: str, summary: str, body: Any = None) -> None:
+    async def act(service: Service, name: str, body: Any) -> Any:
+        arguments = msgspec.structs.astuple(body) if body else ()
+        await service.change(name, lambda experiment: getattr(experiment, method)(*arguments))
+        return await status(service, name, None)
+
+    act.__name__, act.__doc__ = method, summary
+    route("POST", f"{EXPERIMENT}/{path}", ADMIN, body)(act)
+
+
+_action("pause", "pause", "Stop enrolling new units.")
+_action("resume", "resume", "Enrol new units again.")
+_action("conclude", "conclude", "Serve one arm to everyone, for good.", m.Conclusion)
+_action("arms", "add_arm", "Add an arm.", m.Arm)
+_action("arms/retire", "retire_arm", "Stop serving an arm.", m.Arm)
+
+
+@route("GET", f"{EXPERIMENT}/export", ADMIN, reply="text/csv")
+async def export(service: Service, name: str, body: None) -> Any:
+    """Closed decisions, as analyze and evaluate read them."""
+    await service.status(name)
+    experiment = await service.change(name, lambda experiment: experiment)
+    chunks = csv_chunks(service.store.database, experiment._id, experiment.settings)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(chunks, media_type="text/csv", headers=headers)
+
+
+@route("GET", f"{EXPERIMENT}/view", ADMIN, reply="text/html")
+async def view(service: Service, name: str, body: None) -> Any:
+    """The dashboard's picture of an experiment."""
+    from brazo.service.dashboard import fragment  # imports Matplotlib
+
+    return HTMLResponse(await asyncio.to_thread(fragment, await service.status(name)))
+
+
+@route("GET", "/metrics", ADMIN, reply="text/plain")
+async def metrics(service: Service, name: str, body: None) -> Any:
+    """Prometheus metrics."""
+    statuses = [
+        await service.status(key)
+        for key in await service.writer.submit(lambda: list(service.store))
+    ]
+    return Response(service.metrics.text(statuses), media_type="text/plain; version=0.0.4")

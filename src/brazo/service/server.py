@@ -1,0 +1,107 @@
+"""`serve`: run the service until it is told to stop."""
+
+import os
+import random
+import secrets
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from brazo.checks import whole
+from brazo.errors import InputError
+from brazo.live.store import Store
+from brazo.live.store import open as open_store
+from brazo.policies.lookup import PolicyLike
+
+TOKENS = ("BRAZO_ADMIN_TOKEN", "BRAZO_CLIENT_TOKEN")
+DEMO_RATES = {"red": 0.10, "green": 0.12, "blue": 0.16}
+MOST_CONNECTIONS, GRACE_SECONDS = 4096, 10
+
+
+def serve(
+    db: str | os.PathLike[str] | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    demo: bool = False,
+    policies: Mapping[str, PolicyLike] | None = None,
+) -> None:
+    """Tokens come from BRAZO_ADMIN_TOKEN and BRAZO_CLIENT_TOKEN; one that is unset is made up.
+
+    `demo` adds an experiment with simulated visitors, by default in a temporary file.
+    """
+    try:
+        import uvicorn
+
+        from brazo.service.app import application
+    except ImportError as error:
+        raise InputError(
+            f"The service needs its extra ({error.name}): pip install '.[serve]'"
+        ) from None
+    if db is None and not demo:
+        raise InputError("Give the database file with --db, or try --demo.")
+    admin, client = (os.environ.get(name) or secrets.token_urlsafe(24) for name in TOKENS)
+    if admin == client:
+        raise InputError("The admin and client tokens must differ.")
+    with ExitStack() as stack:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = stack.enter_context(
+                socket.create_server((host, whole("port", port, 0, 65_535)), family=family)
+            )
+        except OSError as error:
+            raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        path = db or Path(stack.enter_context(TemporaryDirectory()), "demo.db")
+        store = stack.enter_context(open_store(path, policies=policies))
+        if demo:
+            _start_visitors(store, stack)
+        for name, token in zip(TOKENS, (admin, client), strict=True):
+            if not os.environ.get(name):
+                print(f"{name}={token}", file=sys.stderr)
+        link = "" if os.environ.get(TOKENS[0]) else f"#token={admin}"
+        where = f"[{host}]" if ":" in host else host
+        print(
+            f"Dashboard: http://{where}:{listener.getsockname()[1]}/{link}",
+            file=sys.stderr,
+            flush=True,
+        )
+        config = uvicorn.Config(
+            application(store, admin, client),
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            limit_concurrency=MOST_CONNECTIONS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        if threading.current_thread() is threading.main_thread():
+            # uvicorn raises the signal again once it has drained; let the file close first.
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: None)
+            )
+        uvicorn.Server(config).run([listener])
+
+
+def _start_visitors(store: Store, stack: ExitStack) -> None:
+    experiment, stop, luck = (
+        store.create("demo", DEMO_RATES, window="2s"),
+        threading.Event(),
+        random.Random(),
+    )
+
+    def visit() -> None:
+        while not stop.wait(0.1):
+            decisions = experiment.decide_many([None] * 40)
+            experiment.reward_many(
+                [(d.id, 1) for d in decisions if luck.random() < DEMO_RATES.get(d.arm, 0.2)]
+            )
+
+    (visitors := threading.Thread(target=visit, daemon=True)).start()
+    stack.callback(visitors.join)
+    stack.callback(stop.set)

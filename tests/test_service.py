@@ -1,0 +1,200 @@
+import asyncio
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+from serving import ADMIN, CLIENT, kill_under_load, served
+
+import brazo as bz
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    path = tmp_path_factory.mktemp("service") / "shop.db"
+    with (
+        served("--db", path) as (_, url, _),
+        httpx.Client(base_url=url, headers=ADMIN, timeout=60, trust_env=False) as client,
+    ):
+        client.db = path
+        yield client
+
+
+def create(service, name, **settings):
+    reply = service.post("/v1/experiments", json={"name": name, "arms": ["a", "b"], **settings})
+    assert reply.status_code == 201, reply.text
+    return f"/v1/experiments/{name}"
+
+
+def test_decide_and_reward(service):
+    path = create(service, "basic", reward="binary", window="1h")
+    made, again = (
+        service.post(f"{path}/decisions", json={"unit": "u"}, headers=CLIENT).json() for _ in "12"
+    )
+    assert (made, made["probability"]) == (again, pytest.approx(0.5))
+    replies = [
+        service.post(f"{path}/rewards", json={"decision": id, "value": 1})
+        for id in (made["id"], made["id"], "x")
+    ]
+    assert [(r.status_code, r.json()["status"]) for r in replies] == [
+        (200, "accepted"),
+        (200, "duplicate"),
+        (404, "unknown"),
+    ]
+    batch = service.post(f"{path}/decisions/batch", json={"units": ["u", "v", None]}).json()[
+        "decisions"
+    ]
+    rewards = {"rewards": [{"decision": d["id"], "value": True} for d in batch]}
+    assert service.post(f"{path}/rewards/batch", json=rewards).json()["statuses"] == [
+        "duplicate",
+        "accepted",
+        "accepted",
+    ]
+    assert [service.get(path).json()[key] for key in ("decisions", "rewards")] == [3, 3]
+    assert 'brazo_open_decisions{experiment="basic"} 3.0' in service.get("/metrics").text
+
+
+def test_tokens(service):
+    path = create(service, "guarded")
+    for wrong in ("", "Bearer wrong", "Basic admin-token"):
+        assert (
+            service.post(f"{path}/decisions", headers={"Authorization": wrong}).status_code == 401
+        )
+    for admin_only in (path, f"{path}/export", f"{path}/view", "/metrics"):
+        assert service.get(admin_only, headers=CLIENT).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status"),
+    [
+        ("", {"name": "p", "arms": ["a"], "policy": "examples/my_policy.py:MyUCB"}, 400),
+        ("", {"name": "p", "arms": ["a"], "policy": "exp3"}, 400),
+        ("", {"name": "p", "arms": list(map(str, range(101)))}, 400),
+        ("", {"name": "refusals", "arms": ["other"]}, 409),
+        ("/absent/decisions", {}, 404),
+        ("/refusals/decisions", {"unti": "u"}, 400),
+        ("/refusals/decisions", {"unit": "u" * 2**20}, 413),
+        ("/refusals/decisions/batch", {"units": [None] * 1001}, 400),
+        ("/refusals/rewards", {"unit": "u", "value": 3.7}, 400),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_refusals(service, route, body, status):
+    create(service, "refusals")
+    reply = service.post(f"/v1/experiments{route}", json=body)
+    assert (reply.status_code, bool(reply.json()["error"])) == (status, True)
+
+
+def test_a_locked_database_gives_503(service):
+    path = create(service, "locked")
+    with closing(sqlite3.connect(service.db)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert service.post(f"{path}/decisions").status_code == 503
+    assert service.get(path).json()["decisions"] == 0
+
+
+def test_overload_is_refused_at_once():
+    from brazo.service.writer import MOST_WAITING, Overloaded, Writer
+
+    async def flood():
+        writer = Writer(None)  # never started, as if stuck on the disk
+        waiting = [writer.submit(("x", None)) for _ in range(MOST_WAITING)]
+        with pytest.raises(Overloaded):
+            writer.submit(("x", None))
+        return len(waiting)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(asyncio.run, flood()).result() == 2048
+
+
+def test_the_stock_openfeature_client(service):
+    from openfeature import api
+    from openfeature.contrib.provider.ofrep import OFREPProvider
+    from openfeature.evaluation_context import EvaluationContext
+
+    path = create(service, "flag")
+    bulk = service.post("/ofrep/v1/evaluate/flags", json={"context": {"targetingKey": "u"}}).json()
+    assert service.get(path).json()["decisions"] == 0
+    api.set_provider(OFREPProvider(str(service.base_url), headers_factory=lambda: CLIENT))
+    client, context = api.get_client(), EvaluationContext("u")
+    details = client.get_string_details("flag", "default", context)
+    assert details.value == next(flag["value"] for flag in bulk["flags"] if flag["key"] == "flag")
+    assert service.get(path).json()["decisions"] == 1
+    assert (
+        client.get_string_details("absent", "default", context).error_code.name == "FLAG_NOT_FOUND"
+    )
+    api.shutdown()
+
+
+def test_schemathesis_finds_no_server_error(service, tmp_path):
+    create(service, "fuzzed")
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "fuzzed"\n')
+    program = shutil.which("schemathesis", path=Path(sys.executable).parent)
+    options = "--checks not_a_server_error --max-examples 15 --seed 1 --phases coverage,fuzzing"
+    command = [program, "run", f"{service.base_url}/openapi.json", *options.split()]
+    run = subprocess.run(
+        [*command, "-H", "Authorization: Bearer admin-token"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-3000:]
+
+
+def test_kill_9_loses_nothing(tmp_path):
+    assert kill_under_load(tmp_path / "shop.db", 3) > 10
+
+
+def test_backup_while_serving_and_a_clean_stop(tmp_path):
+    with served("--db", tmp_path / "shop.db", "--demo") as (process, _, _):
+        with bz.open(tmp_path / "shop.db") as store:
+            store["demo"].decide("early")
+            store.backup(tmp_path / "copy.db")
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(30) == 0
+    assert not (tmp_path / "shop.db-wal").exists()
+    with bz.open(tmp_path / "copy.db") as copy:
+        assert copy["demo"].reward(unit="early") != "unknown"
+
+
+def test_the_dashboard(browser, tmp_path):
+    with served("--demo", tokens={}) as (_, _, line):
+        page, errors = browser.new_page(viewport={"width": 380, "height": 800}), []
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", errors.append)
+        page.on(
+            "dialog",
+            lambda dialog: dialog.accept() if dialog.type == "confirm" else errors.append("alert"),
+        )
+        expect.set_options(timeout=60_000)
+        page.goto(line.split()[1])
+        expect(page.locator(".answer")).to_contain_text("No winner yet")
+        assert "token" not in page.url
+        page.fill("#create [name=name]", "banner")
+        page.fill("#create [name=arms]", f"red\n{MARKUP}")
+        page.click("#create button")
+        expect(page.locator("#view table")).to_contain_text(MARKUP)
+        expect(page.locator("#snippet")).to_contain_text("/v1/experiments/banner/decisions")
+        page.click("#pause")
+        expect(page.locator(".answer")).to_contain_text("paused")
+        page.fill("#add input", "green")
+        page.click("#add button")
+        page.select_option("#conclude select", "green")
+        page.click("#conclude button")
+        expect(page.locator(".answer")).to_contain_text('concluded, and serves "green"')
+        with page.expect_download() as download:
+            page.click("#export")
+        assert (
+            Path(download.value.path()).read_text().startswith("time,unit,arm,reward,probability")
+        )
+        assert (errors, page.evaluate("document.documentElement.scrollWidth")) == ([], 380)
+        page.close()
