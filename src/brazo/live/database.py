@@ -75,6 +75,8 @@ class Database:
         )
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # macOS does not flush without it
+        connection.execute("PRAGMA temp_store = MEMORY")  # for savepoints' journals
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")  # pages; each checkpoint stalls
         connection.execute("PRAGMA cache_size = -65536")
         return connection
 

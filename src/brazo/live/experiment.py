@@ -7,6 +7,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from brazo.live.database import Database
     from brazo.policies.base import Policy
 
-MOST_AT_ONCE = 10_000
+MOST_AT_ONCE, ROWS_IN_STATEMENT = 10_000, 100
 
 
 class Decision(NamedTuple):
@@ -170,7 +171,11 @@ class Experiment:
             else:  # the unit keeps its arm for later, and sees another for now
                 decisions.append(_uncounted(record, offered.index(True), "unavailable"))
         columns = "experiment, unit, time, number, secret, arm, vector, holdout"
-        sql.executemany(f"INSERT INTO decisions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", new)
+        # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
+        for first in range(0, len(new), ROWS_IN_STATEMENT):
+            rows = new[first : first + ROWS_IN_STATEMENT]
+            marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?, ?)"] * len(rows))
+            sql.execute(f"INSERT INTO decisions ({columns}) VALUES {marks}", [*chain(*rows)])
         if reservations:
             sql.executemany(
                 "INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", reservations

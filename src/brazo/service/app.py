@@ -1,5 +1,6 @@
 """The ASGI application: tokens, limits, errors, and the life of the writer."""
 
+import gc
 import hmac
 import logging
 import time
@@ -9,10 +10,11 @@ from importlib import resources
 from typing import Any
 
 import msgspec
-from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route as Path
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
 
 from brazo.errors import Conflict, InputError, NotFound, StoreError
 from brazo.live.experiment import Experiment
@@ -68,31 +70,8 @@ class Service:
             pass
         return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
 
-    def endpoint(self, route: Route) -> Callable[[Request], Awaitable[Response]]:
-        decoder = route.body and msgspec.json.Decoder(route.body)
-
-        async def answer(request: Request) -> Response:
-            start, name = time.perf_counter(), request.path_params.get("name", "")
-            if not (response := self.unauthorised(request, route)):
-                try:
-                    body = decoder and decoder.decode(await _body(request) or b"{}")
-                    result = await route.handler(self, name, body)
-                    response = (
-                        result if isinstance(result, Response) else reply(result, route.status)
-                    )
-                except tuple(REFUSALS) as error:
-                    response = _refusal(error, route, name)
-            self.metrics.observe(
-                route.handler.__name__, response.status_code, time.perf_counter() - start
-            )
-            return response
-
-        return answer
-
-    def unauthorised(self, request: Request, route: Route) -> Response | None:
-        scheme, _, token = (
-            request.headers.get("authorization", "").encode("latin-1").partition(b" ")
-        )
+    def unauthorised(self, scope: Scope, route: Route) -> Response | None:
+        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
         admin, client = (hmac.compare_digest(token, known) for known in self.tokens)
         if scheme.lower() != b"bearer" or not (admin or client):
             return Response(
@@ -106,22 +85,48 @@ class Service:
         return None
 
     @asynccontextmanager
-    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+    async def lifespan(self, _: object) -> AsyncIterator[None]:
         for name in self.store:  # load each policy now, so that no first request waits for it
             try:
                 self.store[name].prepare()
             except InputError as error:
                 logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
+        gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
         self.writer = Writer(self.store)
         self.writer.start()
         yield
         await self.writer.finish()
 
 
-async def _body(request: Request) -> bytes:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > LARGEST_BODY:
+class Endpoint:
+    """One route as plain ASGI, without the cost of a Request and its middleware."""
+
+    def __init__(self, service: Service, route: Route) -> None:
+        self.service, self.route = service, route
+        self.decoder = route.body and msgspec.json.Decoder(route.body)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        service, route = self.service, self.route
+        start, name = time.perf_counter(), scope["path_params"].get("name", "")
+        if not (response := service.unauthorised(scope, route)):
+            try:
+                body = self.decoder and self.decoder.decode(await _body(receive) or b"{}")
+                result = await route.handler(service, name, body)
+                response = result if isinstance(result, Response) else reply(result, route.status)
+            except tuple(REFUSALS) as error:
+                response = _refusal(error, route, name)
+        seconds = time.perf_counter() - start
+        service.metrics.observe(route.handler.__name__, response.status_code, seconds)
+        await response(scope, receive, send)
+
+
+async def _body(receive: Receive) -> bytes:
+    body, more = b"", True
+    while more:
+        if (message := await receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body, more = body + message.get("body", b""), message.get("more_body", False)
+        if len(body) > LARGEST_BODY:
             raise TooLarge
     return body
 
@@ -146,9 +151,9 @@ def _fixed(path: str, content: bytes, kind: str) -> Path:
     return Path(path, answer)
 
 
-def application(store: Store, admin_token: str, client_token: str) -> Starlette:
+def application(store: Store, admin_token: str, client_token: str) -> Router:
     service, files = Service(store, admin_token, client_token), resources.files("brazo")
-    paths = [Path(route.path, service.endpoint(route), methods=[route.method]) for route in ROUTES]
+    paths = [Path(route.path, Endpoint(service, route), methods=[route.method]) for route in ROUTES]
     paths += [  # none of these holds any data
         _fixed("/healthz", b'{"status":"ok"}', "application/json"),
         _fixed("/openapi.json", msgspec.json.encode(description()), "application/json"),
@@ -158,4 +163,4 @@ def application(store: Store, admin_token: str, client_token: str) -> Starlette:
         ),
         _fixed("/page.css", (files / "report/templates/page.css").read_bytes(), "text/css"),
     ]
-    return Starlette(routes=paths, lifespan=service.lifespan)
+    return Router(routes=paths, lifespan=service.lifespan)

@@ -73,6 +73,7 @@ def serve(
         )
         config = uvicorn.Config(
             application(store, admin, client),
+            interface="asgi3",
             log_level="warning",
             access_log=False,
             proxy_headers=False,

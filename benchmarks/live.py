@@ -1,0 +1,164 @@
+"""Live serving: `python benchmarks/live.py agent service growth policy kills`, or some of them.
+
+`agent` needs pymab 2.0.1, and `service` and `growth` need wrk.
+"""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+from serving import ADMIN, kill_under_load, served
+
+import brazo as bz
+
+# Every unit is new, and scattered through the index as real ids are.
+REQUESTS = """
+math.randomseed(os.time())
+local size, headers = %d, {Authorization = "Bearer client-token", ["Content-Type"] = "application/json"}
+local function unit() return string.format('"%%08x%%08x"', math.random(2^31 - 1), math.random(2^31 - 1)) end
+function request()
+  if size == 1 then return wrk.format("POST", nil, headers, '{"unit":' .. unit() .. '}') end
+  local units = {}
+  for i = 1, size do units[i] = unit() end
+  return wrk.format("POST", nil, headers, '{"units":[' .. table.concat(units, ",") .. ']}')
+end
+"""
+
+
+def load(folder, url, size=1, connections=64):
+    script = Path(folder, "requests.lua")
+    script.write_text(REQUESTS % size)
+    url += "/v1/experiments/x/decisions" + "/batch" * (size > 1)
+    command = [
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        "-d4s",
+        "--timeout=10s",
+        "--latency",
+        "-s",
+        script,
+        url,
+    ]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in out, out
+    rate = size * float(re.search(r"Requests/sec:\s+(\S+)", out)[1])
+    p50, p99 = (re.search(rf" {p}%\s+(\S+)", out)[1] for p in (50, 99))
+    return f"{rate:,.0f} a second, p50 {p50}, p99 {p99}"
+
+
+def agent(_):
+    from pymab.policies import BernoulliThompsonSamplingPolicy
+
+    rounds, rng = 200_000, np.random.default_rng(0)
+    rewards = (rng.random((rounds, 10)) < np.linspace(0.1, 0.2, 10)).astype(float).tolist()
+    for _ in range(3):
+        ours, theirs = (
+            bz.Agent("thompson", range(10), seed=0),
+            BernoulliThompsonSamplingPolicy(n_arms=10),
+        )
+        start = time.perf_counter()
+        for row in rewards:
+            arm = ours.choose()
+            ours.learn(arm, row[arm])
+        middle = time.perf_counter()
+        for row in rewards:
+            arm = theirs.select_action(rng=rng)
+            theirs.update(action=arm, reward=row[arm])
+        mine, peer = middle - start, time.perf_counter() - middle
+        print(
+            f"Agent {mine / rounds * 1e6:.2f} us, pymab {peer / rounds * 1e6:.2f} us: "
+            f"{peer / mine:.2f} times"
+        )
+
+
+def service(folder):
+    path, here = Path(folder, "service.db"), Path(__file__).parent
+    with bz.open(path) as store:
+        store.create("x", ["a", "b"])
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "plain_service:app",
+        f"--port={port}",
+        "--log-level=warning",
+    ]
+    plain = subprocess.Popen(
+        command, cwd=here, env={**os.environ, "PLAIN_DB": f"{folder}/plain.db"}
+    )
+    try:
+        with served("--db", path) as (_, url, _):
+            for _ in range(2):
+                print("plain FastAPI:", load(folder, f"http://127.0.0.1:{port}"))
+                print("Brazo:", load(folder, url))
+            print("Brazo, batches of 1,000:", load(folder, url, 1000))
+    finally:
+        plain.kill()
+
+
+def growth(folder):
+    path, stored, now = Path(folder, "growth.db"), 0, [time.time() - 10**5]
+    for size in (100_000, 10_000_000):
+        with bz.open(path, clock=lambda: now[0]) as store:
+            experiment, step = store.create("x", ["a", "b"]), 2**64 // size
+            if stored:  # the load has moved the ledger's clock on
+                now[0] = time.time()
+            for first in range(stored, size, 10_000):  # in order, only so that filling is quick
+                experiment.decide_many([f"{k * step:016x}" for k in range(first, first + 10_000)])
+            now[0] += 4000
+            experiment.settle()
+        start, stored, stop = time.perf_counter(), size, threading.Event()
+        with served("--db", path) as (_, url, _):
+            restart = time.perf_counter() - start
+
+            def watch(url=url, stop=stop):
+                while not stop.wait(2):
+                    httpx.get(
+                        f"{url}/v1/experiments/x/view", headers=ADMIN, timeout=30, trust_env=False
+                    )
+
+            httpx.get(f"{url}/v1/experiments/x/view", headers=ADMIN, timeout=30, trust_env=False)
+            (dashboard := threading.Thread(target=watch)).start()
+            print(f"{size:,} stored: restart {restart:.2f} s; {load(folder, url)}", flush=True)
+            stop.set()
+            dashboard.join()
+
+
+def policy(_):
+    print("| Rates | Delay | Policy | Lost | Power |\n|---|--:|---|--:|--:|")
+    policies = ["thompson", "auto:anytime=true", "kl-ucb", "epsilon-greedy"]
+    for rates in ([0.1, 0.13], [0.04, 0.045, 0.05, 0.05, 0.07]):
+        for delay in (0, 2000):
+            plan = bz.plan(
+                bz.Bernoulli(rates), policies, 20_000, batch=200, delay=delay, looks=100, runs=1000
+            )
+            for design in plan.designs[1:]:
+                lost, error = 20_000 * max(rates) - design["reward"], design.measures["reward"][1]
+                print(
+                    f"| {rates} | {delay} | {design.name} | {lost:.0f} ± {error:.0f} | "
+                    f"{design['power']:.0%} |"
+                )
+
+
+def kills(folder):
+    print(
+        f"100 kills: all {kill_under_load(Path(folder, 'kills.db'), 100):,} acknowledged "
+        "decisions are intact"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in sys.argv[1:]:
+            {f.__name__: f for f in (agent, service, growth, policy, kills)}[part](scratch)
