@@ -22,8 +22,11 @@ import brazo as bz
 # Every unit is new, and scattered through the index as real ids are.
 REQUESTS = """
 math.randomseed(os.time())
-local size, headers = %d, {Authorization = "Bearer client-token", ["Content-Type"] = "application/json"}
-local function unit() return string.format('"%%08x%%08x"', math.random(2^31 - 1), math.random(2^31 - 1)) end
+local size = %d
+local headers = {Authorization = "Bearer client-token", ["Content-Type"] = "application/json"}
+local function unit()
+  return string.format('"%%08x%%08x"', math.random(2^31 - 1), math.random(2^31 - 1))
+end
 function request()
   if size == 1 then return wrk.format("POST", nil, headers, '{"unit":' .. unit() .. '}') end
   local units = {}
@@ -118,6 +121,7 @@ def growth(folder):
                 experiment.decide_many([f"{k * step:016x}" for k in range(first, first + 10_000)])
             now[0] += 4000
             experiment.settle()
+        os.sync()  # so that the load does not wait behind the filling's writes
         start, stored, stop = time.perf_counter(), size, threading.Event()
         with served("--db", path) as (_, url, _):
             restart = time.perf_counter() - start

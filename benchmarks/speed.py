@@ -20,7 +20,10 @@ def simulator(policy, means, horizon, threads=1):
         bz.simulate, bz.Bernoulli(means), [policy], horizon, threads=threads, progress=False
     )
     play(1)
-    return play, 128 * max(1, round(steps_per_second(play, horizon, 128) / horizon / 256))
+    runs = 128
+    for _ in range(2):  # the first try is mostly the fixed cost of a call
+        runs = 128 * max(1, round(steps_per_second(play, horizon, runs) / horizon / 256))
+    return play, runs
 
 
 def ours(policy, means, horizon):

@@ -171,9 +171,11 @@ def fixed_means(counts: Any, means: Any, deviations: Any, binary: bool, risk: fl
 def _exact_where(sparse: Any, usual: Intervals, counts: Any, risk: float) -> Intervals:
     """Clopper and Pearson's limits."""
     means, low, high, n = (np.broadcast_to(v, sparse.shape).copy() for v in (*usual, counts))
-    wins, losses = (means * n)[sparse].round(), ((1 - means) * n)[sparse].round()
-    low[sparse] = np.where(wins > 0, special.betaincinv(wins, losses + 1, risk), 0)
-    high[sparse] = np.where(losses > 0, special.betainccinv(wins + 1, losses, risk), 1)
+    # A plan asks for many runs at once, with few distinct counts among them.
+    counted, which = np.unique((means * n)[sparse].round() + 1j * n[sparse], return_inverse=True)
+    wins, losses = counted.real, counted.imag - counted.real
+    low[sparse] = np.where(wins > 0, special.betaincinv(wins, losses + 1, risk), 0)[which]
+    high[sparse] = np.where(losses > 0, special.betainccinv(wins + 1, losses, risk), 1)[which]
     return Intervals(means, low, high)
 
 

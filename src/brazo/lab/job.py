@@ -25,7 +25,7 @@ from brazo.problems.problem import Problem
 from brazo.progress import Progress
 
 NO_LAG = Lag()
-CURVE_VALUES = 2_000_000  # runs times checkpoints kept for each policy
+CURVE_VALUES = 1_000_000  # runs times checkpoints kept for each policy
 CHECKPOINTS, GROUP_CHECKPOINTS = 100, 25
 
 

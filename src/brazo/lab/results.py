@@ -26,7 +26,7 @@ QUANTILES = (0.05, 0.5, 0.95, 0.99)
 
 
 class Curve(NamedTuple):
-    """Cumulative regret at checkpoints, from the first `runs` runs: all, up to 20,000."""
+    """Cumulative regret at checkpoints, from the first `runs` runs: all, up to 10,000."""
 
     t: np.ndarray
     regret: np.ndarray  # the mean over runs,

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from brazo.errors import InputError, StoreError
@@ -143,6 +143,13 @@ class Database:
         with self._errors(), closing(self.connect()) as sql:
             sql.execute("BEGIN")
             yield sql
+
+    def checkpoint_until(self, stop: threading.Event) -> None:
+        """Copy the write-ahead log home a little at a time, so that no commit has to do it all."""
+        with closing(self.connect()) as sql:
+            while not stop.wait(0.05):
+                with suppress(sqlite3.Error):  # the writer will meet it too, and report it
+                    sql.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         if Path(path).exists():

@@ -1,8 +1,10 @@
 """The ASGI application: tokens, limits, errors, and the life of the writer."""
 
+import asyncio
 import gc
 import hmac
 import logging
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -94,8 +96,13 @@ class Service:
         gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
         self.writer = Writer(self.store)
         self.writer.start()
-        yield
-        await self.writer.finish()
+        stop = threading.Event()
+        tidying = asyncio.create_task(asyncio.to_thread(self.store.database.checkpoint_until, stop))
+        try:
+            yield
+        finally:
+            stop.set()
+            await asyncio.gather(self.writer.finish(), tidying)
 
 
 class Endpoint:
