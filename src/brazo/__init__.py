@@ -1,4 +1,4 @@
-"""Multi-armed bandits: simulate policies and compare what they lose.
+"""Multi-armed bandits: simulate a policy, serve it, and analyse the outcome.
 
 Names load on first use, so that importing the package is instant. `__init__.pyi` lists them.
 """

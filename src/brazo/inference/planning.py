@@ -18,6 +18,7 @@ from brazo.inference.designs import EVEN, Design, Plan
 from brazo.inference.intervals import fixed_differences
 from brazo.inference.trial import Trial, trial_memory
 from brazo.lab.job import Job
+from brazo.lab.results import standard_error
 from brazo.lab.simulation import MAX_THREADS, default_runs
 from brazo.memory import require_memory
 from brazo.policies import Uniform
@@ -209,7 +210,7 @@ def _estimate(values: np.ndarray) -> tuple[float, float]:
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return math.nan, math.nan
-    return float(values.mean()), float(values.std(ddof=1) / math.sqrt(len(values)))
+    return float(values.mean()), float(standard_error(values[None]))
 
 
 def _right(problem: Problem, winners: np.ndarray) -> Any:

@@ -79,10 +79,6 @@ class Experiment:
             yield (record := Record(sql, self._id, self.settings))
             record.save()
 
-    def _allocation(self) -> Allocator:
-        self._allocator = self._allocator or Allocator(self._policy())
-        return self._allocator
-
     def decide(
         self,
         unit: str | int | None = None,
@@ -105,6 +101,7 @@ class Experiment:
         if len(units) > MOST_AT_ONCE:
             raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} decisions.")
         names = list(map(checked_unit, units))
+        self.prepare()
         with self._record() as record:
             now = max(self._clock(), record.counts["time"])
             ledger.settle(record, now)
@@ -139,7 +136,7 @@ class Experiment:
                 if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
                     held = int(v < self.settings.holdout)
                     if held not in vectors:
-                        vectors[held] = self._allocation().vector(
+                        vectors[held] = self.prepare().vector(
                             record, mask, bool(held), self._database.rollbacks
                         )
                         by_vector[vectors[held].id] = vectors[held].by_name
@@ -220,16 +217,20 @@ class Experiment:
         with self._record() as record:
             return ledger.settle(record, self._clock())
 
-    def prepare(self) -> None:
-        """Load the policy now, which the first decision would otherwise wait for."""
-        with self._record() as record:
-            names = record.arms
-        live_run(self._policy(), self.settings, names)
+    def prepare(self) -> Allocator:
+        """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
+        if self._allocator is None:
+            with self._record() as record:
+                names = record.arms
+            live_run(policy := self._policy(), self.settings, names)
+            self._allocator = Allocator(policy)
+        return self._allocator
 
     def status(self) -> Status:
+        self.prepare()
         self.settle()
         with self._record() as record:
-            return status_of(self.name, record, self._allocation().shares(record, record.active()))
+            return status_of(self.name, record, self.prepare().shares(record, record.active()))
 
     def pause(self) -> None:
         """Known units keep their arms; new ones see the first arm, uncounted."""
