@@ -36,6 +36,14 @@ def whole(name: str, value: Any, low: int = 1, high: int = 10**15) -> int:
     return int(value)
 
 
+def checked_seed(seed: Any) -> int:
+    return whole("seed", seed, 0, 2**64 - 1)
+
+
+def checked_alpha(alpha: Any) -> float:
+    return number("alpha", alpha, 1e-12, 0.5)
+
+
 def distribution(name: str, values: Any) -> np.ndarray:
     """Probabilities that sum to 1 along the last axis."""
     array = numbers(name, values, 0, 1)

@@ -10,12 +10,11 @@ import numpy as np
 from brazo.checks import number, whole
 from brazo.document import Answer, Document, Grid, finite
 from brazo.engine.views import Arm, Peers
-from brazo.engine.workers import available_cores
 from brazo.errors import InputError, choices
 from brazo.identification import methods as rules
 from brazo.lab.job import Job
 from brazo.lab.results import PolicyResult, standard_error
-from brazo.lab.simulation import MAX_HORIZON, MAX_THREADS, default_runs
+from brazo.lab.simulation import MAX_HORIZON, default_runs, thread_count
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.text import figure
@@ -147,6 +146,6 @@ def identify(
     job = Job(
         [problem], [horizon], {name: known[name] for name in wanted}, runs, seed, curves=False
     )
-    threads = available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+    threads = thread_count(threads)
     outcomes = job.run(threads, True)[0].outcomes
     return Identification(problem, outcomes, delta, budget, heuristic, time, shares)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo.checks import number, numbers, whole
+from brazo.checks import checked_alpha, checked_seed, number, numbers
 from brazo.errors import InputError
 from brazo.inference import checks
 from brazo.inference.boundary import one_sided_risk
@@ -65,36 +65,15 @@ def analyze(
         "minimize": minimize,
         "fixed": fixed,
         "alpha": alpha,
+        "margin": margin,
+        "split": split,
+        "seed": seed,
     }
-    settings.update(margin=margin, split=split, seed=seed)
-    analysis = analyze_log(
-        read_log(table, columns, FileOptions(encoding, decimal, sheet)), **settings
-    )
-    analysis.code = call_text("analyze", table, {**columns, **settings})
-    return analysis
-
-
-def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
-    source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
-    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
-    return f"bz.{function}({', '.join([source, *listed])})"
-
-
-def analyze_log(
-    log: Log,
-    *,
-    control: str | None = None,
-    minimize: bool = False,
-    fixed: bool = False,
-    alpha: float = 0.05,
-    margin: float | None = None,
-    split: Split | None = None,
-    seed: int = 0,
-) -> Analysis:
+    log = read_log(table, columns, FileOptions(encoding, decimal, sheet))
     arms, sign = len(log.names), -1.0 if minimize else 1.0
     if arms < 2:
         raise InputError(" ".join([f"{log.table.source} has only one arm.", *log.table.notes]))
-    alpha, adaptive = number("alpha", alpha, 1e-12, 0.5), checks.adaptation(log)
+    alpha, adaptive = checked_alpha(alpha), checks.adaptation(log)
     if fixed and adaptive:
         raise InputError(
             f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."
@@ -124,8 +103,8 @@ def analyze_log(
         warnings.append("Such an arm gets no interval; give --time, or every arm's probability.")
     if not method.ready.all():
         warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
-    return Analysis(
-        arms=_summaries(log, alpha / (2 * arms), fixed, sign, whole("seed", seed, 0, 2**64 - 1)),
+    analysis = Analysis(
+        arms=_summaries(log, alpha / (2 * arms), fixed, sign, checked_seed(seed)),
         differences=[
             Gap(log.names[k], log.names[base], *gaps[k].tolist()) for k in range(arms) if k != base
         ],
@@ -142,6 +121,14 @@ def analyze_log(
         method=_method(log, fixed),
         warnings=list(map(str, warnings)),
     )
+    analysis.code = call_text("analyze", table, {**columns, **settings})
+    return analysis
+
+
+def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
+    source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
+    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
+    return f"bz.{function}({', '.join([source, *listed])})"
 
 
 def shares(log: Log, given: Split) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from brazo.checks import distribution, number, whole
+from brazo.checks import checked_alpha, checked_seed, distribution
 from brazo.document import Answer, Document, Grid, finite
 from brazo.errors import InputError
 from brazo.inference import checks
@@ -131,7 +131,7 @@ def evaluate(
         raise InputError(
             "Give one of --target, --target-column, --target-probability and --policy."
         )
-    alpha, seed = number("alpha", alpha, 1e-12, 0.5), whole("seed", seed, 0, 2**64 - 1)
+    alpha, seed = checked_alpha(alpha), checked_seed(seed)
     columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
     columns.update(target_column=target_column, target_probability=target_probability)
     log = read_log(table, columns, FileOptions(encoding, decimal, sheet))
@@ -281,10 +281,11 @@ def _replay(
 ) -> None:
     from brazo.inference.replay import replay  # imports numba
 
-    if resolve(policy).clairvoyant:
+    rule = resolve(policy)
+    if rule.clairvoyant:
         raise InputError("The oracle needs the true means, which a log does not have.")
     _require_overlap(log, chance, lambda k: True)
-    value, error, rounds = replay(log, chance, resolve(policy), minimize, seed)
+    value, error, rounds = replay(log, chance, rule, minimize, seed)
     if not rounds:
         raise NoOverlap("the log's smallest probability leaves too few rows to replay")
     reach = -special.ndtri(result.alpha / 2) * error

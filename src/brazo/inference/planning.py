@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from brazo.checks import number, numbers, whole
+from brazo.checks import checked_alpha, number, numbers, whole
 from brazo.engine.diagnosis import compile_player
 from brazo.engine.scanners import player_for
 from brazo.engine.scheduling import Lag
-from brazo.engine.workers import available_cores
 from brazo.errors import InputError, choices
 from brazo.inference.boundary import one_sided_risk
 from brazo.inference.designs import EVEN, Design, Plan
@@ -19,7 +18,7 @@ from brazo.inference.intervals import fixed_differences
 from brazo.inference.trial import Trial, trial_memory
 from brazo.lab.job import Job
 from brazo.lab.results import standard_error
-from brazo.lab.simulation import MAX_THREADS, default_runs
+from brazo.lab.simulation import default_runs, thread_count
 from brazo.memory import require_memory
 from brazo.policies import Uniform
 from brazo.policies.base import Policy
@@ -104,11 +103,11 @@ def plan(
         stop_early=bool(stop_early),
         drop=bool(drop),
         drift=number("drift", drift),
-        alpha=number("alpha", alpha, 1e-12, 0.5),
+        alpha=checked_alpha(alpha),
         lag=Lag(whole("delay", delay, 0), whole("batch", batch)),
         runs=max(usual_runs, 400) if runs is None else whole("runs", runs, 2),
         seed=seed,
-        threads=available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS),
+        threads=thread_count(threads),
     )
     chosen: dict[str, Policy | None] = {EVEN: None, **labelled(policies)}
     designs = []

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo.checks import whole
+from brazo.checks import checked_seed, whole
 from brazo.document import Answer, Document, Grid
 from brazo.lab.results import Result
 from brazo.lab.simulation import DEFAULT_POLICIES, simulate
@@ -106,7 +106,7 @@ def play(
     say, chosen = Translator(lang), labelled(policies)
     machines = whole("machines", machines, 2, MOST_MACHINES)
     horizon = whole("horizon", horizon, 1, MOST_ROUNDS)
-    seed = secrets.randbelow(10**6) if seed is None else whole("seed", seed, 0, 2**64 - 1)
+    seed = secrets.randbelow(10**6) if seed is None else checked_seed(seed)
     generator = np.random.default_rng(seed)
     odds = generator.choice(np.arange(10, 91), machines, replace=False) / 100
     problem = Bernoulli(odds, names=range(1, machines + 1))

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from brazo.checks import whole
+from brazo.checks import checked_seed
 from brazo.engine import scheduling
 from brazo.engine.precompile import helper
 from brazo.engine.scanners import player_for
@@ -55,7 +55,7 @@ class Job:
         lag: Lag = NO_LAG,
         curves: bool = True,
     ) -> None:
-        seed, self.make_player = whole("seed", seed, 0, 2**64 - 1), make_player
+        seed, self.make_player = checked_seed(seed), make_player
         self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
         self.marks = checkpoints(np.array(horizons), grouped=len(problems) > 1)
         self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)

@@ -83,7 +83,7 @@ def simulate(
         horizons = [whole("horizon", rounds, 1, MAX_HORIZON) for rounds in wanted]
     problems = [p.over(rounds) for p, rounds in zip(problems, horizons, strict=True)]
     lag = Lag(whole("delay", delay, 0), whole("batch", batch))
-    threads = available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+    threads = thread_count(threads)
     job = Job(
         problems, horizons, labelled(policies), _runs(runs, problems, horizons), seed, lag=lag
     )
@@ -91,6 +91,10 @@ def simulate(
     if isinstance(problem, Mapping):
         return GroupedResult(dict(zip(map(str, groups), results, strict=True)))
     return results[0]
+
+
+def thread_count(threads: int | None) -> int:
+    return available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
 
 
 def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:

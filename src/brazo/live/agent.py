@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from brazo.checks import number, whole
+from brazo.checks import checked_seed, number, whole
 from brazo.engine.session import NO_ARM, PLAY, TAKE
 from brazo.errors import InputError, choices
 from brazo.files import replacing
@@ -53,7 +53,7 @@ class Agent:
             "minimize": bool(minimize),
             "floor": number("floor", floor, 0, 1 / len(self.arms)),
             "horizon": None if horizon is None else whole("horizon", horizon),
-            "seed": secrets.randbits(63) if seed is None else whole("seed", seed, 0, 2**64 - 1),
+            "seed": secrets.randbits(63) if seed is None else checked_seed(seed),
         }
         self._t = self._seen = 0
         self._retired: set[int] = set()
@@ -239,7 +239,7 @@ class Agent:
         vars(self).update(vars(grown), **kept)
 
     def retire_arm(self, arm: Any) -> None:
-        """It is no longer chosen, but rewards still on their way count."""
+        """Stop choosing an arm. Its rewards that are still on their way count."""
         if len(self._retired | {self._number(arm)}) == len(self.arms):
             raise InputError("The last arm cannot be retired.")
         self._retired.add(self._number(arm))

@@ -272,7 +272,7 @@ class Experiment:
             record.changed = True
 
     def retire_arm(self, arm: str) -> None:
-        """It is no longer served, but its open decisions still take their rewards."""
+        """Stop serving an arm. Its open decisions still take their rewards."""
         with self._record() as record:
             _require_open(record)
             record.retired, record.changed = sorted({*record.retired, record.number_of(arm)}), True

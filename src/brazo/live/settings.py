@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from brazo.checks import number
+from brazo.checks import checked_alpha, number
 from brazo.errors import InputError
 from brazo.live.rewards import checked_reward, family_for
 
@@ -49,7 +49,7 @@ class Settings:
         self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
         self.holdout, self.alpha = (
             number("holdout", self.holdout, 0, 1),
-            number("alpha", self.alpha, 1e-12, 0.5),
+            checked_alpha(self.alpha),
         )
         if self.silence == "default":  # a silent 0 must not pass for the best latency or cost
             measured = self.reward == "duration" or (self.minimize and self.reward == "real")
