@@ -81,3 +81,15 @@ def test_replay_matches_simulation(policy):
     rounds, (value, low, high) = int(result.effective_n), result.estimates["replay"]
     truth = 0.8 - bz.simulate(bz.Bernoulli(RATES), policy, rounds)[policy].mean / rounds
     assert low < truth < high < value + 0.04
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(bz.analyze, {}), (bz.evaluate, {"policy": "thompson"})],
+    ids=["analyze", "evaluate"],
+)
+def test_the_code_in_a_report_gives_the_same_result(function, options):
+    table = logged(0)
+    table["reward"] = np.where(table["reward"], "1,250", "0,250")  # ambiguous without `decimal`
+    result = function(table, minimize=True, alpha=0.2, decimal=",", **options)
+    assert eval(result.code, {"bz": bz, "table": table}).to_dict() == result.to_dict()

@@ -167,3 +167,11 @@ def test_play(cli, monkeypatch):
     assert game["regret"] == pytest.approx(gaps @ [1, 4, 2])
     assert game["policies"][0]["regret"] == pytest.approx(gaps @ [3, 2, 2])
     assert "quedan 23" in err
+
+
+def test_a_report_names_its_delay_and_prints_equal_means_alike(tmp_path):
+    problem = bz.Piecewise([[0.9, 0.5], [0.1, 0.5]])
+    bz.simulate(problem, "ucb1", 2000, 4, delay=3, batch=20).report(tmp_path / "page.html")
+    text = (tmp_path / "page.html").read_text("utf-8")
+    assert "seed=0, delay=3, batch=20)" in text
+    assert "0.50000000" not in text

@@ -69,7 +69,8 @@ def analyze(
         "split": split,
         "seed": seed,
     }
-    log = read_log(table, columns, FileOptions(encoding, decimal, sheet))
+    reading = FileOptions(encoding, decimal, sheet)
+    log = read_log(table, columns, reading)
     arms, sign = len(log.names), -1.0 if minimize else 1.0
     if arms < 2:
         raise InputError(" ".join([f"{log.table.source} has only one arm.", *log.table.notes]))
@@ -121,7 +122,7 @@ def analyze(
         method=_method(log, fixed),
         warnings=list(map(str, warnings)),
     )
-    analysis.code = call_text("analyze", table, {**columns, **settings})
+    analysis.code = call_text("analyze", table, {**columns, **settings, **vars(reading)})
     return analysis
 
 

@@ -134,12 +134,14 @@ def evaluate(
     alpha, seed = checked_alpha(alpha), checked_seed(seed)
     columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
     columns.update(target_column=target_column, target_probability=target_probability)
-    log = read_log(table, columns, FileOptions(encoding, decimal, sheet))
+    reading = FileOptions(encoding, decimal, sheet)
+    log = read_log(table, columns, reading)
     if log.chance is None:
         raise InputError("Evaluation needs each played arm's probability: give --probability.")
     result = Evaluation({}, 0.0, float(log.rewards.mean()), alpha, list(map(str, log.table.notes)))
+    settings = {"policy": policy, "minimize": minimize, "alpha": alpha, "seed": seed}
     result.code = call_text(
-        "evaluate", table, {"target": target, **columns, "policy": policy, "seed": seed}
+        "evaluate", table, {"target": target, **columns, **settings, **vars(reading)}
     )
     try:
         if policy is None:

@@ -110,7 +110,10 @@ class Comparison(Answer):
         result = self.result
         arms = f"bz.{result.problem!r}" if isinstance(result, Result) else "problems"
         horizon = result.horizon if isinstance(result, Result) else "horizons"
-        code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, seed={result.seed})"
+        settings = f"seed={result.seed}"
+        if (result.delay, result.batch) != (0, 1):
+            settings += f", delay={result.delay}, batch={result.batch}"
+        code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, {settings})"
         return comparison_page(self, lang, command or self.code or code)
 
     def doubtful_groups(self) -> int:

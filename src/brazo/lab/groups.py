@@ -39,7 +39,7 @@ class GroupedResult(Outcomes[GroupedOutcome]):
     def __init__(self, groups: dict[str, Result]) -> None:
         self.groups = groups
         first = next(iter(groups.values()))
-        self.seed = first.seed
+        self.seed, self.delay, self.batch = first.seed, first.delay, first.batch
         self.outcomes = {
             label: GroupedOutcome(label, [result[label] for result in groups.values()])
             for label in first

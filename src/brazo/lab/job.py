@@ -90,7 +90,9 @@ class Job:
             )
             run_tasks(chain.from_iterable(tasks), threads, progress.update)
         return [
-            Result(problem, {label: outcomes[label] for label in self.policies}, self.seed)
+            Result(
+                problem, {label: outcomes[label] for label in self.policies}, self.seed, *self.lag
+            )
             for problem, outcomes in zip(self.problems, self.outcomes, strict=True)
         ]
 

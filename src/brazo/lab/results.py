@@ -213,6 +213,8 @@ class Result(Outcomes[PolicyResult]):
     problem: Problem
     outcomes: dict[str, PolicyResult]
     seed: int
+    delay: int = 0
+    batch: int = 1
 
     @property
     def horizon(self) -> int:

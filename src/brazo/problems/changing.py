@@ -57,7 +57,8 @@ class Changing(Problem):
     def over(self, horizon: int) -> Self:
         played = copy.copy(self)
         played.horizon = horizon
-        played.means = played.sampled_means().mean(axis=0)
+        # NumPy sums pairwise only along the fast axis; otherwise equal means print as unequal.
+        played.means = np.asfortranarray(played.sampled_means()).mean(axis=0)
         return played
 
     @property
