@@ -14,8 +14,11 @@ from .lab.trace import trace
 from .live.agent import Agent
 from .live.store import open
 from .policies.base import Policy
+from .policies.contextual import Contextual
 from .policies.listing import list_policies
 from .problems.changing import Drifting, Piecewise, RewardTable
+from .problems.context_table import ContextTable
+from .problems.contextual import Linear, Logistic
 from .problems.empirical import Distributions, Resampled
 from .problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
 from .service.server import serve
@@ -24,11 +27,15 @@ __version__: str
 __all__ = [
     "Agent",
     "Bernoulli",
+    "ContextTable",
+    "Contextual",
     "Distributions",
     "Drifting",
     "Exponential",
     "Gaussian",
     "InputError",
+    "Linear",
+    "Logistic",
     "Piecewise",
     "Poisson",
     "Policy",

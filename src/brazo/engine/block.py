@@ -75,6 +75,7 @@ CELL_COLUMNS = {
     "squares": REAL,  # sum of squared deviations from the arm's mean
     "pending": REAL,  # pulls whose rewards the policy has not seen yet
     "lost": REAL,  # regret by arm, where means change
+    "barred": REAL,  # 1 for an arm that is not on offer in this request
     "score": REAL,
     "group_top": REAL,  # by group of 64 arms: the top score, and a bit for each arm that has it
     "group_ties": WHOLE,

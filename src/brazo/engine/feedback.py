@@ -6,6 +6,7 @@ from brazo.engine.block import open_block
 from brazo.engine.compilation import Kernel
 from brazo.engine.marks import Compiled
 from brazo.engine.players import LEARN, NOTE
+from brazo.engine.worlds import World
 
 Place = tuple[int, int, int, int]
 
@@ -13,7 +14,7 @@ Place = tuple[int, int, int, int]
 class Feedback(Compiled):
     """At once."""
 
-    def deliver(self, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+    def deliver(self, world: World, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
         """After round t. Returns a fault or 0, and how many rewards the policy has now seen."""
         return player.call((LEARN, t, *place)), t + 1
 
@@ -28,7 +29,7 @@ class LateFeedback(Feedback):
     length: int
     notes: int  # whether the policy wants to hear of pulls whose rewards are still out
 
-    def deliver(self, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+    def deliver(self, world: World, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
         block, fault = open_block(*place), 0
         first = self.start + t % self.length * block.lanes * 3
         for lane in range(block.lanes):
@@ -48,6 +49,7 @@ class LateFeedback(Feedback):
                 block.arm[lane], block.reward[lane] = block.spare[at], block.spare[at + 1]
                 block.probability[lane] = block.spare[at + 2]
                 block.pending[block.arm[lane] * block.lanes + lane] -= 1
+            world.show(block, seen)
             fault |= player.call((LEARN, t, *place))
             seen += 1
         return fault, seen

@@ -64,7 +64,7 @@ class Simulation(Compiled):
                 if fault or peek(stop):
                     return fault
                 world.pay(block, t)
-                fault, now_seen = self.feedback.deliver(self.player, place, t, seen)
+                fault, now_seen = self.feedback.deliver(world, self.player, place, t, seen)
                 if fault & ~STOPPED and seen >= self.opening:
                     return fault
                 seen = now_seen

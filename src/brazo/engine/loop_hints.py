@@ -27,6 +27,9 @@ WIDE = {"interleave.count": 4, "unroll.disable": None}
 # No pass of this loop reads what another writes; run four vectors of passes at once, since one
 # would leave the processor waiting on a long formula's last result.
 wide = _hint(WIDE)
+NARROW = {"interleave.count": 1, "unroll.disable": None}
+# The same for a short loop, one vector at a time.
+narrow = _hint(NARROW)
 # This loop is cold or cannot gain: unrolling it would only slow the compiler.
 plain = _hint({"vectorize.width": 1, "interleave.count": 1, "unroll.disable": None})
 
@@ -49,7 +52,7 @@ def attach_hints(function: ir.Function) -> None:
         identity = function.module.add_metadata([f"{function.name}.{block.name}"])
         settings = (_setting(function.module, *item) for item in block.loop_hint.items())
         identity.operands = (identity, *settings)
-        if block.loop_hint is WIDE:
+        if block.loop_hint in (WIDE, NARROW):
             identity.operands += (_independent(function.module, map(blocks.get, loop.body)),)
         for name in loop.body:
             if loop.header in _targets(blocks[name]):

@@ -71,6 +71,9 @@ class Player(Compiled):
     def exploration(self, block: Block, lane: int, t: int) -> float:
         return 0.0
 
+    def odds(self, block: Block, t: int) -> None:
+        """Only a Weigher has them."""
+
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""
         return math.nan

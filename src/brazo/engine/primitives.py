@@ -12,7 +12,7 @@ DOUBLE, WORD = ir.DoubleType(), ir.IntType(64)
 f64, u64, i64 = types.float64, types.uint64, types.int64
 
 
-def _operation(signature: Any, emit: Callable[..., Any]) -> Any:
+def operation(signature: Any, emit: Callable[..., Any]) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return emit(builder, *values)
 
@@ -48,33 +48,33 @@ def _poke(builder: Any, address: Any, value: Any) -> Any:
 
 
 # Fusing only where the source asks keeps vector and scalar code equal to the last bit.
-fma: Callable[[float, float, float], float] = _operation(
+fma: Callable[[float, float, float], float] = operation(
     f64(f64, f64, f64), lambda builder, *values: _call(builder, "fmuladd", *values)
 )
 # Neither argument may be NaN; in return, a running maximum vectorises.
-larger: Callable[[float, float], float] = _operation(
+larger: Callable[[float, float], float] = operation(
     f64(f64, f64), lambda builder, *values: _call(builder, "maxnum", *values, flags=("nnan", "nsz"))
 )
 # `a if condition else b` with no branch, so that the loads behind a and b need no masks.
-select: Callable[[bool, float, float], float] = _operation(
+select: Callable[[bool, float, float], float] = operation(
     f64(types.boolean, f64, f64), lambda builder, *values: builder.select(*values)
 )
-to_bits: Callable[[float], Any] = _operation(u64(f64), lambda builder, x: builder.bitcast(x, WORD))
-from_bits: Callable[[Any], float] = _operation(
+to_bits: Callable[[float], Any] = operation(u64(f64), lambda builder, x: builder.bitcast(x, WORD))
+from_bits: Callable[[Any], float] = operation(
     f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE)
 )
-lowest_bit: Callable[[int], int] = _operation(
+lowest_bit: Callable[[int], int] = operation(
     i64(i64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit)
 )
-count_bits: Callable[[int], int] = _operation(i64(i64), lambda builder, bits: builder.ctpop(bits))
+count_bits: Callable[[int], int] = operation(i64(i64), lambda builder, bits: builder.ctpop(bits))
 # A mutable word on the stack of the calling function, which LLVM keeps in a register.
-slot: Callable[[Any], Any] = _operation(types.CPointer(u64)(u64), _new_slot)
+slot: Callable[[Any], Any] = operation(types.CPointer(u64)(u64), _new_slot)
 # Read and write a word that another thread shares.
-peek: Callable[[int], int] = _operation(
+peek: Callable[[int], int] = operation(
     i64(i64),
     lambda builder, at: builder.load_atomic(_at(builder, at, WORD), "monotonic", 8, typ=WORD),
 )
-poke: Callable[[int, int], int] = _operation(i64(i64, i64), _poke)
+poke: Callable[[int, int], int] = operation(i64(i64, i64), _poke)
 
 
 @intrinsic

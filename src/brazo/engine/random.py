@@ -23,7 +23,7 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN = -1, -2, -3, -4, -5, -6, -7
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST = range(-1, -9, -1)
 
 
 def mix(z: Any) -> Any:
@@ -47,7 +47,7 @@ def pick(position: Any, count: int) -> int:
     return int(np.int32(unit(mix(position)) * np.int32(count)))
 
 
-def _normal_pair(position: Any) -> tuple[float, float, float]:
+def normal_pair(position: Any) -> tuple[float, float, float]:
     """Two normals by Box and Muller's method, and a uniform from the bits left over."""
     first, second = mix(position), mix(position + STEP)
     radius = math.sqrt(-log_positive(unit(first)))
@@ -73,7 +73,7 @@ def _try_gammas(
     a: Shape, b: Shape, position: Any
 ) -> tuple[float, float, bool, float, float, float]:
     """Two proposals, whether both are surely accepted, and what the exact test needs."""
-    z_a, z_b, u = _normal_pair(position)
+    z_a, z_b, u = normal_pair(position)
     g_a, y_a, bound_a = _propose_gamma(a, z_a)
     g_b, y_b, bound_b = _propose_gamma(b, z_b)
     return g_a, g_b, bound_a + bound_b < (1 - u) * (1 + min(0.0, y_a, y_b)), y_a, y_b, u
@@ -151,7 +151,7 @@ class Random:
         return -log_positive(self.uniform())
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
-        return fma(_normal_pair(self._advance())[0], sd, mean)
+        return fma(normal_pair(self._advance())[0], sd, mean)
 
     def exponential_ceiling(self) -> float:
         """At most 0.06 above what `exponential` would have returned, and far cheaper."""

@@ -22,6 +22,9 @@ class Run:
     def horizon(self) -> float:
         return float(self._block.horizon[self._lane])
 
+    def offered(self, number: int) -> bool:
+        return not self._block.barred[number * self._block.lanes + self._lane]
+
     def arm(self, number: int) -> Arm:
         number = min(max(number, 0), self.arms - 1)
         tally = read_tally(

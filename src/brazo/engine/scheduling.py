@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from brazo.engine.block import MAX_LANES, allocate, row_length, words_needed
 from brazo.engine.compilation import Kernel
+from brazo.engine.context_worlds import ContextWorld
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
 from brazo.engine.loop import Simulation
@@ -22,6 +23,7 @@ MOST_CELLS, MOST_SPARE = 2**18, 2**23
 TASKS_PER_THREAD = 8
 SMALLEST_TASK = 2_000_000  # arm-rounds; less is not worth a trip through Python
 STATEFUL_THREADS = 4
+MODEL_WORDS = 3000
 
 
 def block_width(runs: int, arms: int, threads: int, scans: bool, spare: int) -> int:
@@ -69,8 +71,14 @@ def tasks(
     late = LateFeedback(*lag, 0, queue, int(policy.counts_pending))
     spare = player.memory + 3 * queue
     width = block_width(runs, arms, threads, isinstance(player, Scanner), spare)
+    if policy.contextual:  # one run's model at a time stays in the nearest cache
+        width = min(width, max(1, MODEL_WORDS // player.memory))
+    if isinstance(world, ContextWorld):
+        apart = replace(world, start=width * spare, stride=world.size + 8)
+        world = replace(world, stride=player.memory) if policy.contextual else apart
+        spare += world.size + 8
     feedback = replace(late, start=width * player.memory) if queue else Feedback()
-    run_cost = cost(arms, float(world.marks[:, -1].mean()))
+    run_cost = cost(arms + policy.contextual * player.memory // 8, float(world.marks[:, -1].mean()))
     wanted = max(runs / (threads * TASKS_PER_THREAD), SMALLEST_TASK / run_cost)
     size = width * max(1, int(wanted / width))
     opening, surveys = arms * bool(policy.tries_each_arm), int(policy.family.learns_scale)

@@ -13,7 +13,7 @@ from brazo.engine.primitives import from_bits
 from brazo.engine.random import OPENING, STEP, mix, pick, salt
 from brazo.engine.tallies import read_tally
 
-PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE = range(6)
+PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS = range(7)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
 
@@ -51,6 +51,8 @@ class Session(Compiled):
             player.restore(block)
         if order == SAVE:
             player.flush(block)
+        if self.policy.contextual and order == ODDS:
+            player.odds(block, t)
         if order != PLAY and order != SHARES:
             return 0
         fault = self.refresh(block)

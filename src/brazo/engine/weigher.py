@@ -26,8 +26,17 @@ class Weigher(Player):
     def start(self, block: Block) -> None:
         for lane in range(block.lanes):
             if block.survey_at[lane] == 0:  # as the run was seated
-                run_of(block, self.policy, lane, self.memory).memory[:] = 0.0
+                run_of(block, self.policy, lane, self.memory).memory[self.policy.context_words :] = 0.0
                 block.survey_at[lane] = NEVER
+
+    def odds(self, block: Block, t: int) -> None:
+        """Leave the weights' expected values in `block.score`, for a block of one lane."""
+        self.start(block)
+        weights = as_array(block.score, 0, block.arms)
+        weights[:] = 0.0
+        rng = new_random((slot(block.key[0] + salt(t, WEIGH)), slot(np.uint64(0)), True))
+        run = run_of(block, self.policy, 0, self.memory)
+        self.policy.odds(run, now_of(block, 0, t), rng, weights)
 
     @outlined
     def choose(self, block: Block, t: int) -> int:

@@ -64,6 +64,9 @@ class World(Compiled):
     def advance(self, block: Block, t: int) -> None:
         """Move the means on to round t."""
 
+    def show(self, block: Block, t: int) -> None:
+        """Put the request of round t before the policy, if requests have features."""
+
     def truths(self, block: Block) -> None:
         for lane in range(block.lanes):
             block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]

@@ -20,7 +20,6 @@ from brazo.engine.worlds import World
 from brazo.lab.results import PolicyResult, Result
 from brazo.memory import require_memory
 from brazo.policies.base import Policy, Setting
-from brazo.problems.changing import Changing
 from brazo.problems.problem import Problem
 from brazo.progress import Progress
 
@@ -65,7 +64,7 @@ class Job:
         self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
         alike = defaultdict(list)
         for i in sorted(range(len(problems)), key=lambda i: -horizons[i]):
-            alike[self._kind(problems[i]), isinstance(problems[i], Changing) and i].append(i)
+            alike[self._kind(problems[i]), problems[i].changes and i].append(i)
         self.batches = list(alike.values())
 
     def _kind(self, problem: Problem) -> tuple[object, ...]:
@@ -98,7 +97,7 @@ class Job:
 
     def _require_memory(self, threads: int, memory: int) -> None:
         kept = sum(
-            self.runs * (problem.arms * (1 + isinstance(problem, Changing)) + 3)
+            self.runs * (problem.arms * (1 + problem.changes) + 3)
             for problem in self.problems
         )
         kept += 2 * self.marks.size * self.kept_runs
@@ -111,7 +110,8 @@ class Job:
         for label, policy in self.policies.items():
             for batch in self._batches_for(policy):
                 first = self.problems[batch[0]]
-                bound = policy.bound_to(Setting(first.family, first.names, self.horizons[batch[0]]))
+                known = self.horizons[batch[0]], first.features, first.traits
+                bound = policy.bound_to(Setting(first.family, first.names, *known))
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
                 yield self._world(batch), self.make_player(bound), self._board(label, batch)
 
@@ -151,7 +151,7 @@ class Job:
             regret=np.full(shape, np.nan),
             best_pulls=np.zeros(shape),
             pulls=np.zeros((*shape, first.arms), np.int64),
-            lost=np.zeros((*shape, first.arms * isinstance(first, Changing))),
+            lost=np.zeros((*shape, first.arms * first.changes)),
             verdicts=np.zeros(shape, np.int64),
             curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),
         )

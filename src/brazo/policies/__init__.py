@@ -13,6 +13,9 @@ from brazo.policies.greedy import Greedy
 from brazo.policies.ids import IDS
 from brazo.policies.imed import IMED
 from brazo.policies.kl_ucb import KLUCB
+from brazo.policies.linear_thompson import LinearThompson
+from brazo.policies.linucb import LinUCB
+from brazo.policies.logistic_thompson import LogisticThompson
 from brazo.policies.moss import MOSS
 from brazo.policies.nonparametric_thompson import NonparametricThompson
 from brazo.policies.optimal import Optimal
@@ -20,6 +23,7 @@ from brazo.policies.oracle import Oracle
 from brazo.policies.round_robin import RoundRobin
 from brazo.policies.sliding_window import SlidingWindow
 from brazo.policies.softmax import Softmax
+from brazo.policies.squarecb import SquareCB
 from brazo.policies.thompson import Thompson
 from brazo.policies.thompson_t import ThompsonT
 from brazo.policies.tsallis_inf import TsallisINF
@@ -43,12 +47,16 @@ __all__ = [
     "Fixed",
     "Gittins",
     "Greedy",
+    "LinUCB",
+    "LinearThompson",
+    "LogisticThompson",
     "NonparametricThompson",
     "Optimal",
     "Oracle",
     "RoundRobin",
     "SlidingWindow",
     "Softmax",
+    "SquareCB",
     "Thompson",
     "ThompsonT",
     "TsallisINF",

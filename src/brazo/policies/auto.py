@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from brazo.engine.unchecked import log_positive
 from brazo.engine.views import Arm
 from brazo.policies.base import Policy, Setting
+from brazo.policies.contextual_auto import ContextualAuto
 from brazo.policies.population import population_prior
 
 if TYPE_CHECKING:
@@ -25,16 +26,22 @@ class Auto(Policy):
     tuned by simulation. The prior is learned from all the arms, so of many arms it need not try
     each. A pull whose reward is still out counts in n, which spreads a batch over the arms in
     doubt. With `anytime` it ignores the horizon. It has no proven regret bound.
+    Where requests have features, it uses them (see ContextualAuto) unless `context` is false.
     """
 
     name = "auto"
     use = "The default: the least regret, in every family and at any scale."
     counts_pending = True
     anytime: bool = False
+    context: bool = True
+
+    def with_context(self) -> Policy:
+        return ContextualAuto(anytime=self.anytime) if self.context else self
 
     def bind(self, setting: Setting) -> None:
         family, self.sees_horizon = setting.family, not self.anytime
         self.tries_each_arm = family.name == "unknown"  # its noise is learned from each arm
+        self.context = True  # it plays no part from here on, so both values compile alike
         if family.prior_a:
             losses = PRIOR_COUNT if family.binary else None
             self.family = family.with_prior(alpha=PRIOR_COUNT, beta=losses)[0]

@@ -6,7 +6,7 @@ import copy
 import inspect
 import math
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from brazo.checks import number
 from brazo.engine.marks import Compiled
@@ -26,6 +26,8 @@ class Setting(NamedTuple):
     family: Family
     arms: Sequence[str]
     horizon: float = math.inf  # the longest, where several problems run together
+    features: int = 0  # slots of the request's context
+    traits: Any = None  # a row of features for each arm
 
 
 class Policy(Compiled):
@@ -48,6 +50,7 @@ class Policy(Compiled):
         "bind",
         "bound_to",
         "overrides",
+        "with_context",
     )
     name: ClassVar[str]
     use: ClassVar[str] = ""  # when to choose it, in a sentence
@@ -57,6 +60,8 @@ class Policy(Compiled):
     counts_pending = False  # whether `arm.pending` is kept up
     sees_horizon = True
     surveys = False
+    contextual = False
+    context_words = 0  # at the start of `run.memory`, which the engine fills for each request
     memory = 0  # numbers in `run.memory`; set it in `bind`
     families: ClassVar[tuple[str, ...]] = ()  # those that it is limited to, if any
     needs_exact_horizon = False  # in `bind`
@@ -107,6 +112,8 @@ class Policy(Compiled):
             for key in (*inspect.get_annotations(owner), *plain):
                 found[key] = values.get(key, inspect.Parameter.empty)
         taken = {*dir(Policy), *inspect.get_annotations(Policy)}
+        for owner in cls.__mro__:
+            taken |= {k for k, v in inspect.get_annotations(owner).items() if "ClassVar" in str(v)}
         return {k: v for k, v in found.items() if k not in taken and not k.startswith("_")}
 
     def check(self) -> None:
@@ -115,7 +122,14 @@ class Policy(Compiled):
     def bind(self, setting: Setting) -> None:
         """Adapt to the problem at hand. Runs as ordinary Python, on a copy of the policy."""
 
-    def bound_to(self, setting: Setting) -> Self:
+    def with_context(self) -> Policy:
+        """What plays in its place where requests or arms have features."""
+        return self
+
+    def bound_to(self, setting: Setting) -> Policy:
+        has_context = setting.features or setting.traits is not None
+        if has_context and (counterpart := self.with_context()) is not self:
+            return counterpart.bound_to(setting)
         if not self.clairvoyant and not self.overrides("schedule") and not self.overrides("weigh"):
             score = getattr(self, "score", None)
             if not callable(score) or len(inspect.signature(score).parameters) not in (1, 2, 3):
@@ -153,6 +167,10 @@ class Policy(Compiled):
     def explore(self, now: Now) -> float:
         """The probability of ignoring the scores and playing any arm, uniformly."""
         return 0.0
+
+    def odds(self, run: Run, now: Now, rng: Random, weights: Any) -> None:
+        """With a `weigh` that draws from `rng`: fill in the weights' expected values instead."""
+        self.weigh(run, now, rng, weights)  # type: ignore[attr-defined]
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         """With `weigh`: update `run.memory`. `probability` is what the arm had when chosen."""

@@ -63,11 +63,18 @@ def reward_table(
     table = read_table(
         source, Wanted({f"arm {k}": name for k, name in enumerate(columns)}), options
     )
-    for role, name in table.wanted.items():
-        table.parse_numbers(role)
-        table.drop(pl.col(role).is_null(), Text("with no {column}", column=quoted(name)))
-    rewards = table.frame.select(list(table.wanted)).to_numpy()
+    rewards = read_rewards(table, list(table.wanted))
     return RewardTable(rewards, names=columns, minimize=minimize), table.notes
+
+
+def read_rewards(table: Table, roles: list[str]) -> np.ndarray:
+    """A column for each role, from the rows that have them all."""
+    for role in roles:
+        table.parse_numbers(role)
+        table.drop(pl.col(role).is_null(), Text("with no {column}", column=quoted(table.wanted[role])))
+    if table.frame.is_empty():
+        raise InputError(" ".join([f"{table.source} has no rows of data.", *table.notes]))
+    return table.frame.select(roles).to_numpy()
 
 
 def _compact(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,9 @@ class Problem:
     source: Source
     mean_range = (-LARGEST, LARGEST)
     usual_horizon = 1000
-    changes = False
+    changes = False  # from round to round
+    features = 0  # slots of each request's context
+    traits: np.ndarray | None = None  # a row of features for each arm
 
     def __init__(self, means: Means, names: Names, minimize: bool) -> None:
         means, names = split_names(means, names)

@@ -1,0 +1,130 @@
+"""Gives each number, and each category of each feature, a slot. It learns them as they come."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from brazo.checks import LARGEST
+from brazo.errors import InputError
+
+Value = float | str
+Context = dict[str, Value]
+Slot = tuple[str, str | None]  # a feature, and its category or None for its number
+
+ABSENT, PRESENT = math.nan, math.inf  # see scaling.py
+MOST_FEATURES, LONGEST_TEXT, MOST_TRAITS = 200, 200, 64
+# A category gets a slot while there are fewer than these, of its feature and in all.
+MOST_CATEGORIES, MOST_SLOTS = 100, 400
+MISSING, OTHER = "", "\0"  # no category can be either
+
+
+def checked_context(context: Any, what: str = "A context") -> Context:
+    """Numbers as floats and all else as text, without the missing ones. A list counts from 0."""
+    if isinstance(context, list | tuple | np.ndarray):
+        context = dict(enumerate(context))
+    if not hasattr(context, "items") or len(context) > MOST_FEATURES:
+        raise InputError(f"{what} must be a dict of up to {MOST_FEATURES} features.")
+    checked: Context = {}
+    for key, value in context.items():
+        name = _text("A feature's name", key)
+        if isinstance(value, bool | np.bool_):
+            checked[name] = "true" if value else "false"
+        elif isinstance(value, Real) and (value != value or abs(value) <= LARGEST):  # type: ignore[operator]
+            if value == value:
+                checked[name] = float(value)
+        elif isinstance(value, str):
+            if value.strip():
+                checked[name] = _text(f"The feature {name!r}", value)
+        elif value is not None and type(value).__name__ not in ("NAType", "NaTType"):
+            raise InputError(
+                f"The feature {name!r} must be a finite number, text, true, false or None, "
+                f"not {value!r:.80}."
+            )
+    return checked
+
+
+def _text(what: str, given: object) -> str:
+    text = str(given).strip()
+    if not 0 < len(text) <= LONGEST_TEXT or not text.isprintable():
+        raise InputError(
+            f"{what} must be 1 to {LONGEST_TEXT} printable characters, not {given!r:.80}."
+        )
+    return text
+
+
+class Encoder:
+    """Slots count from 1. A number that is sometimes missing gets a second slot that says so.
+
+    A category that has not been learned yet counts for nothing. Once a feature has its fill of
+    categories, new ones share a slot.
+    """
+
+    def __init__(self, slots: Iterable[Iterable[Any]] = ()) -> None:
+        self.slots: dict[Slot, int] = {}
+        self.numbers: dict[str, int] = {}
+        self.counts: dict[str, int] = {}  # of slots, by feature
+        for name, category in slots:
+            self.add(name, category)
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def add(self, name: str, category: str | None) -> int:
+        """Its slot, which is made if need be."""
+        if (name, category) not in self.slots:
+            if name not in self.counts and len(self.counts) >= MOST_FEATURES:
+                raise InputError(f"{name!r} is one feature too many; the limit is {MOST_FEATURES}.")
+            full = self.counts.get(name, 0) >= MOST_CATEGORIES or len(self) >= MOST_SLOTS
+            if full and category not in (None, MISSING, OTHER):
+                return self.add(name, OTHER)
+            self.slots[name, category] = len(self) + 1
+            self.counts[name] = self.counts.get(name, 0) + 1
+            if category is None:
+                self.numbers[name] = len(self)
+        return self.slots[name, category]
+
+    def learn(self, context: Context) -> None:
+        if len(self.counts.keys() | context.keys()) > MOST_FEATURES:
+            raise InputError(f"There can be at most {MOST_FEATURES} features in all.")
+        for name in self.numbers:
+            if name not in context:
+                self.add(name, MISSING)
+        for name, value in context.items():
+            self.add(name, value if isinstance(value, str) else None)
+
+    def encode(self, context: Context) -> list[float]:
+        """Slot 0 is for the intercept, and also takes what has no slot."""
+        raw, slots = [ABSENT] * (len(self) + 1), self.slots
+        for name, value in context.items():
+            if isinstance(value, str):
+                raw[slots.get((name, value)) or slots.get((name, OTHER), 0)] = PRESENT
+            else:
+                raw[self.numbers.get(name, 0)] = value
+        for name in self.numbers.keys() - context.keys():
+            raw[slots.get((name, MISSING), 0)] = PRESENT
+        return raw
+
+
+def arm_traits(features: Mapping[Any, Any] | None, names: Iterable[Any]) -> np.ndarray | None:
+    """A row for each arm: a 1 and its standardised features, of length 1 on average."""
+    if not features:
+        return None
+    known = dict.fromkeys(map(str, names), None)
+    if not isinstance(features, Mapping) or not known.keys() >= set(map(str, features)):
+        raise InputError("arm_features must be a dict from names of arms to their features.")
+    given = {str(k): checked_context(v, "An arm's features") for k, v in features.items()}
+    contexts, encoder = [given.get(name, {}) for name in known], Encoder()
+    for context in contexts:
+        encoder.learn(context)
+    if len(encoder) > MOST_TRAITS:
+        raise InputError(f"Arms can have {MOST_TRAITS} numbers and categories among them at most.")
+    raw = np.array([encoder.encode(context) for context in contexts])
+    traits = 1.0 * (raw == PRESENT)
+    for slot in encoder.numbers.values():
+        column = raw[:, slot]
+        traits[:, slot] = np.nan_to_num((column - np.nanmean(column)) / (np.nanstd(column) or 1))
+    traits[:, 0] = 1.0
+    return np.asarray(traits / math.sqrt((traits**2).sum(axis=1).mean()))

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.checks import number
+from brazo.context.odds import chance_of_top
+from brazo.policies.contextual import Contextual
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class LinearThompson(Contextual):
+    """Draws each arm's mean for this request from a Bayesian linear model, and plays the highest.
+
+    Agrawal and Goyal (2013). It assumes that means are linear in the features. `scale` widens the
+    posterior; their proof needs it wider than works well.
+    """
+
+    name = "linear-thompson"
+    use = "With context, when choices must be random."
+    scale: float = 1.0
+
+    def check(self) -> None:
+        super().check()
+        number("scale", self.scale, 1e-6, 1e6)
+
+    def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:
+        return rng.normal(mean, self.scale * sd)
+
+    def odds(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        means, sds = self.model.predict(run.memory)
+        for k in range(run.arms):
+            means[k], sds[k] = means[k] if run.offered(k) else -math.inf, self.scale * sds[k]
+            weights[k] = not sds[k] and run.offered(k)  # every reward so far was the same
+        if sds[0]:
+            chance_of_top(means, sds, weights)

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from brazo.checks import number
+from brazo.policies.contextual import Contextual
+
+if TYPE_CHECKING:
+    from brazo.engine.random import Random
+    from brazo.engine.views import Now
+
+
+class LinUCB(Contextual):
+    """Plays the top theta . x + alpha sqrt(x' A^-1 x), from a ridge regression for each arm.
+
+    Li, Chu, Langford and Schapire (2010). It assumes that means are linear in the features. As in
+    UCB1, the bonus is in units of twice the noise: 1 on 0/1 rewards, and learned on others.
+    """
+
+    name = "linucb"
+    use = "With context: the textbook baseline."
+    alpha: float = 1.0
+
+    def check(self) -> None:
+        super().check()
+        number("alpha", self.alpha, 0, 1e6)
+
+    def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:
+        return mean + 2 * self.alpha * sd
