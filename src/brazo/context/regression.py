@@ -7,7 +7,7 @@ import numpy as np
 
 from brazo.context import pooling, scaling
 from brazo.context.factors import forecast, observe, set_prior, triangle
-from brazo.engine.loop_hints import plain
+from brazo.engine.loop_hints import narrow, plain
 from brazo.engine.marks import Compiled, outlined
 
 # The run's own numbers. ORIGIN is what rewards are taken about, and MISFIT the sum of their
@@ -100,6 +100,7 @@ class Regression(Compiled):
             self.pool(memory)
         noise = self.noise(memory)
         for arm in range(self.arms):
+            narrow()
             sds[arm] = noise * math.sqrt(sds[arm])
         return means, sds
 

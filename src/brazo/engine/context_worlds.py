@@ -68,8 +68,10 @@ class LinearWorld(ContextWorld):
         x[0] = 1.0
         for arm in range(block.arms):
             sums = repeated(0.0)
-            for j in range(0, self.size, 4):
-                sums = fused(quad_at(self.weights, arm * self.size + j), quad_at(x, j), sums)
+            for j in range(self.size >> 2):
+                plain()
+                weights = quad_at(self.weights, arm * self.size + 4 * j)
+                sums = fused(weights, quad_at(x, 4 * j), sums)
             mean = total(sums)
             block.mean[arm * block.lanes + lane] = 1 / (1 + math.exp(-mean)) if self.logistic else mean
         for j in range(self.features + 1, self.size):

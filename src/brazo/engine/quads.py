@@ -57,14 +57,6 @@ def put_quad(context: Any, array: Any, start: Any, value: Any) -> Any:
     return types.none(array, i64, QUAD), generate
 
 
-@intrinsic
-def repeated_at(context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, signature, values)))
-
-    return QUAD(array, i64), generate
-
-
 def _fused(builder: Any, *values: Any) -> Any:
     kind = ir.FunctionType(VECTOR, [VECTOR] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v4f64")
@@ -76,14 +68,30 @@ def _total(builder: Any, value: Any) -> Any:
     return builder.fadd(*(builder.extract_element(pairs, INDEX(i)) for i in (0, 1)))
 
 
+def _totals(builder: Any, quads: Any) -> Any:
+    def fold(a: Any, b: Any, *orders: list[int]) -> Any:
+        kind = ir.VectorType(INDEX, 4)
+        return builder.fadd(*(builder.shuffle_vector(a, b, kind(order)) for order in orders))
+
+    a, b, c, d = cgutils.unpack_tuple(builder, quads)
+    pairs = (fold(p, q, [0, 4, 2, 6], [1, 5, 3, 7]) for p, q in ((a, b), (c, d)))
+    return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])  # type: ignore[call-arg]
+
+
 def _sums_before(builder: Any, value: Any) -> Any:
     one, two, three = (_shuffled(builder, value, [4] * n + [0, 1, 2][: 4 - n]) for n in (1, 2, 3))
     return builder.fadd(builder.fadd(one, two), three)
 
 
+def _each(builder: Any, value: Any) -> Any:
+    return cgutils.pack_array(builder, [_shuffled(builder, value, [i] * 4) for i in range(4)])
+
+
 repeated: Callable[[float], Quad] = operation(QUAD(f64), _spread)
 fused: Callable[[Quad, Quad, Quad], Quad] = operation(QUAD(QUAD, QUAD, QUAD), _fused)
 total: Callable[[Quad], float] = operation(f64(QUAD), _total)
+totals: Callable[[tuple[Quad, ...]], Quad] = operation(QUAD(types.UniTuple(QUAD, 4)), _totals)
+each_repeated: Callable[[Quad], Any] = operation(types.UniTuple(QUAD, 4)(QUAD), _each)
 last: Callable[[Quad], float] = operation(f64(QUAD), lambda b, q: b.extract_element(q, INDEX(3)))
 # (a, b, c, d) gives (0, a, a + b, a + b + c).
 sums_before: Callable[[Quad], Quad] = operation(QUAD(QUAD), _sums_before)

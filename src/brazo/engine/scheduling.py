@@ -23,7 +23,7 @@ MOST_CELLS, MOST_SPARE = 2**18, 2**23
 TASKS_PER_THREAD = 8
 SMALLEST_TASK = 2_000_000  # arm-rounds; less is not worth a trip through Python
 STATEFUL_THREADS = 4
-MODEL_WORDS = 3000
+MODEL_WORDS = 22_000
 
 
 def block_width(runs: int, arms: int, threads: int, scans: bool, spare: int) -> int:
@@ -71,8 +71,8 @@ def tasks(
     late = LateFeedback(*lag, 0, queue, int(policy.counts_pending))
     spare = player.memory + 3 * queue
     width = block_width(runs, arms, threads, isinstance(player, Scanner), spare)
-    if policy.contextual:  # one run's model at a time stays in the nearest cache
-        width = min(width, max(1, MODEL_WORDS // player.memory))
+    if policy.contextual:  # the block's models must stay in the cache
+        width = min(width, 1 << max(MODEL_WORDS // player.memory, 1).bit_length() - 1)
     if isinstance(world, ContextWorld):
         apart = replace(world, start=width * spare, stride=world.size + 8)
         world = replace(world, stride=player.memory) if policy.contextual else apart

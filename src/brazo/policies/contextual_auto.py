@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from brazo.engine.random import Random
     from brazo.engine.views import Now
 
+# Standard deviations of optimism, and how it levels off: far out, log-odds barely move a chance.
+LOGISTIC, LINEAR = (4.0, 0.6), (3.0, 0.0)
+
 
 class ContextualAuto(Contextual):
     """What `auto` is where requests have features: an upper bound that needs no tuning.
@@ -20,14 +23,12 @@ class ContextualAuto(Contextual):
 
     name = "auto"
     anytime: bool = False
-    ridge: float = 1.0
-    c: float = 1.0
-    ad: bool = True
 
     def bind(self, setting: Setting) -> None:
-        self._bind_model(setting, setting.family.binary, adapts=self.ad)
-        self.ad = True
+        self._bind_model(setting, setting.family.binary, adapts=True)
+        self.reach, self.damping = LOGISTIC if setting.family.binary else LINEAR
+        self.sees_horizon = not self.anytime and setting.horizon < math.inf
 
     def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:
-        left = 1.0 if self.anytime else max(1 - now.t / now.horizon, 0.0)
-        return mean + self.c * math.sqrt(left) * sd
+        left = max(1 - now.t / now.horizon, 0.0) if self.sees_horizon else 0.5
+        return mean + self.reach * math.sqrt(left) * sd / (1 + self.damping * sd)
