@@ -1,4 +1,4 @@
-"""Mistakes of untuned `auto` beside Vowpal Wabbit's best setting: `context_regret.py DATA_FOLDER`."""
+"""Untuned `auto` beside Vowpal Wabbit's best setting: `context_regret.py DATA_FOLDER`."""
 
 import statistics
 import sys

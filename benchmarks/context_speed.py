@@ -78,7 +78,7 @@ def live(features):
     from mabwiser.mab import MAB, LearningPolicy
     from pymab.policies import LinUCBPolicy
 
-    rng, rounds = np.random.default_rng(0), 3000
+    rng, rounds = np.random.default_rng(0), 20_000
     rows = rng.normal(size=(rounds, features))
     paid = (1.0 * (rng.random((rounds, ARMS)) < 0.3)).tolist()
     dicts = [{f"f{j}": v for j, v in enumerate(row)} for row in rows.tolist()]

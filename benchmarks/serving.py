@@ -70,7 +70,7 @@ def kill_under_load(path, kills):
         for unit, told in decided.items():
             assert experiment.decide(unit)[:2] == (told["id"], told["arm"])
         assert all(experiment.reward(unit=unit) == "duplicate" for unit in rewarded)
-        rows = store.database._connection.execute(
+        rows = store.database.sql.execute(
             "SELECT count(*), count(DISTINCT unit), count(reward) FROM decisions"
         )
         assert rows.fetchone() == (stored["decisions"], stored["decisions"], stored["rewards"])

@@ -245,7 +245,7 @@ def test_a_locked_or_full_database_acknowledges_nothing(shop):
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(bz.StoreError, match="locked"):
             experiment.decide()
-    shop.store.database._connection.execute("PRAGMA max_page_count = 20")
+    shop.store.database.sql.execute("PRAGMA max_page_count = 20")
     with pytest.raises(bz.StoreError, match="full"):  # noqa: PT012
         while True:
             acknowledged += len(experiment.decide_many([None] * 100))
@@ -264,8 +264,8 @@ def test_formats(shop, inputs, tmp_path):
         assert store["banner"].export()["reward"].sum() == 165
         assert store["banner"].decide("user-0").id.startswith("1-")
     assert bz.Agent.load(inputs / "format-1.json").statistics()["red"] == {"pulls": 2, "mean": 0.5}
-    shop.store.database._connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(bz.InputError, match="format 2"):
+    shop.store.database.sql.execute("PRAGMA user_version = 3")
+    with pytest.raises(bz.InputError, match="format 3"):
         bz.open(shop.path)
 
 

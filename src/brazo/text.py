@@ -1,7 +1,9 @@
 """Words and numbers as people read them."""
 
 import math
+import os
 import re
+from collections.abc import Mapping
 from typing import Any, Self
 
 # Control characters, and those that reorder text, could rewrite what a terminal shows.
@@ -52,6 +54,13 @@ def distinct_figures(values: list[float]) -> list[str]:
     spread = max(values) - min(values)
     extra = math.log10(max(map(abs, values)) / spread) if 0 < spread < math.inf else 0
     return [figure(value, min(15, max(4, 2 + math.ceil(extra)))) for value in values]
+
+
+def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
+    """The Python call that gives an answer again."""
+    source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
+    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
+    return f"bz.{function}({', '.join([source, *listed])})"
 
 
 def percent(share: float) -> str:

@@ -4,11 +4,14 @@ import argparse
 
 import brazo
 from brazo.cli import options as shared
-from brazo.problems.description import FILE_KEYS, described
+from brazo.problems.description import FILE_KEYS, MODELS, described
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_arms(parser)
+    for model in MODELS:
+        meaning = f"a random {model} problem with context"
+        parser.add_argument(f"--{model}", type=shared.floats, metavar="ARMS,FEATURES", help=meaning)
     shared.add_file(parser)
     parser.add_argument(
         "--horizon", type=shared.count, help="rounds; default: 1,000, or a file's observations"
@@ -24,7 +27,7 @@ def run(options: argparse.Namespace) -> None:
     )
     comparison = brazo.compare(
         described(vars(options), "--") or options.file,
-        **({"policies": options.policy} if options.policy else {}),
+        options.policy,
         **settings,
         **shared.picked(options, *FILE_KEYS),
     )

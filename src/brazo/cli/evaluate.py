@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--target-probability", metavar="COL", help="its probability of the arm played"
     )
     parser.add_argument("--policy", metavar="NAME", help="a learning policy to replay")
+    shared.add_context(parser, "features from which to learn a policy, on half of the rows")
     shared.add_report(parser, translated=False)
 
 
@@ -24,6 +25,6 @@ def run(options: argparse.Namespace) -> None:
         with suppress(argparse.ArgumentTypeError):  # otherwise it is an arm's name
             target = shared.shares(target)
     settings = shared.picked(
-        options, *shared.LOG_KEYS, "target_column", "target_probability", "policy"
+        options, *shared.LOG_KEYS, "target_column", "target_probability", "policy", "context"
     )
     shared.show(brazo.evaluate(options.file, target, **settings), options)

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import brazo
 from brazo.cli import options as shared
 from brazo.errors import InputError
+from brazo.text import printable
 
 # Each action's arguments; one in brackets may be left out.
 ACTIONS = {
@@ -18,6 +20,7 @@ ACTIONS = {
     "conclude": "NAME [ARM]",
     "add-arm": "NAME ARM",
     "retire-arm": "NAME ARM",
+    "warm-start": "NAME FILE",
     "export": "NAME FILE",
     "backup": "FILE",
 }
@@ -32,7 +35,14 @@ SETTINGS = (
     "half_life",
     "alpha",
     "stop_on_verdict",
+    "context",
+    "arm_features",
 )
+TAKES = {
+    "create": {"arms", *SETTINGS},
+    "add-arm": {"arm_features"},
+    "warm-start": {"arm", "reward", "trials", "context"},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,10 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("arguments", nargs="*")
     parser.add_argument("--db", metavar="FILE", required=True)
     new = parser.add_argument_group("create")
-    new.add_argument("--arms", type=shared.words, default=(), help="separated by commas")
+    new.add_argument("--arms", type=shared.words, help="separated by commas")
     new.add_argument("--reward", help="binary (default), count, real or duration")
     new.add_argument("--window", help="how long a reward may take (default 1h)")
-    new.add_argument("--policy", help="default: thompson")
+    new.add_argument("--policy", help="default: thompson or, with --context, auto")
     new.add_argument(
         "--silence",
         type=lambda t: t if t == "missing" else float(t),
@@ -56,15 +66,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     new.add_argument("--half-life", help="of what the policy has learned")
     new.add_argument("--alpha", type=float)
     new.add_argument("--stop-on-verdict", action="store_const", const=True)
+    new.add_argument(
+        "--context",
+        nargs="?",
+        const=True,
+        type=shared.words,
+        metavar="NAMES",
+        help="choose by context, perhaps by these features only",
+    )
+    new.add_argument(
+        "--arm-features",
+        type=json.loads,
+        metavar="JSON",
+        help="a dict for each arm; with add-arm, the one dict",
+    )
+    log = parser.add_argument_group("warm-start, where --reward and --context name columns too")
+    log.add_argument("--arm", metavar="COL")
+    log.add_argument("--trials", metavar="COL")
 
 
 def run(options: argparse.Namespace) -> None:
     action, given, words = options.action, options.arguments, ACTIONS[options.action]
-    settings = shared.picked(options, *SETTINGS)
+    settings = shared.picked(options, *SETTINGS, "arm", "trials")
     if not len(words.split()) - words.count("[") <= len(given) <= len(words.split()):
         raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
-    if action != "create" and (settings or options.arms):
-        raise InputError("Arms and settings go with create only.")
+    for key in shared.picked(options, *settings, "arms").keys() - TAKES.get(action, set()):
+        raise InputError(f"--{key.replace('_', '-')} does not go with {action}.")
     if action != "create" and not Path(options.db).expanduser().exists():
         raise InputError(f"There is no database {options.db}.")
     with brazo.open(options.db) as store:
@@ -74,7 +101,12 @@ def run(options: argparse.Namespace) -> None:
             print(json.dumps({"experiments": list(store)}) if options.json else "\n".join(store))
             return
         if action == "create":
-            store.create(given[0], options.arms, **settings)
+            store.create(given[0], options.arms or (), **settings)
+        elif action == "warm-start":
+            if settings.get("context") is True:
+                raise InputError("Name the columns after --context.")
+            for note in store[given[0]].warm_start(given[1], **settings):
+                print(printable(note), file=sys.stderr)
         elif action != "status":
-            getattr(store[given[0]], action.replace("-", "_"))(*given[1:])
+            getattr(store[given[0]], action.replace("-", "_"))(*given[1:], *settings.values())
         shared.show(store[given[0]].status(), options)

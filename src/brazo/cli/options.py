@@ -104,7 +104,13 @@ def add_file(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
             metavar="COLS",
             help="instead: each arm's reward in every round",
         )
+        file.add_argument("--label", metavar="COL", help="instead: guess this from other columns")
+        add_context(file, "features of each row, with --columns or --label")
     _add_reading(file)
+
+
+def add_context(parser: Any, meaning: str) -> None:
+    parser.add_argument("--context", type=words, metavar="COLS", help=meaning)
 
 
 def _add_reading(group: Any) -> None:
@@ -160,7 +166,7 @@ def picked(options: argparse.Namespace, *keys: str) -> dict[str, Any]:
 def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, ...]]:
     """The typed or observed arms, their usual horizon, and what must be said about them."""
     if problem := described(vars(options), "--"):
-        return problem, 1000, ()
+        return problem, problem.usual_horizon, ()
     from brazo.problems.observed import evidence_by_group
     from brazo.tables.observations import read_observations
     from brazo.tables.table import FileOptions

@@ -1,8 +1,10 @@
 """Gives each number, and each category of each feature, a slot. It learns them as they come."""
 
 import math
-from collections.abc import Iterable, Mapping
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ ABSENT, PRESENT = math.nan, math.inf  # see scaling.py
 MOST_FEATURES, LONGEST_TEXT, MOST_TRAITS = 200, 200, 64
 # A category gets a slot while there are fewer than these, of its feature and in all.
 MOST_CATEGORIES, MOST_SLOTS = 100, 400
+NUMBERS = frozenset({float, int, np.float64})
+TRUTHS = ("false", "true")
 MISSING, OTHER = "", "\0"  # no category can be either
 
 
@@ -31,7 +35,7 @@ def checked_context(context: Any, what: str = "A context") -> Context:
     for key, value in context.items():
         name = _text("A feature's name", key)
         if isinstance(value, bool | np.bool_):
-            checked[name] = "true" if value else "false"
+            checked[name] = TRUTHS[bool(value)]
         elif isinstance(value, Real) and (value != value or abs(value) <= LARGEST):  # type: ignore[operator]
             if value == value:
                 checked[name] = float(value)
@@ -55,6 +59,14 @@ def _text(what: str, given: object) -> str:
     return text
 
 
+def with_features(known: Iterable[str], names: Iterable[str]) -> list[str]:
+    if len(joined := list(dict.fromkeys([*known, *names]))) > MOST_FEATURES:
+        raise InputError(
+            f"The limit is {MOST_FEATURES} features; {joined[MOST_FEATURES]!r} is one more."
+        )
+    return joined
+
+
 class Encoder:
     """Slots count from 1. A number that is sometimes missing gets a second slot that says so.
 
@@ -65,6 +77,8 @@ class Encoder:
     def __init__(self, slots: Iterable[Iterable[Any]] = ()) -> None:
         self.slots: dict[Slot, int] = {}
         self.numbers: dict[str, int] = {}
+        self.categories: dict[tuple[str, object], int] = {}
+        self._layout: tuple[Any, Any, list[int]] | None = None
         self.counts: dict[str, int] = {}  # of slots, by feature
         for name, category in slots:
             self.add(name, category)
@@ -75,25 +89,54 @@ class Encoder:
     def add(self, name: str, category: str | None) -> int:
         """Its slot, which is made if need be."""
         if (name, category) not in self.slots:
-            if name not in self.counts and len(self.counts) >= MOST_FEATURES:
-                raise InputError(f"{name!r} is one feature too many; the limit is {MOST_FEATURES}.")
             full = self.counts.get(name, 0) >= MOST_CATEGORIES or len(self) >= MOST_SLOTS
             if full and category not in (None, MISSING, OTHER):
                 return self.add(name, OTHER)
-            self.slots[name, category] = len(self) + 1
+            self.slots[name, category], self._layout = len(self) + 1, None
             self.counts[name] = self.counts.get(name, 0) + 1
             if category is None:
                 self.numbers[name] = len(self)
+            elif category not in (MISSING, OTHER):
+                self.categories[name, category] = len(self)
         return self.slots[name, category]
 
+    def require_room(self, names: Iterable[str]) -> None:
+        with_features(self.counts, names)
+
     def learn(self, context: Context) -> None:
-        if len(self.counts.keys() | context.keys()) > MOST_FEATURES:
-            raise InputError(f"There can be at most {MOST_FEATURES} features in all.")
+        self.require_room(context)
         for name in self.numbers:
             if name not in context:
                 self.add(name, MISSING)
         for name, value in context.items():
             self.add(name, value if isinstance(value, str) else None)
+
+    def write_known(self, context: dict[Any, Any], raw: memoryview) -> bool:
+        """A short cut for `encode`, with no checks before it. It fails unless all is plain."""
+        numbers_of, pack, blank = self._layout or self._lay_out()
+        try:
+            values = numbers_of(context)
+            if not (NUMBERS.issuperset(map(type, values)) and math.hypot(*values) <= LARGEST):
+                return False
+            pack(raw, 0, *values)
+            for slot in blank:
+                raw[slot] = ABSENT  # type: ignore[call-overload]
+            if len(context) > len(values):
+                for name in context.keys() - self.numbers.keys():
+                    value = context[name]
+                    slot = self.categories[name, TRUTHS[value] if type(value) is bool else value]
+                    raw[slot] = PRESENT  # type: ignore[call-overload]
+        except (KeyError, TypeError, OverflowError):
+            return False
+        return True
+
+    def _lay_out(self) -> tuple[Any, Any, list[int]]:
+        names = list(self.numbers)
+        numbers_of = itemgetter(*names) if len(names) > 1 else lambda c: [c[n] for n in names]
+        layout = "8x" + "".join("d" if category is None else "8x" for _, category in self.slots)
+        blank = [slot for (_, category), slot in self.slots.items() if category is not None]
+        self._layout = numbers_of, struct.Struct(layout).pack_into, blank
+        return self._layout
 
     def encode(self, context: Context) -> list[float]:
         """Slot 0 is for the intercept, and also takes what has no slot."""
@@ -108,15 +151,19 @@ class Encoder:
         return raw
 
 
-def arm_traits(features: Mapping[Any, Any] | None, names: Iterable[Any]) -> np.ndarray | None:
-    """A row for each arm: a 1 and its standardised features, of length 1 on average."""
+def checked_arm_features(features: Any, arms: Iterable[Any]) -> dict[str, Context] | None:
     if not features:
         return None
-    known = dict.fromkeys(map(str, names), None)
-    if not isinstance(features, Mapping) or not known.keys() >= set(map(str, features)):
+    if not isinstance(features, Mapping) or not set(map(str, arms)) >= set(map(str, features)):
         raise InputError("arm_features must be a dict from names of arms to their features.")
-    given = {str(k): checked_context(v, "An arm's features") for k, v in features.items()}
-    contexts, encoder = [given.get(name, {}) for name in known], Encoder()
+    return {str(k): checked_context(v, "An arm's features") for k, v in features.items()}
+
+
+def arm_traits(features: Any, arms: Sequence[Any]) -> np.ndarray | None:
+    """A row for each arm: a 1 and its standardised features, of length 1 on average."""
+    if not (given := checked_arm_features(features, arms)):
+        return None
+    contexts, encoder = [given.get(str(arm), {}) for arm in arms], Encoder()
     for context in contexts:
         encoder.learn(context)
     if len(encoder) > MOST_TRAITS:

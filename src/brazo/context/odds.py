@@ -1,33 +1,42 @@
 """Each arm's chance of the highest draw from independent normal beliefs."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from brazo.engine.run_view import Run
 
 REACH, STEP = 5.0, 0.3  # in standard deviations
 
 
-def chance_of_top(means: np.ndarray, sds: np.ndarray, chances: np.ndarray) -> None:
-    """Fill `chances`, up to a factor, to about 0.001. An arm with a mean of -inf takes no part.
+def chance_of_top(
+    run: Run, means: np.ndarray, sds: np.ndarray, scale: float, chances: np.ndarray
+) -> None:
+    """Fill `chances` for the arms on offer, up to a factor, with each sd times `scale`.
 
     It is the midpoint rule, in steps that suit the narrowest belief still in reach.
     """
     level = end = -math.inf
-    for arm in range(len(means)):
-        level = max(level, means[arm] - REACH * sds[arm])
-        end = max(end, means[arm] + REACH * sds[arm])
+    for arm in range(run.arms):
+        if run.offered(arm):
+            level = max(level, means[arm] - REACH * scale * sds[arm])
+            end = max(end, means[arm] + REACH * scale * sds[arm])
     while level < end:
-        step = math.inf
-        for arm in range(len(means)):
-            if means[arm] + REACH * sds[arm] > level:
-                step = min(step, STEP * sds[arm])
-        step = max(step, 1e-15 * abs(level))
+        step = end - level
+        for arm in range(run.arms):
+            if run.offered(arm) and means[arm] + REACH * scale * sds[arm] > level:
+                step = min(step, STEP * scale * sds[arm])
+        step = max(step, 1e-15 * abs(level), 1e-300)
         middle, all_below = level + step / 2, step
-        for arm in range(len(means)):
-            if (z := (middle - means[arm]) / sds[arm]) < REACH:
+        for arm in range(run.arms):
+            if run.offered(arm) and (z := (middle - means[arm]) / (scale * sds[arm])) < REACH:
                 all_below *= _below(z)
-        for arm in range(len(means)):
-            if (z := (middle - means[arm]) / sds[arm]) < REACH:
+        for arm in range(run.arms):
+            if run.offered(arm) and (z := (middle - means[arm]) / (scale * sds[arm])) < REACH:
                 chances[arm] += all_below * math.exp(-z * z / 2) / (_below(z) * sds[arm])
         level += step
 

@@ -34,9 +34,7 @@ class Regression(Compiled):
 
     __python_only__: ClassVar[tuple[str, ...]] = ("parts",)
 
-    def __init__(
-        self, setting: Any, *, logistic: bool, ridge: float, adapts: bool = False
-    ) -> None:
+    def __init__(self, setting: Any, *, logistic: bool, ridge: float, adapts: bool = False) -> None:
         self.arms, self.size = arms, size = len(setting.arms), size_for(setting.features)
         # Whole numbers and not booleans, so that every variant shares one compilation.
         self.binary, self.logistic = int(setting.family.binary), int(logistic)
@@ -62,7 +60,7 @@ class Regression(Compiled):
         }
 
     def belief(self, arm: int) -> int:
-        return self.beliefs + arm * self.belief_words
+        return int(self.beliefs + arm * self.belief_words)
 
     def prepare(self, memory: np.ndarray) -> None:
         own = memory[self.header : self.scales]
@@ -161,5 +159,7 @@ class Regression(Compiled):
             for j in range(1, self.size):
                 mean, variance = self.weight(memory, arm, j)
                 own[MISFIT] += mean * mean / (extra + variance)
-                observe(memory, self.belief(arm), self.size, self.f, extra, -mean / (extra + variance))
+                observe(
+                    memory, self.belief(arm), self.size, self.f, extra, -mean / (extra + variance)
+                )
         own[MISFIT] = max(own[MISFIT], 0.0)

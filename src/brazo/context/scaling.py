@@ -30,7 +30,11 @@ def learn_scale(memory: np.ndarray, raw: int, state: int, size: int) -> None:
     for j in range(1, size):
         plain()
         value, at = memory[np.uint64(raw + j)], np.uint64(state + j)
-        inverse, count, squares = at + np.uint64(size), at + np.uint64(2 * size), at + np.uint64(3 * size)
+        inverse, count, squares = (
+            at + np.uint64(size),
+            at + np.uint64(2 * size),
+            at + np.uint64(3 * size),
+        )
         if (memory[count] >= SETTLED and memory[inverse]) or math.isnan(value):
             continue
         if value == math.inf:

@@ -73,7 +73,9 @@ class LinearWorld(ContextWorld):
                 weights = quad_at(self.weights, arm * self.size + 4 * j)
                 sums = fused(weights, quad_at(x, 4 * j), sums)
             mean = total(sums)
-            block.mean[arm * block.lanes + lane] = 1 / (1 + math.exp(-mean)) if self.logistic else mean
+            block.mean[arm * block.lanes + lane] = (
+                1 / (1 + math.exp(-mean)) if self.logistic else mean
+            )
         for j in range(self.features + 1, self.size):
             plain()
             x[j] = math.nan

@@ -14,7 +14,9 @@ Place = tuple[int, int, int, int]
 class Feedback(Compiled):
     """At once."""
 
-    def deliver(self, world: World, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+    def deliver(
+        self, world: World, player: Kernel, place: Place, t: int, seen: int
+    ) -> tuple[int, int]:
         """After round t. Returns a fault or 0, and how many rewards the policy has now seen."""
         return player.call((LEARN, t, *place)), t + 1
 
@@ -29,7 +31,9 @@ class LateFeedback(Feedback):
     length: int
     notes: int  # whether the policy wants to hear of pulls whose rewards are still out
 
-    def deliver(self, world: World, player: Kernel, place: Place, t: int, seen: int) -> tuple[int, int]:
+    def deliver(
+        self, world: World, player: Kernel, place: Place, t: int, seen: int
+    ) -> tuple[int, int]:
         block, fault = open_block(*place), 0
         first = self.start + t % self.length * block.lanes * 3
         for lane in range(block.lanes):

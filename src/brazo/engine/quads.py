@@ -75,7 +75,7 @@ def _totals(builder: Any, quads: Any) -> Any:
 
     a, b, c, d = cgutils.unpack_tuple(builder, quads)
     pairs = (fold(p, q, [0, 4, 2, 6], [1, 5, 3, 7]) for p, q in ((a, b), (c, d)))
-    return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])  # type: ignore[call-arg]
+    return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])
 
 
 def _sums_before(builder: Any, value: Any) -> Any:

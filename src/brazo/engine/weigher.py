@@ -26,7 +26,9 @@ class Weigher(Player):
     def start(self, block: Block) -> None:
         for lane in range(block.lanes):
             if block.survey_at[lane] == 0:  # as the run was seated
-                run_of(block, self.policy, lane, self.memory).memory[self.policy.context_words :] = 0.0
+                run_of(block, self.policy, lane, self.memory).memory[
+                    self.policy.context_words :
+                ] = 0.0
                 block.survey_at[lane] = NEVER
 
     def odds(self, block: Block, t: int) -> None:

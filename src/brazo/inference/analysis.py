@@ -1,6 +1,5 @@
 """`analyze`: a verdict that holds under adaptive assignment, peeking and drift."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +20,7 @@ from brazo.inference.log import Log, read_log
 from brazo.inference.verdict import Analysis, ArmSummary, Gap
 from brazo.problems.evidence import draw_means
 from brazo.tables.table import FileOptions
+from brazo.text import call_text
 
 ALL_DRAWS = 1_200_000
 Split = Sequence[float] | Mapping[str, float]
@@ -102,6 +102,11 @@ def analyze(
     ]
     if log.scored and log.chances is None and (log.surplus < 0).any():
         warnings.append("Such an arm gets no interval; give --time, or every arm's probability.")
+    if log.personalised:
+        warnings.append(
+            "Arms were chosen by context, so plain means are of different people. A difference is "
+            "between giving everyone one arm or the other; use evaluate for who should get which."
+        )
     if not method.ready.all():
         warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
     analysis = Analysis(
@@ -124,12 +129,6 @@ def analyze(
     )
     analysis.code = call_text("analyze", table, {**columns, **settings, **vars(reading)})
     return analysis
-
-
-def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
-    source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
-    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
-    return f"bz.{function}({', '.join([source, *listed])})"
 
 
 def shares(log: Log, given: Split) -> np.ndarray:
@@ -167,12 +166,16 @@ def _method(log: Log, fixed: bool) -> str:
         "No probabilities or times were given, so this assumes that the arms' means did not drift."
     )
     if log.scored:
-        used = "every arm's probability" if log.chances else "inverse-probability scores"
+        used = (
+            "every arm's probability"
+            if log.chances and not log.personalised
+            else "inverse-probability scores"
+        )
         how = f"They use {used}; under drift, a difference is its weighted average over time."
     elif log.times is not None:
         how = (
             "Arms are compared within periods, assuming a steady split in each; under drift, a "
             "difference is its weighted average over time."
         )
-    exact = log.binary and log.chances is not None and log.shuffled
+    exact = log.binary and log.chances is not None and log.shuffled and not log.personalised
     return f"Intervals hold however often you look{'' if exact else ', in large samples'}. {how}"

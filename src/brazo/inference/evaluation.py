@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +12,17 @@ import polars as pl
 from scipy import special
 
 from brazo.checks import checked_alpha, checked_seed, distribution
+from brazo.context.columns import feature_roles
+from brazo.context.segments import segment_table
 from brazo.document import Answer, Document, Grid, finite
 from brazo.errors import InputError
 from brazo.inference import checks
-from brazo.inference.analysis import call_text
 from brazo.inference.log import Log, probabilities, read_log
 from brazo.inference.verdict import span
+from brazo.policies.base import Policy
 from brazo.policies.lookup import PolicyLike, resolve
 from brazo.tables.table import FileOptions
-from brazo.text import figure, quoted
+from brazo.text import call_text, figure, quoted
 
 if TYPE_CHECKING:
     from brazo.report.page import Page
@@ -32,6 +34,12 @@ TITLES = {
     "snips": "Self-normalised",
     "ips": "Inverse probability",
     "replay": "Replay",
+}
+ONE_TARGET = "Give one of --target, --target-column, --target-probability, --policy and --context."
+PAID = {
+    True: "Context paid",
+    False: "Context did not pay",
+    None: "The log cannot tell whether context paid",
 }
 NOTHING = (math.nan,) * 3
 
@@ -45,17 +53,32 @@ class Evaluation(Answer):
     warnings: list[str] = field(default_factory=list)
     mean_weight: float = math.nan
     code: str = ""
+    # For a policy learned from context: the agent, whom it favours, and what it gains over one arm.
+    agent: Any = None
+    segments: list[dict[str, Any]] = field(default_factory=list)
+    gain: dict[str, Any] | None = None
 
     def answer(self) -> str:
         value, low, high = self.estimates.get("dr") or self.estimates["replay"]
         if math.isnan(value):
             return "The target's reward cannot be estimated from this log."
+        who = "On held-out rows, the learned policy" if self.agent else "The target"
         return (
-            f"The target would have earned about {figure(value)} a round "
+            f"{who} would have earned about {figure(value)} a round "
             f"({100 * (1 - self.alpha):g}% interval: {span(low, high)}); the log earned "
             f"{figure(self.logged_mean)}."
-            + " See the warnings before you trust it."
-            * bool(self.warnings)
+            + self._gain()
+            + " See the warnings before you trust it." * bool(self.warnings)
+        )
+
+    def _gain(self) -> str:
+        if not (gain := self.gain):
+            return ""
+        if gain["low"] == gain["high"] == 0:
+            return f" It found no use for context, and always plays {quoted(gain['versus'])}."
+        return (
+            f" {PAID[gain['paid']]}: against always playing {quoted(gain['versus'])}, the "
+            f"difference is {figure(gain['estimate'])} ({span(gain['low'], gain['high'])})."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,6 +91,7 @@ class Evaluation(Answer):
             "mean_weight": finite(self.mean_weight),
             "logged_mean": self.logged_mean,
             "warnings": self.warnings,
+            **({"context": self.gain, "segments": self.segments} if self.agent else {}),
         }
 
     def _known(self) -> list[tuple[str, float, float, float]]:
@@ -76,7 +100,8 @@ class Evaluation(Answer):
     def _tables(self) -> list[Grid]:
         rows = [[name, figure(value), span(low, high)] for name, value, low, high in self._known()]
         caption = f"Effective sample size: {self.effective_n:,.1f}."
-        return [Grid(["Estimator", "Value", "Interval"], rows, caption)] * bool(rows)
+        tables = [Grid(["Estimator", "Value", "Interval"], rows, caption)] * bool(rows)
+        return tables + ([segment_table(self.segments)] if self.segments else [])
 
     def describe(self) -> Document:
         return Document([self.answer(), *(f"Warning: {w}" for w in self.warnings), *self._tables()])
@@ -114,6 +139,7 @@ def evaluate(
     target_column: str | None = None,
     target_probability: str | None = None,
     policy: PolicyLike | None = None,
+    context: Sequence[str] | None = None,
     minimize: bool = False,
     alpha: float = 0.05,
     seed: int = 0,
@@ -126,30 +152,50 @@ def evaluate(
     `target` is "uniform", an arm's name, or shares by name. `target_column` holds the arm that the
     target would play in each row, and `target_probability` its probability of the arm that was
     played. `policy` is a learning policy, which is replayed.
+
+    With `context`, the columns of features, a policy is learned from half of the rows and judged
+    on the rest: the one that plays the best prediction of `policy`'s model, by default `auto`'s.
+    That is also what happens with no target on an export that has context.
     """
-    if sum(given is not None for given in (target, target_column, target_probability, policy)) != 1:
-        raise InputError(
-            "Give one of --target, --target-column, --target-probability and --policy."
-        )
+    given = target, target_column, target_probability, policy or context
+    if (targets := sum(item is not None for item in given)) > 1:
+        raise InputError(ONE_TARGET)
     alpha, seed = checked_alpha(alpha), checked_seed(seed)
     columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
     columns.update(target_column=target_column, target_probability=target_probability)
     reading = FileOptions(encoding, decimal, sheet)
-    log = read_log(table, columns, reading)
+    log = read_log(table, {**columns, **(feature_roles(context) if context else {})}, reading)
+    if not targets and not log.has_context:
+        raise InputError(ONE_TARGET)
+    rule = resolve(policy or "auto")
+    personal = policy and log.has_context and rule.with_context().contextual
+    learns = bool(context or not targets or personal)
+    if rule.contextual and not log.has_context:
+        raise InputError(f"{rule} needs features: name their columns with --context.")
     if log.chance is None:
         raise InputError("Evaluation needs each played arm's probability: give --probability.")
     result = Evaluation({}, 0.0, float(log.rewards.mean()), alpha, list(map(str, log.table.notes)))
-    settings = {"policy": policy, "minimize": minimize, "alpha": alpha, "seed": seed}
+    settings = {
+        "policy": policy,
+        "context": context,
+        "minimize": minimize,
+        "alpha": alpha,
+        "seed": seed,
+    }
     result.code = call_text(
         "evaluate", table, {"target": target, **columns, **settings, **vars(reading)}
     )
     try:
-        if policy is None:
+        if learns:
+            _learn(result, log, log.chance, rule, minimize, seed)
+        elif policy is None:
             _weigh(result, log, log.chance, _target(log, target), seed)
         else:
-            _replay(result, log, log.chance, policy, minimize, seed)
+            _replay(result, log, log.chance, rule, minimize, seed)
     except NoOverlap as reason:
-        result.estimates = dict.fromkeys(["replay"] if policy else ["dr", "snips", "ips"], NOTHING)
+        result.estimates = dict.fromkeys(
+            ["replay"] if policy and not learns else ["dr", "snips", "ips"], NOTHING
+        )
         result.warnings.append(f"Cannot be estimated: {reason}.")
     result.warnings += checks.traffic(log, None)
     return result
@@ -218,10 +264,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
         if ((chance >= 1) & (values < 1)).any():
             raise NoOverlap("the log was certain of an arm where the target is not")
         weights = values / chance
-    if not weights.any():
-        raise NoOverlap("the target never agrees with the log")
-    total, z = weights.sum(), -special.stdtrit(max(rows - 1, 1), result.alpha / 2)
-    snips = float(weights @ rewards / total)
+    total, snips = weights.sum(), _self_normalised(weights, rewards)
     # Each row's model of the arms' means is fitted on the other folds, and leans on `snips`.
     fold = np.random.default_rng(seed).integers(FOLDS, size=rows)
     sums = np.stack(
@@ -231,7 +274,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
     with np.errstate(all="ignore"):
         overall = (sums[1].sum(axis=1) / sums[0].sum(axis=1))[:, None]
     overall = np.where(sums[0].sum(axis=1, keepdims=True) > 1e-12 * total, overall, snips)
-    lean = 10 * (weights @ weights) / total
+    lean = 10 * _typical(weights)
     model = (
         (sums[1] + lean * overall) / (sums[0] + lean)
         if kind != "chance"
@@ -242,18 +285,84 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
         if kind == "arm"
         else (model @ values if kind == "shares" else model[:, 0])[fold]
     )
+    _estimate(result, weights, rewards, direct + weights * (rewards - model[fold, log.arms]))
+
+
+def _learn(
+    result: Evaluation, log: Log, chance: np.ndarray, rule: Policy, minimize: bool, seed: int
+) -> None:
+    from brazo.inference.learning import learn_policy  # imports numba
+
+    learned = learn_policy(log, rule, minimize, seed)
+    rows, wanted = learned.rows, np.full(len(chance), -1)
+    wanted[rows], result.agent, result.segments = learned.choices, learned.agent, learned.segments
+    _require_overlap(log, chance, lambda k: wanted == k)
+    rewards, each = log.rewards[rows], np.arange(len(rows))
+
+    def scored(arms: Any) -> tuple[np.ndarray, np.ndarray]:
+        weights = (log.arms[rows] == arms) / chance[rows]
+        predicted = learned.predictions[each, arms]
+        return weights, predicted + weights * (rewards - predicted)
+
+    weights, scores = scored(learned.choices)
+    result.logged_mean = float(rewards.mean())
+    heavy = _typical(1 / chance[rows])  # its rare mistakes may be where the log seldom went
+    _estimate(result, weights, rewards, scores, heavy)
+    try:
+        _require_overlap(log, chance, lambda k: (wanted >= 0) & (k == learned.single))
+    except NoOverlap as reason:
+        result.warnings.append(f"It cannot be compared with one arm for all: {reason}.")
+        return
+    surprise = heavy * np.ptp(_ends(rewards)) / 2 * (learned.choices != learned.single).any()
+    differences = scores - scored(learned.single)[1]
+    estimate, low, high = _interval(differences, result.alpha, (surprise, surprise))
+    better, worse = (high < 0, low > 0) if minimize else (low > 0, high < 0)
+    result.gain = {"versus": log.names[learned.single], "estimate": estimate, "low": low}
+    result.gain |= {"high": high, "paid": True if better else False if worse else None}
+
+
+def _self_normalised(weights: np.ndarray, rewards: np.ndarray) -> float:
+    if not weights.any():
+        raise NoOverlap("the target never agrees with the log")
+    return float(weights @ rewards / weights.sum())
+
+
+def _interval(scores: np.ndarray, alpha: float, surprises: Any) -> tuple[float, float, float]:
+    """`surprises` is how far down and up one unexpected reward would move a score.
+
+    As in Wilson's interval, each end allows for such rewards even if the log has shown none.
+    """
+    rows, mean = len(scores), float(scores.mean())
+    error = scores.std(ddof=1) / math.sqrt(rows) if rows > 1 else math.inf
+    z = float(-special.stdtrit(max(rows - 1, 1), alpha / 2))
+    down, up = (z * (z * s / (2 * rows) + math.hypot(error, z * s / (2 * rows))) for s in surprises)
+    return mean, float(mean - down), float(mean + up)
+
+
+def _typical(weights: np.ndarray) -> float:
+    return float(weights @ weights / weights.sum())
+
+
+def _ends(rewards: np.ndarray) -> tuple[float, float]:
+    binary = ((rewards == 0) | (rewards == 1)).all()
+    return (0.0, 1.0) if binary else (float(rewards.min()), float(rewards.max()))
+
+
+def _estimate(
+    result: Evaluation,
+    weights: np.ndarray,
+    rewards: np.ndarray,
+    doubly_robust: np.ndarray,
+    heavy: float = 0.0,
+) -> None:
+    snips, total, rows = _self_normalised(weights, rewards), weights.sum(), len(weights)
     scores = {
-        "dr": direct + weights * (rewards - model[fold, log.arms]),
+        "dr": doubly_robust,
         "snips": snips + weights * (rewards - snips) * (rows / total),
         "ips": weights * rewards,
     }
-    for name, score in scores.items():
-        reach = z * score.std(ddof=1) / math.sqrt(rows) if rows > 1 else math.inf
-        result.estimates[name] = (
-            float(score.mean()),
-            float(score.mean() - reach),
-            float(score.mean() + reach),
-        )
+    surprises = max(heavy, _typical(weights)) * abs(np.array(_ends(rewards)) - snips)
+    result.estimates = {k: _interval(score, result.alpha, surprises) for k, score in scores.items()}
     result.effective_n, result.mean_weight = (
         float(total**2 / (weights @ weights)),
         float(total / rows),
@@ -279,11 +388,10 @@ def _doubts(result: Evaluation, weights: np.ndarray, rewards: np.ndarray) -> lis
 
 
 def _replay(
-    result: Evaluation, log: Log, chance: np.ndarray, policy: PolicyLike, minimize: bool, seed: int
+    result: Evaluation, log: Log, chance: np.ndarray, rule: Policy, minimize: bool, seed: int
 ) -> None:
     from brazo.inference.replay import replay  # imports numba
 
-    rule = resolve(policy)
     if rule.clairvoyant:
         raise InputError("The oracle needs the true means, which a log does not have.")
     _require_overlap(log, chance, lambda k: True)
@@ -293,6 +401,6 @@ def _replay(
     reach = -special.ndtri(result.alpha / 2) * error
     result.estimates["replay"], result.effective_n = (value, value - reach, value + reach), rounds
     result.warnings.append(
-        f"Replay covers the policy's first {rounds:,} rounds; it would earn more per round "
-        "over more."
+        f"Replay covers the policy's first {rounds:,} rounds; over more, its earnings per "
+        "round may differ."
     )

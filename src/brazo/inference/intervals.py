@@ -87,7 +87,8 @@ class Anytime:
         self.log, self.risk, self.ready = log, risk, readiness(log)
         self.scale: Any = log.jump
         self.contrast: Callable[[int], Contrast] = self._within_periods
-        if log.chances is not None:
+        # Weighing by both arms' chances would favour the requests for which they are level.
+        if log.chances is not None and not log.personalised:
             self.contrast = self._weighted
         elif log.scored and log.chance is not None:
             self.contrast = self._inverse
@@ -102,6 +103,9 @@ class Anytime:
         known = self.ready & self.ready[arm]
         if self.contrast == self._inverse:  # scores say nothing of times when an arm was absent
             known = known & (self.log.surplus >= 0) & (self.log.surplus[arm] >= 0)
+            if self.log.chances is not None:
+                offered = np.array([chances.min() > 0 for chances in self.log.chances])
+                known = known & offered & offered[arm]
         return anytime_differences(self.contrast(arm), scale, known, self.log.binary, self.risk)
 
     def _within_periods(self, arm: int) -> Contrast:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brazo.context.columns import EXPORTED, ROLE, feature_roles
 from brazo.errors import InputError, choices
 from brazo.inference.boundary import radius
 from brazo.tables.header import Wanted
@@ -34,6 +35,11 @@ class Log:
     chance: np.ndarray | None = None  # of the arm played
     chances: list[np.ndarray] | None = None  # of each arm
     times: np.ndarray | None = None  # ranks
+    personalised: bool = False  # whether probabilities depend on logged context
+
+    @property
+    def has_context(self) -> bool:
+        return any(role.startswith(ROLE) for role in self.table.wanted)
 
     @cached_property
     def binary(self) -> bool:
@@ -163,13 +169,17 @@ def read_log(source: Any, columns: Mapping[str, str | None], options: FileOption
     own = all(columns.get(role) is None for role in ("arm", "reward"))
     named = {**columns, **({"arm": "arm", "reward": "reward"} if own else {})}
 
+    exported: list[str] = []
+
     def optional(header: Iterable[str]) -> dict[str, str]:
         cells = [cell.strip() for cell in header]
         found = {
             f"chance of {m[1]}": cell for cell in cells if (m := CHANCE_COLUMN.fullmatch(cell))
         }
         usual = {cell.lower(): cell for cell in cells if own and cell.lower() in OWN_COLUMNS}
-        return {**found, **usual}
+        exported[:] = [cell for cell in cells if cell.startswith(EXPORTED)]
+        chosen = not own or any(role.startswith(ROLE) for role in columns)
+        return {**found, **usual, **(feature_roles(exported) if exported and not chosen else {})}
 
     table = read_observations(source, named, options, optional)
     arms, names = table.labels("arm")
@@ -179,6 +189,8 @@ def read_log(source: Any, columns: Mapping[str, str | None], options: FileOption
     if "time" in table.wanted:
         log.times = time_ranks(table, "time")
     _read_chances(log, table.wanted)
+    if exported and log.chance is not None:
+        log.personalised = any(np.ptp(c[c > 0]) > 0 for c in log.chances or [log.chance])
     return log
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,11 +16,11 @@ from brazo.errors import InputError
 from brazo.lab import summary
 from brazo.lab.groups import GroupedResult
 from brazo.lab.results import Difference, Result
-from brazo.lab.simulation import DEFAULT_POLICIES, simulate
+from brazo.lab.simulation import DEFAULT_POLICIES, WITHOUT_CONTEXT, simulate, usual_policies
 from brazo.policies.lookup import Policies, labelled
 from brazo.problems.evidence import ESTABLISHED, Evidence
 from brazo.problems.problem import Problem
-from brazo.text import Text, figure, percent, quoted
+from brazo.text import Text, call_text, figure, percent, quoted
 
 if TYPE_CHECKING:
     from brazo.report.page import Page
@@ -195,13 +194,15 @@ class Comparison(Answer):
 
 def compare(
     data: Any,
-    policies: Policies = DEFAULT_POLICIES,
+    policies: Policies | None = None,
     *,
     arm: str | None = None,
     reward: str | None = None,
     trials: str | None = None,
     group: str | None = None,
     columns: Sequence[str] | None = None,
+    label: str | None = None,
+    context: Sequence[str] | None = None,
     minimize: bool = False,
     horizon: int | None = None,
     runs: int | None = None,
@@ -218,30 +219,48 @@ def compare(
 
     With `trials`, each row holds `reward` successes in `trials` tries. With `group`, each group
     is a problem of its own. The default horizon is the number of observations. With `columns`,
-    each row instead holds every arm's reward for one round, as in a `RewardTable`.
+    each row instead holds every arm's reward for one round, as in a `RewardTable`. With
+    `label`, or with `columns` and `context`, the file is a `ContextTable`.
     """
-    chosen = labelled(policies)
     timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
+    roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
+    reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
+    layout: dict[str, Any] = {"columns": columns, "label": label, "context": context}
+    chosen = labelled(DEFAULT_POLICIES if policies is None else policies)
+
+    def code(result: Outcome) -> str:
+        options = {"policies": list(result), **roles, **layout, "minimize": minimize}
+        options |= {"horizon": horizon, "runs": result.runs, "delay": delay, "batch": batch}
+        return call_text("compare", data, {**options, "seed": seed, **reading})
+
+    def whole(problem: Problem) -> Result:
+        some = labelled(usual_policies(problem)) if policies is None else chosen
+        if problem.features and all(p.with_context().contextual for p in some.values()):
+            some = {**some, **labelled(WITHOUT_CONTEXT)}  # to tell whether context paid
+        return simulate(problem, some, horizon, runs, seed, threads, **timing)
 
     if isinstance(data, Problem):
         if minimize and not data.minimize:
             raise InputError("For a problem, set minimize=True where you make it.")
-        return Comparison(simulate(data, chosen, horizon, runs, seed, threads, **timing))
+        return Comparison(whole(data), notes=list(getattr(data, "notes", ())))
 
-    from brazo.problems.observed import evidence_by_group, reward_table  # these import Polars
+    from brazo.problems.context_table import ContextTable  # these import Polars
+    from brazo.problems.observed import evidence_by_group, reward_table
     from brazo.tables.observations import read_observations
     from brazo.tables.table import FileOptions
 
-    roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
-    reading = FileOptions(encoding, decimal, sheet)
-    if columns:
-        if any(roles.values()):
-            raise InputError("Give --columns, or --arm and --reward, but not both.")
-        adversary, notes = reward_table(data, columns, reading, minimize)
-        return Comparison(
-            simulate(adversary, chosen, horizon, runs, seed, threads, **timing), notes=notes
+    if any(layout.values()) and any(roles.values()):
+        raise InputError(
+            "Give --arm and --reward, or --columns or --label, but not both. For a log with "
+            "--context, use evaluate."
         )
-    table = read_observations(data, roles, reading)
+    if label is not None or context is not None:
+        requests = ContextTable(data, **layout, minimize=minimize, **reading)
+        return Comparison(found := whole(requests), notes=list(requests.notes), code=code(found))
+    if columns:
+        adversary, notes = reward_table(data, columns, FileOptions(**reading), minimize)
+        return Comparison(found := whole(adversary), notes=notes, code=code(found))
+    table = read_observations(data, roles, FileOptions(**reading))
     evidence = evidence_by_group(table, minimize)
 
     problems: Any = {name: item.problem for name, item in evidence.items()}
@@ -254,11 +273,4 @@ def compare(
         return simulate(problems, some, rounds, runs, seed, threads, **timing)
 
     result = play(problems, runs)
-    source = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "table"
-    options = {**roles, "minimize": minimize, "horizon": horizon, "runs": result.runs}
-    options.update(
-        delay=delay, batch=batch, seed=seed, encoding=encoding, decimal=decimal, sheet=sheet
-    )
-    listed = ", ".join(f"{key}={value!r}" for key, value in options.items() if value is not None)
-    code = f"bz.compare({source}, {list(chosen)}, {listed})"
-    return Comparison(result, evidence, table.notes, quoted(str(reward)), play, code)
+    return Comparison(result, evidence, table.notes, quoted(str(reward)), play, code(result))

@@ -97,8 +97,7 @@ class Job:
 
     def _require_memory(self, threads: int, memory: int) -> None:
         kept = sum(
-            self.runs * (problem.arms * (1 + problem.changes) + 3)
-            for problem in self.problems
+            self.runs * (problem.arms * (1 + problem.changes) + 3) for problem in self.problems
         )
         kept += 2 * self.marks.size * self.kept_runs
         widest = max(problem.arms for problem in self.problems)
@@ -113,7 +112,7 @@ class Job:
                 known = self.horizons[batch[0]], first.features, first.traits
                 bound = policy.bound_to(Setting(first.family, first.names, *known))
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
-                yield self._world(batch), self.make_player(bound), self._board(label, batch)
+                yield self._world(batch), self.make_player(bound), self._board(label, bound, batch)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         # A parameter that is text may name an arm.
@@ -145,7 +144,7 @@ class Job:
         )
         return cast("World", problems[0].world(world, self.horizons[batch[0]]))
 
-    def _board(self, label: str, batch: list[int]) -> Scoreboard:
+    def _board(self, label: str, policy: Policy, batch: list[int]) -> Scoreboard:
         shape, first = (len(batch), self.runs), self.problems[batch[0]]
         board = Scoreboard(
             regret=np.full(shape, np.nan),
@@ -159,4 +158,5 @@ class Job:
             self.outcomes[i][label] = PolicyResult(
                 label, self.problems[i], self.marks[i], board, row
             )
+            self.outcomes[i][label].contextual = policy.contextual
         return board

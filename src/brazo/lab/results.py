@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from brazo.checks import number
 from brazo.document import Answer, Document, finite
 from brazo.errors import choices
-from brazo.lab.summary import describe
+from brazo.lab.summary import context_gain, describe
 from brazo.lab.tidy import Tidy, tidy_columns
 
 if TYPE_CHECKING:
@@ -105,6 +105,8 @@ def standard_error(values: np.ndarray) -> Any:
 
 class PolicyResult(Outcome):
     """`regret` has each run's final regret, and `pulls` each run's count for each arm."""
+
+    contextual = False  # whether the policy chose by context
 
     def __init__(
         self, name: str, problem: Problem, marks: np.ndarray, board: Scoreboard, row: int
@@ -221,7 +223,8 @@ class Result(Outcomes[PolicyResult]):
         return next(iter(self.values())).horizon
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.describe_problem(), **super().to_dict()}
+        gain = {"context": context_gain(self)} if self.problem.features else {}
+        return {**self.describe_problem(), **super().to_dict(), **gain}
 
     def describe_problem(self) -> dict[str, Any]:
         """Where each run has its own arms, means and gaps are averages, and there is no bound."""

@@ -20,6 +20,8 @@ from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 
 DEFAULT_POLICIES = ("auto", "thompson", "kl-ucb", "ucb1", "epsilon-greedy", "greedy", "round-robin")
+CONTEXT_POLICIES = ("auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb")
+WITHOUT_CONTEXT = "auto:context=false"
 MAX_HORIZON = 10**12
 MAX_THREADS = 1024
 WORK_BUDGET = 400_000_000  # arm-rounds for each policy, when the number of runs is left open
@@ -29,7 +31,7 @@ USUAL_RUNS, FEWEST_RUNS, FEWEST_GROUP_RUNS = 1000, 16, 4
 @overload
 def simulate(
     problem: Problem | str,
-    policies: Policies = ...,
+    policies: Policies | None = ...,
     horizon: int | None = ...,
     runs: int | None = ...,
     seed: int = ...,
@@ -42,7 +44,7 @@ def simulate(
 @overload
 def simulate(
     problem: Mapping[str, Problem],
-    policies: Policies = ...,
+    policies: Policies | None = ...,
     horizon: int | Mapping[str, int] | None = ...,
     runs: int | None = ...,
     seed: int = ...,
@@ -54,7 +56,7 @@ def simulate(
 ) -> GroupedResult: ...
 def simulate(
     problem: Problem | str | Mapping[str, Problem],
-    policies: Policies = DEFAULT_POLICIES,
+    policies: Policies | None = None,
     horizon: int | Mapping[str, int] | None = None,
     runs: int | None = None,
     seed: int = 0,
@@ -85,12 +87,24 @@ def simulate(
     lag = Lag(whole("delay", delay, 0), whole("batch", batch))
     threads = thread_count(threads)
     job = Job(
-        problems, horizons, labelled(policies), _runs(runs, problems, horizons), seed, lag=lag
+        problems,
+        horizons,
+        labelled(usual_policies(problems[0]) if policies is None else policies),
+        _runs(runs, problems, horizons),
+        seed,
+        lag=lag,
     )
     results = job.run(threads, progress)
     if isinstance(problem, Mapping):
         return GroupedResult(dict(zip(map(str, groups), results, strict=True)))
     return results[0]
+
+
+def usual_policies(problem: Problem) -> tuple[str, ...]:
+    if not problem.features:
+        return DEFAULT_POLICIES
+    fitting = (name for name in CONTEXT_POLICIES if problem.family.binary or "logistic" not in name)
+    return *fitting, WITHOUT_CONTEXT, "thompson"
 
 
 def thread_count(threads: int | None) -> int:
@@ -103,10 +117,15 @@ def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:
     return int(np.clip(affordable // 16 * 16, fewest, USUAL_RUNS))
 
 
+def _breadth(problem: Problem) -> int:
+    """The number of plain arms that would cost as much in each round."""
+    return problem.arms * (1 + (problem.features and 20 + problem.features**2 // 20))
+
+
 def _runs(runs: int | None, problems: Sequence[Problem], horizons: Sequence[int]) -> int:
     rows = {len(problem.means) for problem in problems if problem.means.ndim == 2}
     if runs is None:
-        runs = min(rows) if rows else default_runs([p.arms for p in problems], horizons)
+        runs = min(rows) if rows else default_runs(list(map(_breadth, problems)), horizons)
     runs = whole("runs", runs)
     if rows - {runs}:
         raise InputError(

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from brazo.document import Document, Grid
+from brazo.document import Document, Grid, finite
 from brazo.problems.changing import Phased
+from brazo.problems.contextual import ContextProblem
 from brazo.text import Numeral, Text, distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ LISTED_ARMS = 12
 
 
 def describe(result: Any) -> Document:
-    document = Document([verdict(result), policy_table(result)])
+    document = Document([verdict(result), *context_verdict(result), policy_table(result)])
     if hasattr(result, "problem") and result.problem.means.ndim == 1:
         document += [arm_table(result.problem), bound_note(result.problem)]
     return document
@@ -29,6 +30,8 @@ def loss(result: Any, unit: str | None = None) -> Text:
     """The best policy's regret, in the user's units."""
     regret = figure(result[result.best].mean, 3)
     amount = Text("{regret} in {unit}", regret=regret, unit=unit or Text("total reward"))
+    if getattr(getattr(result, "problem", None), "labelled", False):
+        amount = Text("{regret} mistakes", regret=regret)
     if hasattr(result, "groups"):
         return Text("{amount} per group, over {n:,} groups", amount=amount, n=len(result.groups))
     return Text("{amount} over {n:,} rounds", amount=amount, n=result.horizon)
@@ -62,6 +65,41 @@ def verdict(result: Any, unit: str | None = None) -> Text:
     )
 
 
+def context_gain(result: Any) -> dict[str, Any] | None:
+    """The best policy that uses context against the best that does not, if both were run."""
+    if not getattr(getattr(result, "problem", None), "features", 0):
+        return None
+    ranked = sorted((k for k in result if k.lower() != "oracle"), key=lambda k: result[k].mean)
+    aware, blind = (next((k for k in ranked if result[k].contextual == c), None) for c in (1, 0))
+    if aware is None or blind is None:
+        return None
+    _, _, saved, low, high = result.difference(blind, aware)
+    found = {"with": aware, "without": blind, "saved": saved, "low": finite(low)}
+    return {**found, "high": finite(high), "paid": True if low > 0 else False if high < 0 else None}
+
+
+def context_verdict(result: Any) -> list[Text]:
+    if not (gain := context_gain(result)):
+        return []
+    _, _, saved, low, high = result.difference(gain["without"], gain["with"])
+    opening = {
+        True: Text("Context paid"),
+        False: Text("Context did not pay"),
+        None: Text("These runs cannot tell whether context paid"),
+    }[gain["paid"]]
+    sentence = Text(
+        "{opening}: {aware} saves {saved} (95% interval {low} to {high}) against {blind}, the best "
+        "policy without it.",
+        opening=opening,
+        aware=quoted(gain["with"]),
+        blind=quoted(gain["without"]),
+        saved=figure(saved, 3),
+        low=figure(low, 3),
+        high=figure(high, 3),
+    )
+    return [sentence]
+
+
 def policy_table(result: Outcomes[Any]) -> Grid:
     behind = {
         d.policy: Numeral(f"{figure(d.estimate, 3)} ± {figure(d.high - d.estimate, 2)}")
@@ -88,6 +126,8 @@ def policy_table(result: Outcomes[Any]) -> Grid:
     rival = Text("always playing the best arm")
     if isinstance(getattr(result, "problem", None), Phased):
         rival = Text("playing each round's best arm")
+    if getattr(getattr(result, "problem", None), "features", 0):
+        rival = Text("playing each request's best arm")
     caption = Text(
         "Regret is reward lost against {rival}. Runs: {runs:,}; seed: {seed}.",
         rival=rival,
@@ -116,6 +156,8 @@ def arm_table(problem: Problem, counts: np.ndarray | None = None, most: int = LI
         columns[Text("Observed")] = [Numeral(f"{count:,}") for count in counts[shown]]
     columns[Text("Mean")] = distinct_figures(problem.means[shown].tolist())
     columns[Text("Gap")] = [figure(gap) for gap in problem.gaps[shown]]
+    if isinstance(problem, ContextProblem):
+        columns[Text("Best for")] = [percent(share) for share in problem.best_shares[shown]]
     if problem.has_bound:
         columns[Text("KL")] = [figure(kl) for kl in problem.divergences[shown]]
         columns[Text("Gap / KL")] = [figure(term) for term in problem.lai_robbins_terms()[shown]]
@@ -144,6 +186,8 @@ def hardest_arm(problem: Problem) -> Text:
 
 
 def bound_note(problem: Problem) -> Text:
+    if problem.features:
+        return Text("Means and gaps are averages over requests, and no Lai-Robbins bound applies.")
     if problem.changes:
         return Text(
             "The arms change, so means and gaps are averages, and no Lai-Robbins bound applies."

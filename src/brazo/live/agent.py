@@ -7,23 +7,27 @@ import math
 import os
 import secrets
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from brazo.checks import checked_seed, number, whole
+from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
 from brazo.engine.session import NO_ARM, PLAY, TAKE
 from brazo.errors import InputError, choices
 from brazo.files import replacing
+from brazo.live.context_run import ContextRun, contextual
 from brazo.live.rewards import checked_reward, distinct, family_for
 from brazo.live.run import LiveRun, bits, with_floor
 from brazo.policies.base import Setting
 from brazo.policies.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
 
-FORMAT = 1
+FORMAT = 2
+WAITING = ("_asked", "_last_context", "_overlapped")
 REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
 
 
@@ -31,7 +35,8 @@ class Agent:
     """Runs the same compiled policy as `simulate`. It is not thread-safe; `open` is.
 
     `reward` is "binary", "count", "duration" or "real"; a `sigma` makes real rewards Gaussian.
-    `floor` is each eligible arm's least probability.
+    `floor` is each eligible arm's least probability. With `auto` or a contextual policy, calls
+    take a `context`, a dict of the request's features; `arm_features` has such a dict by arm.
     """
 
     def __init__(
@@ -45,6 +50,7 @@ class Agent:
         floor: float = 0.0,
         horizon: int | None = None,
         seed: int | None = None,
+        arm_features: Mapping[Any, Any] | None = None,
     ) -> None:
         self.policy, self.arms = resolve(policy), distinct(arms, MAX_ARMS)
         self.settings: dict[str, Any] = {
@@ -54,30 +60,49 @@ class Agent:
             "floor": number("floor", floor, 0, 1 / len(self.arms)),
             "horizon": None if horizon is None else whole("horizon", horizon),
             "seed": secrets.randbits(63) if seed is None else checked_seed(seed),
+            "arm_features": checked_arm_features(arm_features, self.arms),
         }
         self._t = self._seen = 0
         self._retired: set[int] = set()
-        self._start()
+        self._start(self.policy.contextual or bool(arm_features))
 
-    def _start(self) -> None:
+    def _start(self, personal: bool) -> None:
         settings, names = self.settings, list(map(str, self.arms))
         self._family = family_for(
             settings["reward"], settings["minimize"], settings["sigma"], len(names)
         )
         key = int(np.random.SeedSequence(settings["seed"]).generate_state(1, np.uint64)[0])
-        self._run = run = LiveRun(
-            self.policy, Setting(self._family, names, settings["horizon"] or math.inf), key
-        )
+        traits = arm_traits(settings["arm_features"], names)
+        setting = Setting(self._family, names, settings["horizon"] or math.inf, 0, traits)
+        self._personal = ContextRun(contextual(self.policy), setting, key) if personal else None
+        self._run = run = self._personal or LiveRun(self.policy, setting, key)
+        self._asked = 0  # choices that await a reward
+        self._last_context: Any = None  # what the latest was for, and
+        self._overlapped = False  # whether another was waiting then
         self._call, self._contents = run.call, run.contents
         self._numbers = {arm: k for k, arm in enumerate(self.arms)}
         self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
         self._chances: list[deque[float]] = []
-        if run.policy.overrides("learn"):
+        if run.policy.overrides("learn") and not personal:
             self._chances = [deque(maxlen=REMEMBERED_CHOICES) for _ in names]
         self._bits: dict[float, int] = {
             r: bits(self._oriented(r)) for r in (0, 1) if self._family.binary and not self._chances
         }
         self._simple = False  # whether the engine can choose unaided
+
+    def _personalise(self) -> ContextRun:
+        if not self._personal:
+            if self._seen and contextual(self.policy):
+                raise InputError(
+                    "This agent has learned without context. Pass it from the first call on, as "
+                    "context={} where there is none."
+                )
+            self._start(True)
+        return cast("ContextRun", self._personal)
+
+    def _show(self, context: Any) -> None:
+        if context is not None or self._personal:
+            self._personalise().show(context, False)
 
     def _oriented(self, reward: float) -> float:
         return self._family.offset + self._family.sign * reward
@@ -103,8 +128,12 @@ class Agent:
             raise InputError("No arm is eligible.")
         return mask
 
-    def choose(self, eligible: Iterable[Any] | None = None) -> Any:
+    def choose(self, eligible: Iterable[Any] | None = None, *, context: Any = None) -> Any:
         """An arm to play, from `eligible` if that is given."""
+        if context is not None or self._personal:
+            (model := self._personal or self._personalise()).show(context, False)
+            self._contents, self._last_context = model.contents, model.request
+            self._overlapped, self._asked = self._asked > 0, self._asked + 1
         if eligible is None and self._simple:
             inverted = self._call(self._contents, PLAY, self._t, self._held, self._held_bits, 0, 0)
             self._held = NO_ARM
@@ -130,9 +159,12 @@ class Agent:
         self._t += 1
         return self.arms[arm]
 
-    def learn(self, arm: Any, reward: float, probability: float | None = None) -> None:
+    def learn(
+        self, arm: Any, reward: float, probability: float | None = None, *, context: Any = None
+    ) -> None:
         """Take in one reward. EXP3 and its like weigh it by `probability`, which is by default
-        that of the arm's oldest choice still without a reward.
+        that of the arm's oldest choice still without a reward. `context` is the one that the arm
+        was chosen for; it can be left out where each choice gets its reward before the next.
         """
         try:
             number_, reward_bits = self._numbers[arm], self._bits[reward]
@@ -146,65 +178,115 @@ class Agent:
                 waiting = self._chances[number_]
                 oldest = waiting.popleft() if waiting else 1 / len(self.arms)
                 self._settle().column("probability")[0] = given or oldest
-        if self._held != NO_ARM:
-            self._settle()
-        self._held, self._held_bits = number_, reward_bits
+        if context is not None or self._personal:
+            run = self._personal or self._personalise()
+            run.show(self._implied_context() if context is None else context, True)
+            run.answer(run.call(run.contents, TAKE, self._t, number_, reward_bits, 0, 0))
+            self._asked = self._asked - 1 if self._asked else 0
+        else:
+            if self._held != NO_ARM:
+                self._settle()
+            self._held, self._held_bits = number_, reward_bits
         self._seen += 1
         if self._seen > self._t:
             self._t = self._seen
+
+    def _implied_context(self) -> Any:
+        if self._asked == 1 and not self._overlapped:
+            return self._last_context
+        if not self._last_context and not len(self._personalise().encoder):
+            return None
+        raise InputError("Give the context that this arm was chosen for.")
 
     def choose_many(self, count: int, eligible: Iterable[Any] | None = None) -> list[Any]:
         eligible = None if eligible is None else list(eligible)
         return [self.choose(eligible) for _ in range(whole("count", count, 0, 10**8))]
 
-    def learn_many(self, arms: Iterable[Any], rewards: Iterable[float]) -> None:
+    def learn_many(
+        self,
+        arms: Iterable[Any],
+        rewards: Iterable[float],
+        *,
+        contexts: Iterable[Any] | None = None,
+    ) -> None:
         """All of them or, if one is refused, none."""
         arms, rewards = list(arms), [checked_reward(self.settings["reward"], r) for r in rewards]
         if len([self._number(arm) for arm in arms]) != len(rewards):
             raise InputError(f"There are {len(arms):,} arms but {len(rewards):,} rewards.")
-        for arm, reward in zip(arms, rewards, strict=True):
-            self.learn(arm, reward)
+        given = [None] * len(arms) if contexts is None else list(map(checked_context, contexts))
+        if len(given) != len(arms):
+            raise InputError(f"There are {len(arms):,} arms but {len(given):,} contexts.")
+        if contexts is not None:
+            self._personalise().encoder.require_room(chain(*given))
+        elif (
+            self._personal and len(arms) > 1 and (self._last_context or len(self._personal.encoder))
+        ):
+            raise InputError("Give the contexts that these arms were chosen for.")
+        for arm, reward, context in zip(arms, rewards, given, strict=True):
+            self.learn(arm, reward, context=context)
 
     def warm_start(
-        self, table: Any, *, arm: str, reward: str, trials: str | None = None
+        self,
+        table: Any,
+        *,
+        arm: str | None = None,
+        reward: str | None = None,
+        trials: str | None = None,
+        context: Sequence[str] | None = None,
     ) -> list[str]:
-        """Learn from a file or frame, as `compare` reads them. Returns notes on rows left out."""
-        from brazo.inference.log import read_log
-        from brazo.tables.table import FileOptions
+        """Learn from a file or frame, as `evaluate` reads them. Returns notes on rows left out."""
+        from brazo.live.sums import pooled
+        from brazo.live.warm_start import read_history  # these import Polars
 
-        log = read_log(table, {"arm": arm, "reward": reward, "trials": trials}, FileOptions())
-        by_text = {str(name): name for name in self.arms}
-        numbers = np.array([self._number(by_text.get(name, name)) for name in log.names])
-        for value in np.unique(log.rewards) if trials is None else (0, 1):
-            checked_reward(self.settings["reward"], value)
-        if self._chances and trials is None:  # such a policy needs the rewards one by one
-            self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
-            return list(log.table.notes)
-        pulls, totals, squares = self._tallies()
-        before, means = pulls[numbers], self._oriented(log.means)  # type: ignore[arg-type]
-        apart = means - totals[numbers] / np.maximum(before, 1)
-        squares[numbers] += log.deviations + apart**2 * before * log.counts / (before + log.counts)
-        pulls[numbers] += log.counts
-        totals[numbers] += (
-            (means * log.counts).round() if self._family.binary else means * log.counts
+        columns, family = {"arm": arm, "reward": reward, "trials": trials}, self._family
+        log, numbers, features = read_history(
+            table, columns, context, self.arms, self.settings["reward"]
         )
-        self._run.set_tallies(pulls, totals, squares)
-        self._seen += int(log.counts.sum())
-        self._t = max(self._t, self._seen)
+        if self._personal or context or (features and self.policy.with_context().contextual):
+            self._study(log, numbers, features, np.arange(len(log.arms)))
+        elif self._chances and trials is None:  # such a policy needs the rewards one by one
+            self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
+        else:
+            tallies, totals = self._tallies().T, self._oriented(log.means) * log.counts  # type: ignore[arg-type]
+            totals = totals.round() if family.binary else totals
+            tallies[numbers] = pooled(tallies[numbers], log.counts, totals, log.deviations)
+            self._run.set_tallies(*tallies.T)
+            self._seen += int(log.counts.sum())
+            self._t = max(self._t, self._seen)
         return list(log.table.notes)
 
+    def _study(self, log: Any, numbers: np.ndarray, features: Any, rows: np.ndarray) -> None:
+        from brazo.live.warm_start import study
+
+        study(self._personalise(), log, numbers, features, rows)
+        self._seen += len(rows)
+        self._t = max(self._t, self._seen)
+
     def _tallies(self) -> np.ndarray:
-        state = self._settle().state()
+        state = self._settle().tallies_state()
         return np.array([state["pulls"], state["total"], state["squares"]])
 
-    def probabilities(self, eligible: Iterable[Any] | None = None) -> dict[Any, float]:
+    def probabilities(
+        self, eligible: Iterable[Any] | None = None, *, context: Any = None
+    ) -> dict[Any, float]:
         """Of the next choice. For a random score other than Thompson's, they are estimated."""
+        self._show(context)
         mask = self._eligible(eligible)
         shares = with_floor(self._settle().shares(self._t, mask), mask, self.settings["floor"])
         return dict(zip(self.arms, shares.tolist(), strict=True))
 
+    def predict(self, context: Any) -> dict[Any, float]:
+        """Each arm's expected reward for this request, by a contextual policy's model."""
+        self._show({} if context is None else context)
+        means = self._family.sign * (self._personalise().expected() - self._family.offset)
+        return dict(zip(self.arms, (means + 0.0).tolist(), strict=True))
+
     def scores(self) -> dict[Any, float]:
         """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""
+        if self._personal:
+            raise InputError(
+                "With context, ask for predict(context) or probabilities(context=...)."
+            )
         run, everything = self._settle(), np.ones(len(self.arms), bool)
         if not (untried := run.untried(everything)).all():
             run.shares(self._t, ~untried, draws=1)
@@ -221,8 +303,8 @@ class Agent:
         rows = zip(self.arms, pulls.tolist(), means.tolist(), strict=True)
         return {arm: {"pulls": n, "mean": mean} for arm, n, mean in rows}
 
-    def add_arm(self, arm: Any) -> None:
-        """Or bring a retired one back. A policy with a memory of its own starts that afresh."""
+    def add_arm(self, arm: Any, features: Any = None) -> None:
+        """Or bring a retired one back. EXP3 and its like start their memory afresh."""
         if arm in self._numbers and self._numbers[arm] in self._retired:
             self._retired.remove(self._numbers[arm])
             return
@@ -233,9 +315,18 @@ class Agent:
             0,
             1 / (len(arms) - len(self._retired)),
         )
-        grown = type(self)(self.policy, arms, **{**self.settings, "floor": 0})
+        known = self.settings["arm_features"] or {}
+        described = {**known, **({} if features is None else {str(arm): features})}
+        if described and not self._personal:
+            self._personalise()
+        grown = type(self)(
+            self.policy, arms, **{**self.settings, "floor": 0, "arm_features": described}
+        )
+        if self._personal:
+            grown._personalise().resume(self._personal.learned())
+        self.settings["arm_features"] = grown.settings["arm_features"]
         grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, 1))))
-        kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired")}
+        kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired", *WAITING)}
         vars(self).update(vars(grown), **kept)
 
     def retire_arm(self, arm: Any) -> None:
@@ -269,6 +360,8 @@ class Agent:
             if state["format"] > FORMAT:
                 raise InputError(f"{path} was saved by a newer Brazo; upgrade to read it.")
             agent = cls(policy or built_in(state["policy"]), state["arms"], **state["settings"])
+            if "model" in state["run"]:
+                agent._personalise()
             agent._run.restore(state["run"])
             agent._t, agent._seen, agent._retired = (
                 int(state["t"]),

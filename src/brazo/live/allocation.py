@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brazo.context.encoder import Context
 from brazo.errors import InputError
+from brazo.live.personal import Personaliser
 from brazo.live.record import Record
 from brazo.live.rewards import family_for
 from brazo.live.run import LiveRun, with_floor
@@ -44,7 +46,8 @@ class Allocator:
     def __init__(self, policy: Policy) -> None:
         self.policy, self.rollbacks = policy, 0
         self.run: LiveRun | None = None
-        self.vectors: dict[tuple[bytes, bool], Vector] = {}
+        self.vectors: dict[object, Vector] = {}
+        self.personaliser = Personaliser(policy)
 
     def shares(self, record: Record, eligible: np.ndarray) -> np.ndarray:
         if self.run is None or self.run.arms != len(record.arms):
@@ -58,30 +61,41 @@ class Allocator:
         shares = self.run.shares(max(round(pulls.sum()), 1), eligible)
         return with_floor(shares, eligible, record.settings.floor)
 
-    def vector(self, record: Record, eligible: np.ndarray, holdout: bool, rollbacks: int) -> Vector:
+    def vector(
+        self,
+        record: Record,
+        eligible: np.ndarray,
+        holdout: bool,
+        context: Context | None,
+        rollbacks: int,
+    ) -> Vector:
         if rollbacks != self.rollbacks or len(self.vectors) > MOST_CACHED:
             self.vectors, self.rollbacks = {}, rollbacks
-        key, closed, start = (
-            (eligible.tobytes(), holdout),
-            record.counts["closed"],
-            time.monotonic(),
-        )
-        if known := self.vectors.get(key):
+        if record.personal and not holdout:
+            shares = self.personaliser.shares(record, eligible, context)
+            if (key := shares.tobytes()) not in self.vectors:
+                self.vectors[key] = _stored(record, shares, None, 0.0)
+            return self.vectors[key]
+        closed, start = record.counts["closed"], time.monotonic()
+        if known := self.vectors.get(kind := (eligible.tobytes(), holdout)):
             minor = closed < NEWS * known.closed and start < known.fresh_until
             if minor or (known.version, known.closed) == (record.version, closed):
                 return known
-        shares = (eligible / eligible.sum() if holdout else self.shares(record, eligible)).tolist()
-        query = "INSERT INTO vectors (probabilities, centre) VALUES (?, ?)"
-        id = record.sql.execute(query, [json.dumps(shares), record.sums.centre()]).lastrowid or 0
-        last = max(k for k, share in enumerate(shares) if share > 0)
-        edges, now = [*accumulate(shares[:last]), np.inf], time.monotonic()
-        fresh_until = now + min(PATIENCE * (now - start), 1.0)
-        self.vectors[key] = Vector(
-            id,
-            dict(zip(record.arms, shares, strict=True)),
-            edges,
-            record.version,
-            closed,
-            fresh_until,
-        )
-        return self.vectors[key]
+        shares = eligible / eligible.sum() if holdout else self.shares(record, eligible)
+        self.vectors[kind] = _stored(record, shares, record.sums.centre(), start)
+        return self.vectors[kind]
+
+
+def _stored(record: Record, chances: np.ndarray, centre: float | None, start: float) -> Vector:
+    shares, query = (
+        chances.tolist(),
+        "INSERT INTO vectors (probabilities, centre) VALUES (?, ?) RETURNING id",
+    )
+    ((id,),) = record.sql.execute(query, [json.dumps(shares), centre]).fetchall()
+    last = max(k for k, share in enumerate(shares) if share > 0)
+    edges, now = [*accumulate(shares[:last]), np.inf], time.monotonic()
+    by_name, fresh_until = (
+        dict(zip(record.arms, shares, strict=True)),
+        now + min(PATIENCE * (now - start), 1.0),
+    )
+    return Vector(id, by_name, edges, record.version, record.counts["closed"], fresh_until)

@@ -1,162 +1,153 @@
-"""The SQLite file: its schema, and transactions that are on disk when they return."""
+"""What the ledger needs of a database: transactions that are on disk when they return.
+
+Statements are written once, with ? for a value and a word in braces where dialects differ.
+"""
 
 import os
-import sqlite3
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from functools import cache
+from itertools import chain, islice
+from typing import Any, ClassVar
 
 from brazo.errors import InputError, StoreError
-from brazo.files import replacing
+from brazo.live.schema import MIGRATIONS, VERSION
 
-VERSION = 1
-APPLICATION = 0x42727A6F  # "Brzo"
-SCHEMA = """
-CREATE TABLE experiments (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE,
-    settings TEXT NOT NULL,      -- JSON
-    arms TEXT NOT NULL,          -- JSON: names, in the order of their numbers
-    retired TEXT NOT NULL,       -- JSON: numbers
-    state TEXT NOT NULL,
-    winner TEXT,                 -- what a concluded experiment serves
-    verdict TEXT,                -- JSON: the first one reached, which never changes
-    counts TEXT NOT NULL,        -- JSON
-    sums BLOB NOT NULL,          -- see sums.py
-    version INTEGER NOT NULL     -- of arms, state and sums
-);
--- The probabilities that decisions were drawn from, and the mean reward known then.
-CREATE TABLE vectors (id INTEGER PRIMARY KEY, probabilities TEXT NOT NULL, centre REAL);
-CREATE TABLE decisions (
-    experiment INTEGER NOT NULL,
-    number INTEGER NOT NULL,     -- from 1, in order of time
-    secret INTEGER NOT NULL,     -- the part of the id that cannot be guessed
-    unit TEXT,
-    arm INTEGER NOT NULL,
-    vector INTEGER NOT NULL,
-    holdout INTEGER NOT NULL,
-    time REAL NOT NULL,
-    reward REAL,
-    PRIMARY KEY (experiment, number)
-) WITHOUT ROWID;
-CREATE UNIQUE INDEX units ON decisions (experiment, unit) WHERE unit IS NOT NULL;
--- Arms shown by a prefetch, which become decisions only if the unit is exposed.
-CREATE TABLE reservations (
-    experiment INTEGER NOT NULL,
-    unit TEXT NOT NULL,
-    arm INTEGER NOT NULL,
-    vector INTEGER NOT NULL,
-    holdout INTEGER NOT NULL,
-    PRIMARY KEY (experiment, unit)
-) WITHOUT ROWID
-"""
+ROWS_IN_STATEMENT = 100
+
+
+class Sql:
+    """A connection. A list among the values goes with {among}."""
+
+    words: ClassVar[dict[str, str]]
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+
+    @classmethod
+    @cache
+    def spelled(cls, statement: str) -> str:
+        return statement.format_map(cls.words)
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> Any:
+        return self.connection.execute(self.spelled(statement), values)
+
+    def insert(self, into: str, rows: Sequence[Sequence[Any]], ending: str = "") -> None:
+        # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
+        waiting = iter(rows)
+        while some := list(islice(waiting, ROWS_IN_STATEMENT)):
+            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            self.execute(f"INSERT INTO {into} VALUES {marks} {ending}", [*chain(*some)])
+
+    def close(self) -> None:
+        self.connection.close()
 
 
 class Database:
-    def __init__(self, path: str | os.PathLike[str], timeout: float) -> None:
-        if "://" in os.fspath(path):
-            raise InputError("Give the path of an SQLite file; other databases are not supported.")
-        self.path, self.timeout = Path(path).expanduser().resolve(), timeout
+    """One writer at a time, over all threads and processes."""
+
+    name: str  # for messages, so it holds no password
+    failure: type[Exception]
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
         self.rollbacks = 0  # what was cached before one cannot be trusted after it
-        self._lock, self._pid = threading.RLock(), os.getpid()
-        with self._errors():
-            self._connection = self.connect()
+        self._lock, self._pid, self._depth = threading.RLock(), os.getpid(), 0
+        with self.errors():
+            self.sql = self.connect()
             try:
-                self._prepare()
+                self.prepare()
             except BaseException:
-                self._connection.close()
+                self.sql.close()
                 raise
 
-    def connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path, self.timeout, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA fullfsync = ON")  # macOS does not flush without it
-        connection.execute("PRAGMA temp_store = MEMORY")  # for savepoints' journals
-        connection.execute("PRAGMA wal_autocheckpoint = 10000")  # pages; each checkpoint stalls
-        connection.execute("PRAGMA cache_size = -65536")
-        return connection
+    def connect(self) -> Sql:
+        raise NotImplementedError
 
-    def _prepare(self) -> None:
+    def begin(self) -> None:
+        """Start a transaction on `self.sql`, and wait to be the one writer."""
+        raise NotImplementedError
+
+    def version(self) -> int:
+        """Of the stored format; 0 in a new database."""
+        raise NotImplementedError
+
+    def set_version(self) -> None:
+        raise NotImplementedError
+
+    def prepare(self) -> None:
         with self.transaction() as sql:
-            application, version = (
-                sql.execute(f"PRAGMA {p}").fetchone()[0] for p in ("application_id", "user_version")
-            )
-            if not sql.execute("SELECT 1 FROM sqlite_schema").fetchone():
-                for statement in SCHEMA.split(";\n"):
-                    sql.execute(statement)
-                sql.execute(f"PRAGMA application_id = {APPLICATION}")
-                sql.execute(f"PRAGMA user_version = {VERSION}")
-            elif application != APPLICATION:
-                raise InputError(f"{self.path} is a database of some other program.")
-            elif version > VERSION:
+            if (version := self.version()) > VERSION:
                 raise InputError(
-                    f"{self.path} has format {version}, and this Brazo reads up to {VERSION}. "
+                    f"{self.name} has format {version}, and this Brazo reads up to {VERSION}. "
                     "Upgrade Brazo."
                 )
-        # SQLite does not wait for a lock on this one step, and another opener may hold one.
-        deadline = time.monotonic() + self.timeout
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+            for statement in chain(*(step.split(";\n") for step in MIGRATIONS[version:])):
+                sql.execute(statement)
+            if version < VERSION:
+                self.set_version()
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            raise StoreError(f"The database {self.path} failed: {error}.") from error
+        except self.failure as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise StoreError(f"The database {self.name} failed: {cause}.") from error
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[Sql]:
         """All or nothing. Inside another, it is a savepoint, and is on disk when that one ends."""
         if os.getpid() != self._pid:
-            raise StoreError(
-                "SQLite cannot be shared across a fork; open the store in each process."
-            )
-        with self._lock, self._errors():
-            sql, nested = self._connection, self._connection.in_transaction
-            sql.execute("SAVEPOINT step" if nested else "BEGIN IMMEDIATE")
+            raise StoreError("A store cannot be shared across a fork; open it in each process.")
+        with self._lock, self.errors():
+            nested = self._depth > 0
+            self._depth += 1
             try:
-                yield sql
-                sql.execute("RELEASE step" if nested else "COMMIT")
+                if nested:
+                    self.require_transaction()
+                    self.sql.execute("SAVEPOINT step")
+                else:
+                    self.begin()
+                yield self.sql
+                self.require_transaction()
+                self.sql.execute("RELEASE step" if nested else "COMMIT")
             except BaseException:
                 self.rollbacks += 1
-                if sql.in_transaction:  # a full disk may have ended it already
+                with suppress(self.failure):  # a full disk or a lost server has ended it already
                     for statement in (
                         ("ROLLBACK TO step", "RELEASE step") if nested else ("ROLLBACK",)
                     ):
-                        sql.execute(statement)
+                        self.sql.execute(statement)
                 raise
+            finally:
+                self._depth -= 1
+
+    def in_transaction(self) -> bool:
+        raise NotImplementedError
+
+    def require_transaction(self) -> None:
+        if not self.in_transaction():
+            raise StoreError(f"An earlier failure in {self.name} undid this transaction.")
 
     @contextmanager
-    def snapshot(self) -> Iterator[sqlite3.Connection]:
+    def snapshot(self) -> Iterator[Sql]:
         """For long reads, which then hold up no writer."""
-        with self._errors(), closing(self.connect()) as sql:
-            sql.execute("BEGIN")
+        with self.errors(), closing(self.connect()) as sql:
+            sql.execute("{begin_reading}")
             yield sql
 
-    def checkpoint_until(self, stop: threading.Event) -> None:
-        """Copy the write-ahead log home a little at a time, so that no commit has to do it all."""
-        with closing(self.connect()) as sql:
-            while not stop.wait(0.05):
-                with suppress(sqlite3.Error):  # the writer will meet it too, and report it
-                    sql.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    def tidy_until(self, stop: threading.Event) -> None:
+        """Upkeep that a service does in the background."""
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).exists():
-            raise InputError(f"{path} exists already; give a new name for the backup.")
-        with replacing(path) as temporary, self._errors(), closing(self.connect()) as sql:
-            sql.execute("VACUUM INTO ?", [str(temporary)])
+    def backup(self, path: str) -> None:
+        """Write a new SQLite file."""
+        raise NotImplementedError
+
+    def after_copy(self) -> None:
+        """Rows have been inserted with ids of their own."""
 
     def close(self) -> None:
         with self._lock:
-            self._connection.close()
+            self.sql.close()

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from brazo.context.encoder import Context, arm_traits, checked_context
 from brazo.errors import InputError
 from brazo.live import ledger
-from brazo.live.allocation import Allocator, live_run
+from brazo.live.allocation import Allocator, Vector, live_run
+from brazo.live.personal import context_run, personalise, start_from
 from brazo.live.record import CONCLUDED, PAUSED, RUNNING, Record
 from brazo.live.rewards import LONGEST_NAME, checked_name, checked_reward, distinct
+from brazo.live.serving import Decision, serve, uncounted
 from brazo.live.settings import MOST_ARMS, Settings
 from brazo.live.status import Status, status_of
 
@@ -24,19 +25,7 @@ if TYPE_CHECKING:
     from brazo.live.database import Database
     from brazo.policies.base import Policy
 
-MOST_AT_ONCE, ROWS_IN_STATEMENT = 10_000, 100
-
-
-class Decision(NamedTuple):
-    """`reason` is "drawn" or "holdout"; or else "forced", "paused", "concluded", "unavailable" or
-    "prefetched", and then nothing is learned from it.
-    """
-
-    id: str
-    arm: str
-    probability: float
-    probabilities: dict[str, float]
-    reason: str
+MOST_AT_ONCE = 10_000
 
 
 def checked_unit(unit: object) -> str | None:
@@ -83,16 +72,21 @@ class Experiment:
         self,
         unit: str | int | None = None,
         *,
+        context: Any = None,
         eligible: Iterable[str] | None = None,
         force: str | None = None,
     ) -> Decision:
-        """A unit gets the same decision every time, which also makes a retry safe."""
-        return self.decide_many([unit], eligible=eligible, force=force)[0]
+        """A unit gets the same decision every time, which also makes a retry safe.
+
+        `context` is a dict of the request's features. It is logged, whatever the policy.
+        """
+        return self.decide_many([unit], contexts=[context], eligible=eligible, force=force)[0]
 
     def decide_many(
         self,
         units: Sequence[str | int | None],
         *,
+        contexts: Sequence[Any] | None = None,
         eligible: Iterable[str] | None = None,
         force: str | None = None,
         prefetch: bool = False,
@@ -100,85 +94,89 @@ class Experiment:
         """With `prefetch`, the arms are reserved for the units, and count once they are decided."""
         if len(units) > MOST_AT_ONCE:
             raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} decisions.")
-        names = list(map(checked_unit, units))
-        self.prepare()
+        if contexts is not None and len(contexts) != len(units):
+            raise InputError(f"There are {len(units):,} units but {len(contexts):,} contexts.")
+        given = [None] * len(units) if contexts is None else list(map(self._checked, contexts))
+        requests, allocator = (
+            list(zip(map(checked_unit, units), given, strict=True)),
+            self.prepare(),
+        )
         with self._record() as record:
             now = max(self._clock(), record.counts["time"])
+            self._admit(record, [context for context in given if context is not None])
             ledger.settle(record, now)
             mask = record.active()
             if eligible is not None:
                 mask &= np.isin(range(len(mask)), [record.number_of(arm) for arm in eligible])
             if force is not None:
-                return [_uncounted(record, record.number_of(force), "forced")] * len(names)
+                return [uncounted(record, record.number_of(force), "forced")] * len(units)
             if not mask.any():
                 raise InputError("No arm is eligible.")
             if record.state == CONCLUDED:
                 winner = record.number_of(record.winner)
-                return [
-                    _uncounted(record, winner if mask[winner] else int(mask.argmax()), CONCLUDED)
-                ] * len(names)
-            return self._serve(record, names, mask, now, prefetch)
+                shown = winner if mask[winner] else int(mask.argmax())
+                return [uncounted(record, shown, CONCLUDED)] * len(units)
 
-    def _serve(
-        self, record: Record, units: list[str | None], mask: np.ndarray, now: float, prefetch: bool
-    ) -> list[Decision]:
-        sql, counts, arms, offered = record.sql, record.counts, record.arms, mask.tolist()
-        known, reserved, by_vector = _earlier(record, units)
-        luck = self._generator.random((len(units), 2)).tolist()
-        secrets = (np.frombuffer(os.urandom(8 * len(units)), np.uint64) >> 4).tolist()
-        vectors: dict[int, Any] = {}
-        decisions, new, reservations = [], [], []
-        for unit, (u, v), secret in zip(units, luck, secrets, strict=True):
-            if not (row := known.get(unit)):
-                if record.state == PAUSED:
-                    decisions.append(_uncounted(record, offered.index(True), PAUSED))
-                    continue
-                if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
-                    held = int(v < self.settings.holdout)
-                    if held not in vectors:
-                        vectors[held] = self.prepare().vector(
-                            record, mask, bool(held), self._database.rollbacks
-                        )
-                        by_vector[vectors[held].id] = vectors[held].by_name
-                    drawn = bisect_right(vectors[held].edges, u), vectors[held].id, held
-                    if prefetch and unit is not None:
-                        reserved[unit] = drawn
-                        reservations.append((self._id, unit, *drawn))
-                if prefetch:
-                    decisions.append(_uncounted(record, drawn[0], "prefetched"))
-                    continue
-                counts["decisions"] += 1
-                counts["served"][drawn[0]] += 1
-                row = (counts["decisions"], secret, *drawn)
-                new.append((self._id, unit, now, *row))
-                if unit is not None:
-                    known[unit] = row
-            number, secret, arm, vector, held = row
-            if offered[arm]:
-                chances, name = by_vector[vector], arms[arm]
-                decisions.append(
-                    Decision(
-                        f"{number}-{secret:x}",
-                        name,
-                        chances[name],
-                        chances,
-                        "holdout" if held else "drawn",
-                    )
-                )
-            else:  # the unit keeps its arm for later, and sees another for now
-                decisions.append(_uncounted(record, offered.index(True), "unavailable"))
-        columns = "experiment, unit, time, number, secret, arm, vector, holdout"
-        # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
-        for first in range(0, len(new), ROWS_IN_STATEMENT):
-            rows = new[first : first + ROWS_IN_STATEMENT]
-            marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?, ?)"] * len(rows))
-            sql.execute(f"INSERT INTO decisions ({columns}) VALUES {marks}", [*chain(*rows)])
-        if reservations:
-            sql.executemany(
-                "INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", reservations
+            def vector_for(held: bool, context: Context | None) -> Vector:
+                return allocator.vector(record, mask, held, context, self._database.rollbacks)
+
+            return serve(
+                record, requests, mask.tolist(), vector_for, self._generator, now, prefetch
             )
-        counts["time"] = now if new else counts["time"]
-        return decisions
+
+    def _checked(self, context: Any) -> Context | None:
+        if context is None:
+            return None
+        if isinstance(names := self.settings.context, list) and hasattr(context, "items"):
+            context = {key: value for key, value in context.items() if key in names}
+        return checked_context(context)
+
+    def _admit(self, record: Record, contexts: list[Context]) -> None:
+        """`auto` takes to context as long as it has nothing to lose."""
+        if not contexts:
+            return
+        record.note_features(contexts)
+        fresh = not record.counts["closed"] and "warm" not in record.counts
+        if fresh and not record.personal and self.prepare().policy.with_context().contextual:
+            personalise(record)
+
+    def warm_start(
+        self,
+        table: Any,
+        *,
+        arm: str | None = None,
+        reward: str | None = None,
+        trials: str | None = None,
+        context: Sequence[str] | None = None,
+    ) -> list[str]:
+        """Once, before any decision closes: let the policy learn from a file or frame.
+
+        The verdict and the export take no account of it. Returns notes on rows left out.
+        """
+        from brazo.live.warm_start import read_history, study  # imports Polars
+
+        settings, policy = self.settings, self.prepare().policy
+        with self._record() as record:
+            arms, described, personal = record.arms, record.arm_features, record.personal
+        if isinstance(settings.context, list) and set(context or ()) - set(settings.context):
+            raise InputError(f"This experiment uses only the features {settings.context}.")
+        columns = {"arm": arm, "reward": reward, "trials": trials}
+        log, numbers, features = read_history(table, columns, context, arms, settings.reward)
+        run = None
+        if personal or context or (features and policy.with_context().contextual):
+            run = context_run(policy, settings, arms, described)  # it learns outside the lock
+            study(run, log, numbers, features)
+        with self._record() as record:
+            if record.counts["closed"] or "warm" in record.counts or record.personal > bool(run):
+                raise InputError("A warm start comes once, before any decision has closed.")
+            record.counts["warm"], record.changed = int(log.counts.sum()), True
+            if run:
+                read = features.frame if features else ()
+                record.note_features([{c.name: 0.0 if c.dtype.is_float() else "" for c in read}])
+                start_from(record, run)
+            else:
+                record.sums.warm_start(numbers, log, self._clock())
+        return list(log.table.notes)
 
     def reward(
         self, decision: str | None = None, value: float = 1, *, unit: str | int | None = None
@@ -221,8 +219,11 @@ class Experiment:
         """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
         if self._allocator is None:
             with self._record() as record:
-                names = record.arms
-            live_run(policy := self._policy(), self.settings, names)
+                names, described, personal = record.arms, record.arm_features, record.personal
+            if personal:
+                context_run(policy := self._policy(), self.settings, names, described)
+            else:
+                live_run(policy := self._policy(), self.settings, names)
             self._allocator = Allocator(policy)
         return self._allocator
 
@@ -230,7 +231,11 @@ class Experiment:
         self.prepare()
         self.settle()
         with self._record() as record:
-            return status_of(self.name, record, self.prepare().shares(record, record.active()))
+            if record.personal:
+                return status_of(self.name, record, *self.prepare().personaliser.overview(record))
+            return status_of(
+                self.name, record, self.prepare().shares(record, record.active()), None
+            )
 
     def pause(self) -> None:
         """Known units keep their arms; new ones see the first arm, uncounted."""
@@ -259,7 +264,7 @@ class Experiment:
                     )
             record.state, record.changed = state, True
 
-    def add_arm(self, arm: str) -> None:
+    def add_arm(self, arm: str, features: Any = None) -> None:
         """Or bring a retired one back. It is compared with others only while both are on offer."""
         with self._record() as record:
             _require_open(record)
@@ -267,6 +272,15 @@ class Experiment:
                 record.arms.append(arm)
                 record.counts["served"].append(0)
             distinct(record.arms, MOST_ARMS)
+            if features is not None:
+                if not record.personal:
+                    raise InputError("An arm's features need an experiment made with context=True.")
+                described = {
+                    **record.arm_features,
+                    arm: checked_context(features, "An arm's features"),
+                }
+                arm_traits(described, record.arms)
+                record.features_text = json.dumps(described)
             record.retired = [k for k in record.retired if record.arms[k] != arm]
             self.settings.check_floor(len(record.arms) - len(record.retired))
             record.changed = True
@@ -292,30 +306,3 @@ class Experiment:
 def _require_open(record: Record) -> None:
     if record.state == CONCLUDED:
         raise InputError("The experiment is concluded, and cannot change; start a new one.")
-
-
-def _uncounted(record: Record, arm: int, reason: str) -> Decision:
-    chances = {name: float(k == arm) for k, name in enumerate(record.arms)}
-    return Decision(ledger.UNCOUNTED, record.arms[arm], 1.0, chances, reason)
-
-
-def _earlier(
-    record: Record, units: list[str | None]
-) -> tuple[dict[Any, Any], dict[Any, Any], dict[int, Any]]:
-    """These units' decisions and reservations, and the probabilities behind them."""
-    wanted, found = [json.dumps([unit for unit in units if unit is not None]), record.id], []
-    for columns, table in (
-        ("number, secret, ", "decisions AS d INDEXED BY units"),
-        ("", "reservations AS d"),
-    ):
-        query = (
-            f"SELECT unit, {columns}arm, vector, holdout FROM json_each(?) AS u "
-            f"CROSS JOIN {table} WHERE experiment = ? AND unit = u.value"
-        )
-        found.append({row[0]: row[1:] for row in record.sql.execute(query, wanted)})
-    ids = list({row[-2] for rows in found for row in rows.values()})
-    vectors = ledger.read_vectors(record.sql, ids) if ids else {}
-    by_vector = {
-        id: dict(zip(record.arms, shares, strict=False)) for id, (shares, _) in vectors.items()
-    }
-    return found[0], found[1], by_vector

@@ -2,17 +2,22 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from brazo.live.database import Sql
+from brazo.live.personal import teach
 from brazo.live.record import CONCLUDED, Record
 
 UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
 ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
 AT_ONCE = 5000  # decisions closed in one step, so that a backlog stalls no request
-Row = tuple[Any, ...]  # arm, reward, vector, holdout, time
+ROW = "arm, reward, vector, holdout, time, context"
+Row = tuple[Any, ...]
+Reward = tuple[str | None, str | None, float]
 
 
 def settle(record: Record, now: float) -> bool:
@@ -21,15 +26,15 @@ def settle(record: Record, now: float) -> bool:
     if counts["settled"] == counts["decisions"]:
         return False
     query = (
-        "SELECT arm, reward, vector, holdout, time FROM decisions "
-        "WHERE experiment = ? AND number > ? ORDER BY number LIMIT ?"
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? ORDER BY number LIMIT ?"
     )
-    ended, rows = [], record.sql.execute(query, [record.id, counts["settled"], AT_ONCE])
-    for row in rows:
-        if row[4] + record.settings.window > now:
+    ended: list[Row] = []
+    while size := min(1 + 8 * len(ended), AT_ONCE - len(ended)):  # mostly, none or few have ended
+        rows = record.sql.execute(query, [record.id, counts["settled"] + len(ended), size])
+        more = [row for row in rows.fetchall() if row[4] + record.settings.window <= now]
+        ended += more
+        if len(more) < size:
             break
-        ended.append(row)
-    rows.close()
     silent = sum(row[1] is None for row in ended)
     counts["settled"] += len(ended)
     counts["silent"] += silent
@@ -39,37 +44,29 @@ def settle(record: Record, now: float) -> bool:
     return len(ended) == AT_ONCE
 
 
-def take_rewards(
-    record: Record, rewards: Sequence[tuple[str | None, str | None, float]], now: float
-) -> list[str]:
+def take_rewards(record: Record, rewards: Sequence[Reward], now: float) -> list[str]:
     """Each is (decision id, unit, value), with one of the first two."""
     answers, closing, counts = [], [], record.counts
-    columns = "SELECT number, arm, reward, vector, holdout, time FROM decisions"
+    found, accepted = _rewarded(record, rewards), {}
     for decision, unit, value in rewards:
-        row = None
-        if unit is not None:
-            query = f"{columns} INDEXED BY units WHERE experiment = ? AND unit = ?"
-            row = record.sql.execute(query, [record.id, unit]).fetchone()
-        elif parts := ID.fullmatch(str(decision)):
-            query = f"{columns} WHERE experiment = ? AND number = ? AND secret = ?"
-            row = record.sql.execute(
-                query, [record.id, int(parts[1]), int(parts[2], 16)]
-            ).fetchone()
-        if row is None:
+        number, row = found.get(decision if unit is None else (unit,), (0, ()))
+        if not row:
             answer = "ignored" if decision == UNCOUNTED else "unknown"
-        elif row[2] is not None:
+        elif row[1] is not None or number in accepted:
             answer = "duplicate"
-        elif row[0] <= counts["settled"] or row[5] + record.settings.window <= now:
+        elif number <= counts["settled"] or row[4] + record.settings.window <= now:
             answer = "late"
         else:
-            answer, query = (
-                "accepted",
-                "UPDATE decisions SET reward = ? WHERE experiment = ? AND number = ?",
-            )
-            record.sql.execute(query, [value, record.id, row[0]])
-            closing.append((row[1], value, *row[3:]))
+            answer, accepted[number] = "accepted", value
+            closing.append((row[0], value, *row[2:]))
         counts["rewards" if answer == "accepted" else answer] += 1
         answers.append(answer)
+    by_value = defaultdict(list)
+    for number, value in accepted.items():
+        by_value[value].append(number)
+    for value, numbers in by_value.items():
+        query = "UPDATE decisions SET reward = ? WHERE experiment = ? AND number {among}"
+        record.sql.execute(query, [value, record.id, numbers])
     # Where silence has a value, learning a success early would favour the arm that answers sooner.
     if closing and record.settings.silence == "missing":
         counts["closed"] += len(closing)
@@ -77,20 +74,37 @@ def take_rewards(
     return answers
 
 
-def read_vectors(sql: Any, ids: Sequence[int]) -> dict[int, tuple[list[float], float | None]]:
-    query = (
-        "SELECT id, probabilities, centre FROM vectors WHERE id IN (SELECT value FROM json_each(?))"
-    )
-    return {
-        id: (json.loads(text), centre) for id, text, centre in sql.execute(query, [json.dumps(ids)])
-    }
+def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[Any, tuple[int, Row]]:
+    """The decisions that they may name, by id and by (unit,)."""
+    numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
+    units = [unit for _, unit, _ in rewards if unit is not None]
+    found: dict[Any, tuple[int, Row]] = {}
+    for values, index, column in ((numbers, "", "number"), (units, "{by_unit}", "unit")):
+        query = (
+            f"SELECT number, secret, unit, {ROW} FROM decisions {index} "
+            f"WHERE experiment = ? AND {column} {{among}}"
+        )
+        for number, secret, unit, *row in (
+            record.sql.execute(query, [record.id, values]) if values else ()
+        ):
+            found[f"{number}-{secret:x}"] = found[unit,] = number, tuple(row)
+    return found
+
+
+def read_vectors(
+    sql: Sql, ids: list[int], arms: int
+) -> dict[int, tuple[list[float], float | None]]:
+    """Probabilities and centre by id. Arms added since have 0."""
+    query = "SELECT id, probabilities, centre FROM vectors WHERE id {among}"
+    rows = sql.execute(query, [ids]).fetchall() if ids else ()
+    return {id: ([*json.loads(text), *[0.0] * arms][:arms], centre) for id, text, centre in rows}
 
 
 def _learn(record: Record, rows: list[Row], now: float) -> None:
-    arms, rewards, vectors, holdout, times = map(np.array, zip(*rows, strict=True))
+    arms, rewards, vectors, holdout, times = map(np.array, list(zip(*rows, strict=True))[:5])
     ids, which = np.unique(vectors, return_inverse=True)
-    known, size = read_vectors(record.sql, ids.tolist()), len(record.arms)
-    chances = np.array([known[id][0] + [0.0] * (size - len(known[id][0])) for id in ids])
+    known = read_vectors(record.sql, ids.tolist(), len(record.arms))
+    chances = np.array([known[id][0] for id in ids])
     centres = np.array([known[id][1] for id in ids], dtype=float)
     record.sums.add(
         (arms, 1.0 * rewards, centres[which], holdout, times),
@@ -98,7 +112,9 @@ def _learn(record: Record, rows: list[Row], now: float) -> None:
         record.settings.half_life,
     )
     record.changed = True
-    if record.verdict is None:
+    if record.personal:  # the arms then serve different people, so no one of them wins
+        teach(record, [(row[0], row[1], row[5]) for row in rows if not row[3]])
+    elif record.verdict is None:
         _judge(record, now)
 
 

@@ -1,13 +1,16 @@
 """One experiment's row, loaded for the length of a transaction."""
 
 import json
-import sqlite3
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from brazo.context.encoder import Context, with_features
 from brazo.errors import InputError, choices
+from brazo.live.database import Sql
 from brazo.live.settings import Settings
 from brazo.live.sums import Sums
 
@@ -28,18 +31,19 @@ COUNTED = (
 class Record:
     """`counts` has those in COUNTED, `served` by arm, and `time`, that of the latest decision.
 
-    `settled` decisions, from the first on, have had their windows end.
+    `settled` decisions, from the first on, have had their windows end. It may also have
+    `features` (the names seen in contexts), `texts` (those that have held text), `warm` (rows of a
+    warm start), and what personal.py keeps.
     """
 
-    def __init__(self, sql: sqlite3.Connection, id: int, settings: Settings) -> None:
+    def __init__(self, sql: Sql, id: int, settings: Settings) -> None:
         self.sql, self.id, self.settings = sql, id, settings
         query = (
-            "SELECT arms, retired, state, winner, verdict, counts, version FROM experiments "
-            "WHERE id = ?"
+            "SELECT arms, retired, state, winner, verdict, counts, version, arm_features "
+            "FROM experiments WHERE id = ?"
         )
-        arms, retired, self.state, self.winner, verdict, counts, self.version = sql.execute(
-            query, [id]
-        ).fetchone()
+        *row, self.version, self.features_text = sql.execute(query, [id]).fetchone()
+        arms, retired, self.state, self.winner, verdict, counts = row
         self.arms: list[str] = json.loads(arms)
         self.retired: list[int] = json.loads(retired)
         self.verdict: dict[str, Any] | None = verdict and json.loads(verdict)
@@ -52,6 +56,21 @@ class Record:
             "SELECT sums FROM experiments WHERE id = ?", [self.id]
         ).fetchone()
         return Sums(stored, len(self.arms), self.settings.reward == "binary")
+
+    @property
+    def personal(self) -> bool:
+        """Whether arms are chosen by context."""
+        return "lesson" in self.counts
+
+    @property
+    def arm_features(self) -> dict[str, Any]:
+        return dict(json.loads(self.features_text or "{}"))
+
+    def note_features(self, contexts: Sequence[Context]) -> None:
+        known, texts = self.counts.get("features", ()), self.counts.get("texts", ())
+        self.counts["features"] = with_features(known, chain(*contexts))
+        new = {name for context in contexts for name, v in context.items() if isinstance(v, str)}
+        self.counts["texts"] = sorted(new.union(texts))
 
     def number_of(self, arm: object) -> int:
         if arm not in self.arms:
@@ -72,7 +91,7 @@ class Record:
             verdict = self.verdict and json.dumps(self.verdict)
             self.sql.execute(
                 "UPDATE experiments SET arms = ?, retired = ?, state = ?, winner = ?, verdict = ?, "
-                "sums = ?, version = version + 1 WHERE id = ?",
+                "sums = ?, arm_features = ?, version = version + 1 WHERE id = ?",
                 [
                     json.dumps(self.arms),
                     json.dumps(self.retired),
@@ -80,6 +99,7 @@ class Record:
                     self.winner,
                     verdict,
                     self.sums.stored(),
+                    self.features_text,
                     self.id,
                 ],
             )

@@ -21,7 +21,6 @@ from brazo.engine.session import (
     SEAT,
     SEEN,
     SHARES,
-    TAKE,
     Session,
 )
 from brazo.errors import InputError
@@ -85,11 +84,6 @@ class LiveRun:
     def play(self, t: int) -> int:
         return self.order(PLAY, t)
 
-    def take(self, t: int, arm: int, reward: float, probability: float | None = None) -> None:
-        if probability is not None:
-            self.column("probability")[0] = probability
-        self.order(TAKE, t, arm, bits(reward))
-
     def untried(self, eligible: np.ndarray) -> np.ndarray:
         self.order(SAVE, 0)
         return np.asarray(eligible & (self.column("pulls") == 0) & self.policy.tries_each_arm)
@@ -123,6 +117,10 @@ class LiveRun:
         return np.asarray(shares / total if total > 0 else eligible / count)
 
     def state(self) -> dict[str, Any]:
+        memory = [x if math.isfinite(x) else None for x in self.memory.tolist()]
+        return {**self.tallies_state(), "memory": memory}
+
+    def tallies_state(self) -> dict[str, Any]:
         self.order(SAVE, 0)
         seen, refresh_at = self.session.counters.tolist()
         columns = {
@@ -133,12 +131,15 @@ class LiveRun:
         }
         return {
             **listed,
-            "memory": [x if math.isfinite(x) else None for x in self.memory.tolist()],
             "seen": seen,
             "refresh_at": refresh_at,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.memory[:] = np.array(state["memory"], dtype=float)
+        self.restore_tallies(state)
+
+    def restore_tallies(self, state: dict[str, Any]) -> None:
         for name in KEPT:
             values = np.array(state[name], dtype=float if name not in KEPT[-3:] else np.int64)
             self.column(name, 3 if name in ("peers", "shared") else None)[:] = values
@@ -149,7 +150,6 @@ class LiveRun:
             < self.arms
         ):
             raise ValueError("it names an arm that does not exist")
-        self.memory[:] = np.array(state["memory"], dtype=float)
         self.session.counters[:] = state["seen"], state["refresh_at"]
         self.order(RESTORE, 0)
 

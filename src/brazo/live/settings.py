@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from brazo.checks import checked_alpha, number
+from brazo.context.encoder import checked_context
 from brazo.errors import InputError
 from brazo.live.rewards import checked_reward, family_for
 
@@ -34,7 +35,7 @@ def seconds(name: str, duration: Duration) -> float:
 class Settings:
     reward: str = "binary"
     window: Any = "1h"
-    policy: str = "thompson"
+    policy: Any = None  # its text: by default thompson or, with context, auto
     silence: Any = "default"  # what no reward means: a number, or "missing"
     minimize: bool = False
     floor: float | None = None  # each eligible arm's least share; None shares out a fifth
@@ -42,9 +43,16 @@ class Settings:
     half_life: Any = None
     alpha: float = 0.05
     stop_on_verdict: bool = False
+    context: Any = False  # whether to choose by it, or the names of the only features to use
 
     def __post_init__(self) -> None:
         family_for(self.reward, self.minimize, None, 1)
+        if not isinstance(self.context, bool):
+            if not isinstance(self.context, list | tuple) or not self.context:
+                raise InputError("context must be true, false or a list of the features' names.")
+            self.context = list(checked_context(dict.fromkeys(self.context, 0)))
+        if self.policy is None:
+            self.policy = "auto" if self.context else "thompson"
         self.window = seconds("window", self.window)
         self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
         self.holdout, self.alpha = (
@@ -59,6 +67,12 @@ class Settings:
             if self.silence in (None, "missing")
             else checked_reward(self.reward, self.silence)
         )
+
+    def require_fit_for_context(self) -> None:
+        if self.half_life or self.stop_on_verdict:
+            raise InputError(
+                "half_life and stop_on_verdict do not go with a policy that chooses by context."
+            )
 
     def check_floor(self, arms: int) -> None:
         if self.floor is not None:

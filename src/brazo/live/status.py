@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from brazo.context.segments import segment_table
 from brazo.document import Answer, Document, Grid, finite
 from brazo.inference.verdict import span
 from brazo.live.record import COUNTED, RUNNING, Record
@@ -27,6 +28,8 @@ class Status(Answer):
     def answer(self) -> str:
         verdict, state = self["verdict"], self["state"]
         found = "No winner yet."
+        if self["segments"] is not None:
+            found = "Each request gets the arm that suits its context."
         if verdict:
             found = (
                 f"{quoted(verdict['winner'])} won, after {verdict['closed']:,} closed decisions."
@@ -50,6 +53,8 @@ class Status(Answer):
             "{decisions:,} decisions, {open:,} still open. Rewards: {rewards:,} accepted, "
             "{duplicate:,} repeated, {late:,} late, {unknown:,} unknown."
         ).format(**self.facts)
+        if self["segments"] is not None:
+            caption += " Arms serve different requests, so their means do not rank them."
         if held := self["holdout"]:
             caption += (
                 f" The holdout's {held['n']:,} earned {figure(held['mean'])} on an even split."
@@ -58,14 +63,23 @@ class Status(Answer):
             ["Arm", "Traffic now", "Decisions", "Closed", "Mean", "Interval"], rows, caption
         )
 
+    def for_whom(self) -> list[Grid]:
+        return [segment_table(self["segments"])] if self["segments"] else []
+
     def describe(self) -> Document:
-        return Document([self.answer(), *(f"Warning: {w}" for w in self["warnings"]), self.table()])
+        warnings = (f"Warning: {w}" for w in self["warnings"])
+        return Document([self.answer(), *warnings, *self.for_whom(), self.table()])
 
 
 def _warnings(counts: dict[str, Any]) -> list[str]:
     found = []
     if not counts["rewards"] and counts["closed"] >= SILENT_TOO_LONG:
         found.append(f"{counts['closed']:,} decisions have closed, and no reward has ever arrived.")
+    if "features" in counts and "lesson" not in counts:
+        found.append(
+            "Contexts are logged, but the policy does not use them. To choose by context, create "
+            "an experiment with context=True."
+        )
     advice = {
         "late": "came after the window; it may be too short",
         "unknown": "named no known decision",
@@ -78,7 +92,8 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
     return found
 
 
-def status_of(name: str, record: Record, shares: np.ndarray) -> Status:
+def status_of(name: str, record: Record, shares: np.ndarray, segments: Any) -> Status:
+    """`segments` is None unless arms are chosen by context."""
     sums, counts = record.sums, record.counts
     if record.state != RUNNING:
         served = (
@@ -108,6 +123,7 @@ def status_of(name: str, record: Record, shares: np.ndarray) -> Status:
             **{key: counts[key] for key in COUNTED if key != "settled"},
             "open": counts["decisions"] - counts["closed"],
             "holdout": {"n": int(held), "mean": total / held} if held else None,
+            "segments": segments,
             "warnings": _warnings(counts),
             "settings": asdict(record.settings),
         }

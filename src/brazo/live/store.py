@@ -7,17 +7,22 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from brazo.context.encoder import checked_arm_features
 from brazo.errors import Conflict, InputError, NotFound, choices
+from brazo.files import replacing
 from brazo.live.allocation import live_run
 from brazo.live.database import Database
 from brazo.live.experiment import Experiment
+from brazo.live.personal import NO_LESSON, context_run
 from brazo.live.record import COUNTED, RUNNING
 from brazo.live.rewards import checked_name, distinct
 from brazo.live.settings import MOST_ARMS, Settings
+from brazo.live.sqlite import Sqlite
 from brazo.policies.base import Policy
 from brazo.policies.lookup import PolicyLike, built_in, resolve
 
@@ -36,7 +41,7 @@ class Store(Mapping[str, Experiment]):
         timeout: float,
         seed: int | None,
     ) -> None:
-        self.database, self._policies, self._clock = Database(path, timeout), policies, clock
+        self.database, self._policies, self._clock = connect(path, timeout), policies, clock
         self._generator = np.random.default_rng(seed)
         self._open: dict[str, Experiment] = {}
         self._rollbacks = 0
@@ -53,7 +58,14 @@ class Store(Mapping[str, Experiment]):
     def _policy(self, text: str) -> Policy:
         return resolve(self._policies[text]) if text in self._policies else built_in(text)
 
-    def create(self, name: str, arms: Iterable[str], **options: Any) -> Experiment:
+    def create(
+        self,
+        name: str,
+        arms: Iterable[str],
+        *,
+        arm_features: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Experiment:
         """Takes the fields of `Settings`. Creating the same experiment again returns it."""
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise InputError(f"A name is 1 to 100 letters, digits, _ . or -, and not {name!r:.80}.")
@@ -61,37 +73,38 @@ class Store(Mapping[str, Experiment]):
         for key in options.keys() - known:
             raise InputError(f"There is no setting {key!r}. They are: {choices(key, known)}")
         names = [checked_name("An arm", arm) for arm in distinct(arms, MOST_ARMS)]
+        if described := checked_arm_features(arm_features, names):
+            options["context"] = options.get("context") or True
         settings = Settings(**options)
         settings.check_floor(len(names))
         if not isinstance(settings.policy, str):
             raise InputError(
                 "Give the policy as text; name your own in open(path, policies={...})."
             )
-        live_run(self._policy(settings.policy), settings, names)  # compiles, outside any lock
+        counts = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names), "time": 0.0}
+        policy = self._policy(settings.policy)  # what follows may compile, so it holds no lock
+        settings.context = settings.context or policy.contextual
+        if described or (settings.context and policy.with_context().contextual):
+            settings.require_fit_for_context()
+            context_run(policy, settings, names, described)
+            counts["lesson"] = NO_LESSON
+        else:
+            live_run(policy, settings, names)
         with self.database.transaction() as sql:
-            found = sql.execute(
-                "SELECT settings, arms FROM experiments WHERE name = ?", [name]
-            ).fetchone()
-            if found and (json.loads(found[0]), json.loads(found[1])[: len(names)]) != (
-                asdict(settings),
-                names,
-            ):
-                raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
-            if not found:
-                if len(self) >= MOST_EXPERIMENTS:
-                    raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
-                counts = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names), "time": 0.0}
-                sql.execute(
-                    "INSERT INTO experiments VALUES (NULL, ?, ?, ?, '[]', ?, NULL, NULL, ?, "
-                    "x'', 0)",
-                    [
-                        name,
-                        json.dumps(asdict(settings)),
-                        json.dumps(names),
-                        RUNNING,
-                        json.dumps(counts),
-                    ],
+            query = "SELECT settings, arms, arm_features FROM experiments WHERE name = ?"
+            if found := sql.execute(query, [name]).fetchone():
+                stored, stored_arms, features = (json.loads(text or "{}") for text in found)
+                alike = (Settings(**stored), stored_arms[: len(names)]) == (settings, names)
+                if not alike or any(features.get(k) != v for k, v in (described or {}).items()):
+                    raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
+            elif len(self) >= MOST_EXPERIMENTS:
+                raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
+            else:
+                texts = map(json.dumps, (asdict(settings), names, [], counts, described or {}))
+                columns = (
+                    "name, state, sums, version, settings, arms, retired, counts, arm_features"
                 )
+                sql.insert(f"experiments ({columns})", [(name, RUNNING, b"", 0, *texts)])
         return self[name]
 
     def __getitem__(self, name: str) -> Experiment:
@@ -124,12 +137,11 @@ class Store(Mapping[str, Experiment]):
 
     def __iter__(self) -> Iterator[str]:
         with self.database.transaction() as sql:
-            return iter(
-                [name for (name,) in sql.execute("SELECT name FROM experiments ORDER BY name")]
-            )
+            return iter(sorted(name for (name,) in sql.execute("SELECT name FROM experiments")))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        with self.database.transaction() as sql:
+            return int(sql.execute("SELECT count(*) FROM experiments").fetchone()[0])
 
     def transaction(self) -> AbstractContextManager[object]:
         """Calls inside it share one write to disk, and are only safe there once it ends."""
@@ -137,7 +149,16 @@ class Store(Mapping[str, Experiment]):
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """A consistent copy, made without stopping anything."""
-        self.database.backup(path)
+        if Path(path).exists():
+            raise InputError(f"{path} exists already; give a new name for the backup.")
+        with replacing(path) as temporary:
+            self.database.backup(str(temporary))
+
+
+def connect(place: str | os.PathLike[str], timeout: float) -> Database:
+    if "://" in os.fspath(place):
+        raise InputError("Give the path of an SQLite file; other databases are not supported.")
+    return Sqlite(place, timeout)
 
 
 def open(

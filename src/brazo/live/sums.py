@@ -33,15 +33,19 @@ ALL, LEARNED, NONZERO, SQUARED, CUBED, HELD, HELD_TOTAL, FADED_TO = (
 ARM_FIELDS = 12
 
 
+def pooled(tallies: np.ndarray, counts: Any, totals: Any, deviations: Any) -> np.ndarray:
+    """Rows of count, sum and squared deviations, by Chan's update, which survives an offset."""
+    before = tallies[:, 0]
+    apart = totals / np.maximum(counts, 1e-300) - tallies[:, 1] / np.maximum(before, 1e-300)
+    between = apart**2 * before * counts / np.maximum(before + counts, 1e-300)
+    return np.asarray(tallies + np.c_[counts, totals, deviations + between])
+
+
 def _merge(tallies: np.ndarray, arms: np.ndarray, rewards: np.ndarray, weights: np.ndarray) -> None:
-    """Chan's update, in place, which survives a large offset."""
     count, total = (np.bincount(arms, v, len(tallies)) for v in (weights, weights * rewards))
-    mean, before = total / np.maximum(count, 1e-300), tallies[:, 0].copy()
-    apart = mean - tallies[:, 1] / np.maximum(before, 1e-300)
+    mean = total / np.maximum(count, 1e-300)
     squares = np.bincount(arms, weights * (rewards - mean[arms]) ** 2, len(tallies))
-    tallies += np.c_[
-        count, total, squares + apart**2 * before * count / np.maximum(before + count, 1e-300)
-    ]
+    tallies[:] = pooled(tallies, count, total, squares)
 
 
 class Sums:
@@ -75,6 +79,12 @@ class Sums:
             own[:, None], chances, compared[:, None], residuals[:, None], residuals[:, None] ** 2
         )
         np.add.at(table[:, ARM_FIELDS:], arms, np.stack(terms, axis=2).reshape(len(arms), -1))
+
+    def warm_start(self, arms: np.ndarray, log: Any, now: float) -> None:
+        """`arms` has the number of each of the log's arms. Only the policy learns from it."""
+        totals = log.means * log.counts
+        known = log.counts, totals.round() if self.binary else totals, log.deviations
+        self.table[arms, LEARNED], self.table[0, FADED_TO] = np.c_[known], now
 
     # These read like a Log's, so that the analysis code takes either.
     @property

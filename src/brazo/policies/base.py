@@ -15,6 +15,7 @@ from brazo.errors import InputError, PolicyError, choices
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from brazo.engine.random import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Arm, Now
     from brazo.rewards.family import Family

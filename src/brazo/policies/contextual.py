@@ -25,6 +25,8 @@ class Contextual(Policy):
     of the prior on each weight.
     """
 
+    __python_only__ = ("_bind_model",)
+
     logistic: ClassVar[bool] = False
     contextual = True
     tries_each_arm = False
@@ -41,9 +43,7 @@ class Contextual(Policy):
 
         self.model = Regression(setting, logistic=logistic, ridge=self.ridge, adapts=adapts)
         self.memory, self.context_words = self.model.words, self.model.header
-        self.family = Family(setting.family.sign < 0)  # the model needs no more, so all compile alike
-
-    __python_only__ = ("_bind_model",)
+        self.family = Family(setting.family.sign < 0)  # so that every family compiles alike
 
     def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:
         raise NotImplementedError

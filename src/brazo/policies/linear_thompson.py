@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +35,6 @@ class LinearThompson(Contextual):
     def odds(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         means, sds = self.model.predict(run.memory)
         for k in range(run.arms):
-            means[k], sds[k] = means[k] if run.offered(k) else -math.inf, self.scale * sds[k]
             weights[k] = not sds[k] and run.offered(k)  # every reward so far was the same
         if sds[0]:
-            chance_of_top(means, sds, weights)
+            chance_of_top(run, means, sds, self.scale, weights)

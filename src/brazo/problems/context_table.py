@@ -54,7 +54,9 @@ class ContextTable(ContextProblem):
             self.rows = np.arange(len(self.outcomes))
         else:
             read.parse_labels("label")
-            read.drop(pl.col("label").is_null(), Text("with no {column}", column=quoted(str(label))))
+            read.drop(
+                pl.col("label").is_null(), Text("with no {column}", column=quoted(str(label)))
+            )
             codes, names = read.labels("label")
             if not 2 <= len(names) <= min(MOST_LABELS, max(len(codes) // 2, 2)):
                 raise InputError(
@@ -62,7 +64,7 @@ class ContextTable(ContextProblem):
                     f"label needs 2 to {MOST_LABELS:,} classes, which repeat."
                 )
             self.outcomes, self.rows = np.eye(len(names)), codes.astype(np.int64)
-            self.unit = Text("mistakes")
+            self.labelled = True
         encoder, self.slots, self.values = read_features(read, chosen=context is not None).encoded()
         self.features, self.notes, self.usual_horizon = len(encoder), read.notes, len(self.rows)
         self.shares = np.bincount(self.rows) / len(self.rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from brazo.errors import InputError
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.gaussian import GaussianFamily
+from brazo.text import Text
 
 SAMPLED_MEANS, MOST_ARMS = 2_000_000, 10_000
 ArmFeatures = Mapping[Any, Mapping[str, Any]] | None
@@ -25,7 +26,8 @@ class ContextProblem(Problem):
     """`means` and `gaps` are averages over requests."""
 
     changes = True
-    unit: str | None = None  # of regret, where that is not the reward's
+    labelled = False  # whether regret counts mistakes
+    notes: Sequence[Text] = ()  # on what was read
     outcomes: np.ndarray  # rows of the arms' means, as requests bring them, and
     shares: np.ndarray  # how often each row comes
 
@@ -48,12 +50,14 @@ class ContextProblem(Problem):
         return np.asarray(self.shares @ (self._losses == 0))
 
     def regret_per_round(self, choices: Iterable[int | str]) -> np.ndarray:
-        raise InputError("With context, regret depends on the request that each arm was played for.")
+        raise InputError(
+            "With context, regret depends on the request that each arm was played for."
+        )
 
     def regret_by_arm(self, pulls: ArrayLike) -> np.ndarray:
         return self.regret_per_round(())
 
-    def placement(self) -> dict[str, int]:
+    def placement(self) -> dict[str, Any]:
         from brazo.context.regression import size_for  # imports numba
 
         return {"size": size_for(self.features), "start": 0, "stride": 0}
@@ -78,7 +82,10 @@ class Linear(ContextProblem):
         arm_features: ArmFeatures = None,
     ) -> None:
         weights, names = split_names(weights, names)
-        self.weights, self.intercepts = numbers("weights", weights), numbers("intercepts", intercepts)
+        self.weights, self.intercepts = (
+            numbers("weights", weights),
+            numbers("intercepts", intercepts),
+        )
         arms, self.features = self.weights.shape if self.weights.ndim == 2 else (0, 0)
         if not (0 < arms <= MOST_ARMS and 0 < self.features <= MOST_FEATURES):
             raise InputError(
@@ -87,7 +94,9 @@ class Linear(ContextProblem):
         if self.intercepts.shape not in ((), (arms,)):
             raise InputError(f"Give one intercept, or one for each of the {arms} arms.")
         self.sigma = number("sigma", sigma, 1 / LARGEST)
-        x = np.random.default_rng(0).normal(size=(SAMPLED_MEANS // 2 // (arms + self.features), self.features))
+        x = np.random.default_rng(0).normal(
+            size=(SAMPLED_MEANS // 2 // (arms + self.features), self.features)
+        )
         linear = self.intercepts + np.r_[x, -x] @ self.weights.T
         self.outcomes = special.expit(linear) if self.logistic else linear
         self.shares = np.full(len(linear), 1 / len(linear))
@@ -134,11 +143,14 @@ class Linear(ContextProblem):
 
 
 class Logistic(Linear):
-    """Arm k pays 0 or 1, with log-odds intercepts[k] + weights[k] . x. Each x is standard normal."""
+    """Arm k pays 0 or 1, with log-odds intercepts[k] + weights[k] . x, for x as in `Linear`."""
 
     logistic = True
 
     def __init__(
-        self, weights: ArrayLike | Mapping[Any, ArrayLike], intercepts: ArrayLike = 0.0, **options: Any
+        self,
+        weights: ArrayLike | Mapping[Any, ArrayLike],
+        intercepts: ArrayLike = 0.0,
+        **options: Any,
     ) -> None:
         super().__init__(weights, intercepts, 1.0, **options)

@@ -7,20 +7,37 @@ import brazo
 from brazo.errors import InputError
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
-TYPED_KEYS = (*FAMILIES, "problem", "sigma", "names", "then", "drift")
-FILE_KEYS = ("arm", "reward", "trials", "group", "columns", "encoding", "decimal", "sheet")
+MODELS = ("linear", "logistic")
+TYPED_KEYS = (*FAMILIES, *MODELS, "problem", "sigma", "names", "then", "drift")
+FILE_KEYS = (
+    "arm",
+    "reward",
+    "trials",
+    "group",
+    "columns",
+    "label",
+    "context",
+    "encoding",
+    "decimal",
+    "sheet",
+)
 
 
 def described(keys: Mapping[str, Any], dashes: str) -> Any:
     """The problem, or None if it is to come from a file. Messages put `dashes` before a key."""
-    sources = [key for key in (*FAMILIES, "problem", "file") if keys.get(key)]
+    sources = [key for key in (*FAMILIES, *MODELS, "problem", "file") if keys.get(key)]
     if len(sources) != 1:
         raise InputError(
             f"Give the arms in exactly one way: a file, {dashes}problem A, or means such as "
             f"{dashes}bernoulli 0.3,0.5,0.7."
         )
     source, minimize = sources[0], bool(keys.get("minimize"))
-    goes_with = {"sigma": ("gaussian",), "names": FAMILIES, "then": FAMILIES, "drift": FAMILIES}
+    goes_with = {
+        "sigma": ("gaussian", "linear"),
+        "names": (*FAMILIES, *MODELS),
+        "then": FAMILIES,
+        "drift": FAMILIES,
+    }
     for key, allowed in {**goes_with, **dict.fromkeys(FILE_KEYS, ("file",))}.items():
         if keys.get(key) not in (None, False) and source not in allowed:
             other = "a file" if source == "file" else dashes + source
@@ -31,6 +48,12 @@ def described(keys: Mapping[str, Any], dashes: str) -> Any:
         return brazo.problem(str(keys["problem"]), minimize=minimize)
     options = {key: keys[key] for key in ("sigma", "names") if keys.get(key) is not None}
     kind = getattr(brazo, source.capitalize())
+    if source in MODELS:
+        if not isinstance(keys[source], list) or len(keys[source]) != 2:
+            raise InputError(f"{dashes}{source} takes the numbers of arms and of features.")
+        if isinstance(options.get("sigma"), list) and len(options["sigma"]) == 1:
+            options["sigma"] = options["sigma"][0]
+        return kind.random(*keys[source], **options, **({"minimize": True} if minimize else {}))
     phases = [
         kind(means, minimize=minimize, **options)
         for means in (keys[source], *(keys.get("then") or ()))

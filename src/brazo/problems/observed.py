@@ -71,7 +71,9 @@ def read_rewards(table: Table, roles: list[str]) -> np.ndarray:
     """A column for each role, from the rows that have them all."""
     for role in roles:
         table.parse_numbers(role)
-        table.drop(pl.col(role).is_null(), Text("with no {column}", column=quoted(table.wanted[role])))
+        table.drop(
+            pl.col(role).is_null(), Text("with no {column}", column=quoted(table.wanted[role]))
+        )
     if table.frame.is_empty():
         raise InputError(" ".join([f"{table.source} has no rows of data.", *table.notes]))
     return table.frame.select(roles).to_numpy()

@@ -23,7 +23,7 @@ def arms(problem: Problem, *, lang: str = "en") -> Chart:
     """Each arm's distribution of rewards or, with more than 12 arms, all their means in order."""
     if isinstance(problem, Changing):
         return _means_over_time(problem, lang)
-    if as_problem(problem, same_in_every_run=True).arms > LISTED_ARMS:
+    if as_problem(problem, same_in_every_run=True).arms > LISTED_ARMS or problem.features:
         canvas = Canvas(lang, Text("Arms, best first"), Text("Mean reward"))
         canvas.axes.plot(
             1 + np.arange(problem.arms), problem.means[problem.gaps.argsort()], color=COLOURS[0]

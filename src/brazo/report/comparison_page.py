@@ -22,7 +22,7 @@ LISTED_GROUPS = 10
 
 def comparison_page(comparison: Comparison, lang: str, command: str) -> Page:
     result = comparison.result
-    tables: list[Part] = [summary.policy_table(result)]
+    tables: list[Part] = [*summary.context_verdict(result), summary.policy_table(result)]
     if comparison.evidence:
         tables = [comparison.observed_verdict(), *tables, comparison.redrawn_verdict()]
         tables.append(summary.policy_table(comparison.redrawn)._replace(caption=""))
@@ -61,7 +61,7 @@ def _curves(result: Any, lang: str) -> list[Part]:
         Picture(Text("On logarithmic time"), slope, charts.regret(result, log=True, lang=lang)),
         Picture(
             Text("Regret by arm"),
-            Text("An arm costs its gap times its pulls."),
+            "" if problem and problem.changes else Text("An arm costs its gap times its pulls."),
             charts.regret_by_arm(result, lang=lang),
         ),
         Picture(
@@ -82,8 +82,9 @@ def arm_parts(problem: Problem, lang: str, counts: np.ndarray | None = None) -> 
         *([] if problem.changes else [summary.hardest_arm(problem)]),
         summary.arm_table(problem, counts),
         summary.bound_note(problem),
-        Picture(Text("What the arms pay"), "", charts.arms(problem, lang=lang)),
     ]
+    if not problem.features:
+        parts.append(Picture(Text("What the arms pay"), "", charts.arms(problem, lang=lang)))
     if problem.has_bound:
         why = Text("Near the best mean, KL shrinks faster than the gap does.")
         parts.append(Picture(Text("Why close arms are hard"), why, charts.kl(problem, lang=lang)))

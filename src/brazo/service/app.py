@@ -97,7 +97,7 @@ class Service:
         self.writer = Writer(self.store)
         self.writer.start()
         stop = threading.Event()
-        tidying = asyncio.create_task(asyncio.to_thread(self.store.database.checkpoint_until, stop))
+        tidying = asyncio.create_task(asyncio.to_thread(self.store.database.tidy_until, stop))
         try:
             yield
         finally:

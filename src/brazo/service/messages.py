@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from brazo.context.encoder import MOST_FEATURES
 from brazo.live.rewards import LONGEST_NAME
 from brazo.live.settings import MOST_ARMS
 
 MOST_IN_BATCH = 1000
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Arms = Annotated[list[Name], Meta(min_length=1, max_length=MOST_ARMS)]
+Features = Annotated[dict[Name, str | float | bool | None], Meta(max_length=MOST_FEATURES)]
 
 
 class Body(Struct, forbid_unknown_fields=True):
@@ -21,7 +23,7 @@ class NewExperiment(Body):
     arms: Arms
     reward: Literal["binary", "count", "duration", "real"] = "binary"
     window: Name | float = "1h"
-    policy: Name = "thompson"
+    policy: Name | None = None
     silence: Literal["default", "missing"] | float | None = "default"
     minimize: bool = False
     floor: float | None = None
@@ -29,17 +31,21 @@ class NewExperiment(Body):
     half_life: Name | float | None = None
     alpha: float = 0.05
     stop_on_verdict: bool = False
+    context: bool | list[Name] = False
+    arm_features: dict[Name, Features] | None = None
 
 
 class Ask(Body):
     unit: Name | int | None = None
     eligible: Arms | None = None
     force: Name | None = None
+    context: Features | None = None
 
 
 class AskMany(Body):
     units: Annotated[list[Name | int | None], Meta(max_length=MOST_IN_BATCH)]
     eligible: Arms | None = None
+    contexts: list[Features | None] | None = None
 
 
 class Reward(Body):
@@ -54,6 +60,10 @@ class Rewards(Body):
 
 class Arm(Body):
     arm: Name
+
+
+class NewArm(Arm):
+    features: Features | None = None
 
 
 class Conclusion(Body):

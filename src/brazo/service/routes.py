@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from brazo.live.experiment import Decision, checked_unit
+from brazo.live.experiment import Experiment, checked_unit
 from brazo.live.export import csv_chunks
+from brazo.live.serving import Decision
 from brazo.service import messages as m
+from brazo.service.writer import Bulk
 
 if TYPE_CHECKING:
     from brazo.service.app import Service
@@ -52,13 +54,35 @@ def reply(content: Any, status: int = 200, **headers: str) -> Response:
     return Response(msgspec.json.encode(content), status, headers or None, "application/json")
 
 
+def _decide(experiment: Experiment, asked: list[Any], prefetch: bool = False) -> list[Decision]:
+    units, contexts = zip(*asked, strict=True)
+    return experiment.decide_many(units, contexts=contexts, prefetch=prefetch)
+
+
+def _evaluate(experiment: Experiment, asked: list[Any], prefetch: bool = False) -> list[Decision]:
+    """Clients send all they know of a user, so only an experiment that asks for it keeps it."""
+
+    def features(attributes: dict[str, Any]) -> dict[str, Any] | None:
+        if not experiment.settings.context:
+            return None
+        plain = {k: v for k, v in attributes.items() if not isinstance(v, dict | list)}
+        return {key: value for key, value in plain.items() if key != "targetingKey"}
+
+    return _decide(experiment, [(unit, features(given)) for unit, given in asked], prefetch)
+
+
 @route("POST", f"{EXPERIMENT}/decisions", CLIENT, m.Ask, m.Decided)
 async def decide(service: Service, name: str, body: m.Ask) -> Any:
     """Choose an arm. The same unit gets the same decision."""
     if body.eligible is None and body.force is None:
-        return m.Decided(*await service.writer.submit((name, checked_unit(body.unit))))
+        return m.Decided(
+            *await service.writer.submit(Bulk(name, _decide, (body.unit, body.context)))
+        )
     made = await service.change(
-        name, lambda e: e.decide(body.unit, eligible=body.eligible, force=body.force)
+        name,
+        lambda e: e.decide(
+            body.unit, context=body.context, eligible=body.eligible, force=body.force
+        ),
     )
     return m.Decided(*made)
 
@@ -66,8 +90,8 @@ async def decide(service: Service, name: str, body: m.Ask) -> Any:
 @route("POST", f"{EXPERIMENT}/rewards", CLIENT, m.Reward, m.Answered)
 async def reward(service: Service, name: str, body: m.Reward) -> Any:
     """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
-    answer = await service.change(
-        name, lambda e: e.reward(body.decision, body.value, unit=body.unit)
+    answer = await service.writer.submit(
+        Bulk(name, Experiment.reward_many, (body.decision, body.unit, body.value))
     )
     return reply(m.Answered(answer), {"unknown": 404, "late": 410}.get(answer, 200))
 
@@ -75,7 +99,9 @@ async def reward(service: Service, name: str, body: m.Reward) -> Any:
 @route("POST", f"{EXPERIMENT}/decisions/batch", CLIENT, m.AskMany, m.DecidedMany)
 async def decide_many(service: Service, name: str, body: m.AskMany) -> Any:
     """Choose an arm for each unit."""
-    made = await service.change(name, lambda e: e.decide_many(body.units, eligible=body.eligible))
+    made = await service.change(
+        name, lambda e: e.decide_many(body.units, contexts=body.contexts, eligible=body.eligible)
+    )
     return m.DecidedMany([m.Decided(*decision) for decision in made])
 
 
@@ -107,15 +133,17 @@ def _flag(name: str, decision: Decision) -> dict[str, Any]:
 @route("POST", f"{OFREP}/{{name}}", CLIENT, m.Flag)
 async def evaluate_flag(service: Service, name: str, body: m.Flag) -> Any:
     """OpenFeature: a decision for the targeting key."""
-    return _flag(name, await service.writer.submit((name, _unit(body))))
+    return _flag(
+        name, await service.writer.submit(Bulk(name, _evaluate, (_unit(body), body.context)))
+    )
 
 
 @route("POST", OFREP, CLIENT, m.Flag)
 async def prefetch_flags(service: Service, name: str, body: m.Flag) -> Any:
     """OpenFeature: reserve an arm in every experiment. This is no exposure."""
-    units, store = [_unit(body)], service.store
+    asked, store = [(_unit(body), body.context)], service.store
     flags = await service.writer.submit(
-        lambda: [_flag(key, store[key].decide_many(units, prefetch=True)[0]) for key in store]
+        lambda: [_flag(key, _evaluate(store[key], asked, prefetch=True)[0]) for key in store]
     )
     return {"flags": flags}
 
@@ -153,7 +181,7 @@ def _action(path: str, method: str, summary: str, body: Any = None) -> None:
 _action("pause", "pause", "Stop enrolling new units.")
 _action("resume", "resume", "Enrol new units again.")
 _action("conclude", "conclude", "Serve one arm to everyone, for good.", m.Conclusion)
-_action("arms", "add_arm", "Add an arm.", m.Arm)
+_action("arms", "add_arm", "Add an arm.", m.NewArm)
 _action("arms/retire", "retire_arm", "Stop serving an arm.", m.Arm)
 
 

@@ -6,15 +6,23 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from brazo.errors import StoreError
 from brazo.live.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
 
-# Work is a function, or (experiment, unit) for a plain decision, which can be made in bulk.
-Work = Callable[[], Any] | tuple[str, Any]
+
+class Bulk(NamedTuple):
+    """One item for `action(experiment, items)`, which takes all the like ones that are waiting."""
+
+    name: str
+    action: Callable[[Any, list[Any]], list[Any]]
+    item: Any
+
+
+Work = Callable[[], Any] | Bulk
 Job = tuple[Work, "asyncio.Future[Any]"]
 
 
@@ -52,29 +60,35 @@ class Writer(threading.Thread):
 
     def _results(self, group: list[Job]) -> list[Any]:
         results: list[Any] = [None] * len(group)
-        asked = defaultdict(list)
+        alike = defaultdict(list)
         for i, (work, _) in enumerate(group):
-            if isinstance(work, tuple):
-                asked[work[0]].append((i, work[1]))
+            if isinstance(work, Bulk):
+                alike[work.name, work.action].append((i, work.item))
             else:
                 results[i] = _attempt(work)
-        for name, places in asked.items():
-            made = _attempt(self._decide, name, [unit for _, unit in places])
-            for k, (i, _) in enumerate(places):
-                results[i] = made if isinstance(made, Exception) else made[k]
+        for (name, action), places in alike.items():
+            done = self._in_bulk(name, action, [item for _, item in places])
+            for (i, _), result in zip(places, done, strict=True):
+                results[i] = result
         return results
 
-    def _decide(self, name: str, units: list[Any]) -> Any:
-        return self.store[name].decide_many(units)
+    def _in_bulk(self, name: str, action: Any, items: list[Any]) -> list[Any]:
+        done = _attempt(lambda: action(self.store[name], items))
+        if not isinstance(done, Exception):
+            return list(done)
+        if len(items) == 1:
+            return [done]
+        half = len(items) // 2  # one bad request must not fail the others
+        return self._in_bulk(name, action, items[:half]) + self._in_bulk(name, action, items[half:])
 
     async def finish(self) -> None:
         self.jobs.put(None)
         await asyncio.to_thread(self.join)
 
 
-def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
+def _attempt(work: Callable[[], Any]) -> Any:
     try:
-        return work(*arguments)
+        return work()
     except StoreError:
         raise
     except Exception as error:  # its own savepoint has been undone, and the others may go on

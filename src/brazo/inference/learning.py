@@ -1,0 +1,48 @@
+"""Learns a contextual policy from one half of a log, to be judged on the other."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brazo.context.columns import read_features
+from brazo.context.segments import segments
+from brazo.errors import InputError
+from brazo.inference.log import Log
+from brazo.live.agent import Agent
+from brazo.policies.base import Policy
+
+FEWEST_ROWS, DESCRIBED_ROWS = 20, 5000
+
+
+class Learned(NamedTuple):
+    agent: Agent
+    rows: np.ndarray  # those held out, and for each of them
+    predictions: np.ndarray  # every arm's expected reward, and
+    choices: np.ndarray  # the arm with the best one
+    single: int  # the arm that is predicted to be best on average
+    segments: list[dict[str, Any]]
+
+
+def learn_policy(log: Log, policy: Policy, minimize: bool, seed: int) -> Learned:
+    """With times, the later half is held out: an adaptive log's future depends on its past."""
+    features, size = read_features(log.table), len(log.arms)
+    if size < FEWEST_ROWS:
+        raise InputError(f"Learning a policy takes at least {FEWEST_ROWS} rows, not {size}.")
+    order = np.random.default_rng(seed).permutation(size)
+    if log.times is not None:
+        order = order[log.times[order].argsort(kind="stable")]
+    training, rows = order[: size // 2], order[size // 2 :]
+    kind = "binary" if log.binary else "real"
+    agent = Agent(policy, log.names, reward=kind, minimize=minimize, seed=seed)
+    agent._study(log, np.arange(len(log.names)), features, training)
+
+    def predicted(some: np.ndarray) -> np.ndarray:
+        found = (list(agent.predict(context).values()) for context in features.contexts(some))
+        return np.fromiter(found, np.dtype((float, len(log.names))), len(some))
+
+    predictions, sign = predicted(rows), -1 if minimize else 1
+    choices = (sign * predictions).argmax(axis=1)
+    single = int((sign * predicted(training[-DESCRIBED_ROWS:])).mean(axis=0).argmax())
+    favoured = [log.names[k] for k in choices[-DESCRIBED_ROWS:]]
+    found = segments(list(features.contexts(rows[-DESCRIBED_ROWS:])), favoured)
+    return Learned(agent, rows, predictions, choices, single, found)

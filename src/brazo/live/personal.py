@@ -1,0 +1,124 @@
+"""A durable experiment's contextual model, which every process rebuilds alike from the ledger."""
+
+import io
+import json
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from brazo.context.encoder import Context, arm_traits
+from brazo.context.segments import segments
+from brazo.live.context_run import ContextRun, contextual
+from brazo.live.record import Record
+from brazo.live.rewards import family_for
+from brazo.live.run import with_floor
+from brazo.live.settings import Settings
+from brazo.policies.base import Policy, Setting
+
+FEWEST_BETWEEN_SAVES, WORDS_PER_LESSON = 1000, 20  # a larger model is saved less often
+RECENT = 300
+NO_LESSON = [0, 0]  # a position and its stamp
+
+
+def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> None:
+    """Each is an arm, its reward and the context as JSON."""
+    if not lessons:
+        return
+    (position, _), stamp = record.counts["lesson"], secrets.randbits(60)
+    rows = [(record.id, position + i, stamp, *lesson) for i, lesson in enumerate(lessons, 1)]
+    record.sql.insert("lessons", rows)
+    record.counts["lesson"] = [position + len(rows), stamp]
+
+
+def personalise(record: Record) -> None:
+    record.settings.require_fit_for_context()
+    record.counts.setdefault("lesson", NO_LESSON)
+
+
+def context_run(
+    policy: Policy, settings: Settings, arms: list[str], arm_features: Any
+) -> ContextRun:
+    family = family_for(settings.reward, settings.minimize, None, len(arms))
+    setting = Setting(family, arms, traits=arm_traits(arm_features, arms))
+    return ContextRun(contextual(policy), setting, 0)
+
+
+def start_from(record: Record, run: ContextRun) -> None:
+    """Make a model that was fitted elsewhere the experiment's own, by way of an unused lesson."""
+    personalise(record)
+    teach(record, [(0, 0.0, None)])
+    save_model(record, run)
+
+
+def save_model(record: Record, run: ContextRun) -> None:
+    """The last lesson stays, so that a process can see whether it is up to date."""
+    learned, parts, position = run.learned(), io.BytesIO(), record.counts["lesson"][0]
+    slots = json.dumps(learned.pop("slots"))
+    np.savez(parts, **learned)
+    record.sql.execute("DELETE FROM models WHERE experiment = ?", [record.id])
+    record.sql.insert("models", [(record.id, position, slots, parts.getvalue())])
+    query = "DELETE FROM lessons WHERE experiment = ? AND position < ?"
+    record.sql.execute(query, [record.id, position])
+    record.counts["saved"] = position
+
+
+class Personaliser:
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.lesson = policy, NO_LESSON
+        self.made_for: object = None
+
+    def _load(self, record: Record) -> int:
+        self.made_for = None
+        self.run = context_run(self.policy, record.settings, record.arms, record.arm_features)
+        query = "SELECT position, slots, parts FROM models WHERE experiment = ?"
+        if saved := record.sql.execute(query, [record.id]).fetchone():
+            with np.load(io.BytesIO(saved[2])) as parts:
+                self.run.resume({"slots": json.loads(saved[1]), **parts})
+        return int(saved[0]) if saved else 0
+
+    def catch_up(self, record: Record) -> ContextRun:
+        latest, arms = record.counts["lesson"], (record.arms, record.features_text)
+        if (self.lesson, self.made_for) == (latest, arms):
+            return self.run
+        position, stamp = self.lesson
+        query = "SELECT 1 FROM lessons WHERE experiment = ? AND position = ? AND stamp = ?"
+        if (
+            self.made_for != arms
+            or not record.sql.execute(query, [record.id, position, stamp]).fetchone()
+        ):
+            position = self._load(record)
+        self.made_for = None  # in case this is cut short
+        query = (
+            "SELECT arm, reward, context FROM lessons WHERE experiment = ? AND position > ? "
+            "ORDER BY position"
+        )
+        for arm, reward, context in record.sql.execute(query, [record.id, position]).fetchall():
+            self.run.show(json.loads(context or "{}"), learn=True)
+            self.run.take_reward(arm, reward)
+        self.lesson, self.made_for = latest, (list(record.arms), record.features_text)
+        unsaved = latest[0] - record.counts.get("saved", 0)
+        if unsaved >= max(FEWEST_BETWEEN_SAVES, len(self.run.memory) // WORDS_PER_LESSON):
+            save_model(record, self.run)
+        return self.run
+
+    def shares(self, record: Record, eligible: np.ndarray, context: Context | None) -> np.ndarray:
+        run = self.catch_up(record)
+        run.show(context, learn=False)
+        return with_floor(
+            run.shares(self.lesson[0] + record.counts.get("warm", 0), eligible),
+            eligible,
+            record.settings.floor,
+        )
+
+    def overview(self, record: Record) -> tuple[np.ndarray, list[dict[str, Any]]]:
+        """The arms' shares of requests like the latest, and which arm is favoured for whom."""
+        query = "SELECT context FROM decisions WHERE experiment = ? AND number > ?"
+        rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
+        contexts = [json.loads(text or "{}") for (text,) in rows.fetchall()]
+        active, shares, favoured = record.active(), [], []
+        for context in contexts or [{}]:
+            shares.append(self.shares(record, active, context))
+            favoured.append(record.arms[np.where(active, self.run.expected(), -np.inf).argmax()])
+        return np.mean(shares, axis=0), segments(contexts, favoured) if self.lesson[0] else []

@@ -1,0 +1,66 @@
+"""The stored format, as the steps from each version to the next. A released step never changes."""
+
+FIRST = """
+CREATE TABLE experiments (
+    id {id},
+    name TEXT NOT NULL UNIQUE,
+    settings TEXT NOT NULL,      -- JSON
+    arms TEXT NOT NULL,          -- JSON: names, in the order of their numbers
+    retired TEXT NOT NULL,       -- JSON: numbers
+    state TEXT NOT NULL,
+    winner TEXT,                 -- what a concluded experiment serves
+    verdict TEXT,                -- JSON: the first one reached, which never changes
+    counts TEXT NOT NULL,        -- JSON
+    sums {bytes} NOT NULL,       -- see sums.py
+    version {whole} NOT NULL     -- of arms, state and sums
+);
+-- The probabilities that decisions were drawn from, and the mean reward known then.
+CREATE TABLE vectors (id {id}, probabilities TEXT NOT NULL, centre {real});
+CREATE TABLE decisions (
+    experiment {whole} NOT NULL,
+    number {whole} NOT NULL,     -- from 1, in order of time
+    secret {whole} NOT NULL,     -- the part of the id that cannot be guessed
+    unit TEXT,
+    arm INTEGER NOT NULL,
+    vector {whole} NOT NULL,
+    holdout INTEGER NOT NULL,
+    time {real} NOT NULL,
+    reward {real},
+    PRIMARY KEY (experiment, number)
+) {clustered};
+CREATE UNIQUE INDEX units ON decisions (experiment, unit) WHERE unit IS NOT NULL;
+-- Arms shown by a prefetch, which become decisions only if the unit is exposed.
+CREATE TABLE reservations (
+    experiment {whole} NOT NULL,
+    unit TEXT NOT NULL,
+    arm INTEGER NOT NULL,
+    vector {whole} NOT NULL,
+    holdout INTEGER NOT NULL,
+    PRIMARY KEY (experiment, unit)
+) {clustered}
+"""
+CONTEXT = """
+-- Each of these three columns is JSON.
+ALTER TABLE experiments ADD COLUMN arm_features TEXT;
+ALTER TABLE decisions ADD COLUMN context TEXT;
+ALTER TABLE reservations ADD COLUMN context TEXT;
+-- A contextual model is its saved state, and then the lessons since, in order.
+CREATE TABLE models (
+    experiment {whole} PRIMARY KEY,
+    position {whole} NOT NULL,   -- of the last lesson in it
+    slots TEXT NOT NULL,         -- JSON: the encoder
+    parts {bytes} NOT NULL       -- NumPy's npz
+);
+CREATE TABLE lessons (
+    experiment {whole} NOT NULL,
+    position {whole} NOT NULL,
+    stamp {whole} NOT NULL,      -- random, to tell it from a lesson that was rolled back
+    arm INTEGER NOT NULL,
+    reward {real} NOT NULL,
+    context TEXT,
+    PRIMARY KEY (experiment, position)
+) {clustered}
+"""
+MIGRATIONS = (FIRST, CONTEXT)
+VERSION = len(MIGRATIONS)
+TABLES = ("experiments", "vectors", "decisions", "reservations", "models", "lessons")

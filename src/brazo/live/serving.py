@@ -1,0 +1,110 @@
+"""Makes a batch of decisions inside one transaction."""
+
+import json
+import os
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brazo.context.encoder import Context
+from brazo.live import ledger
+from brazo.live.allocation import Vector
+from brazo.live.record import PAUSED, Record
+
+RESERVING = (
+    "ON CONFLICT (experiment, unit) DO UPDATE SET arm = excluded.arm, vector = excluded.vector, "
+    "holdout = excluded.holdout, context = excluded.context"
+)
+
+
+class Decision(NamedTuple):
+    """`reason` is "drawn" or "holdout"; or else "forced", "paused", "concluded", "unavailable" or
+    "prefetched", and then nothing is learned from it.
+    """
+
+    id: str
+    arm: str
+    probability: float
+    probabilities: dict[str, float]
+    reason: str
+
+
+def uncounted(record: Record, arm: int, reason: str) -> Decision:
+    chances = {name: float(k == arm) for k, name in enumerate(record.arms)}
+    return Decision(ledger.UNCOUNTED, record.arms[arm], 1.0, chances, reason)
+
+
+def serve(
+    record: Record,
+    requests: list[tuple[str | None, Context | None]],
+    offered: list[bool],
+    vector_for: Callable[[bool, Context | None], Vector],
+    generator: np.random.Generator,
+    now: float,
+    prefetch: bool,
+) -> list[Decision]:
+    """`vector_for` takes whether the unit is held out, and its context."""
+    counts, arms, id = record.counts, record.arms, record.id
+    known, reserved, by_vector = _earlier(
+        record, [unit for unit, _ in requests if unit is not None]
+    )
+    luck = generator.random((len(requests), 2)).tolist()
+    secrets = (np.frombuffer(os.urandom(8 * len(requests)), np.uint64) >> 4).tolist()
+    vectors: dict[int, Vector] = {}
+    decisions, new, reservations = [], [], []
+    for (unit, context), (u, v), secret in zip(requests, luck, secrets, strict=True):
+        if not (row := known.get(unit)):
+            if record.state == PAUSED:
+                decisions.append(uncounted(record, offered.index(True), PAUSED))
+                continue
+            if not (drawn := reserved.get(unit)) or not offered[drawn[1]]:
+                held = int(v < record.settings.holdout)
+                if held not in vectors or record.personal:
+                    vectors[held] = vector_for(bool(held), context)
+                    by_vector[vectors[held].id] = vectors[held].by_name
+                text = json.dumps(context, separators=(",", ":")) if context else None
+                drawn = text, bisect_right(vectors[held].edges, u), vectors[held].id, held
+                if prefetch and unit is not None:
+                    reserved[unit] = drawn
+                    reservations.append((id, unit, *drawn))
+            if prefetch:
+                decisions.append(uncounted(record, drawn[1], "prefetched"))
+                continue
+            counts["decisions"] += 1
+            counts["served"][drawn[1]] += 1
+            row = (counts["decisions"], secret, *drawn)
+            new.append((id, unit, now, *row))
+            if unit is not None:
+                known[unit] = row
+        number, secret, _, arm, vector, held = row
+        if offered[arm]:
+            chances, name, reason = by_vector[vector], arms[arm], "holdout" if held else "drawn"
+            decisions.append(Decision(f"{number}-{secret:x}", name, chances[name], chances, reason))
+        else:  # the unit keeps its arm for later, and sees another for now
+            decisions.append(uncounted(record, offered.index(True), "unavailable"))
+    drawn_columns = "context, arm, vector, holdout"
+    record.sql.insert(f"decisions (experiment, unit, time, number, secret, {drawn_columns})", new)
+    record.sql.insert(f"reservations (experiment, unit, {drawn_columns})", reservations, RESERVING)
+    counts["time"] = now if new else counts["time"]
+    return decisions
+
+
+def _earlier(
+    record: Record, units: list[str]
+) -> tuple[dict[Any, Any], dict[Any, Any], dict[int, Any]]:
+    """These units' decisions and reservations, and the probabilities behind them."""
+    query = (
+        "SELECT unit, number, secret, context, arm, vector, holdout FROM decisions {by_unit} "
+        "WHERE experiment = ? AND unit {among} UNION ALL "
+        "SELECT unit, 0, 0, context, arm, vector, holdout FROM reservations "
+        "WHERE experiment = ? AND unit {among}"
+    )
+    rows = record.sql.execute(query, [record.id, units] * 2).fetchall() if units else []
+    vectors = ledger.read_vectors(record.sql, list({row[-2] for row in rows}), len(record.arms))
+    return (
+        {row[0]: row[1:] for row in rows if row[1]},
+        {row[0]: row[3:] for row in rows if not row[1]},
+        {id: dict(zip(record.arms, shares, strict=True)) for id, (shares, _) in vectors.items()},
+    )
