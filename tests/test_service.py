@@ -107,9 +107,9 @@ def test_overload_is_refused_at_once():
 
     async def flood():
         writer = Writer(None)  # never started, as if stuck on the disk
-        waiting = [writer.submit(("x", None)) for _ in range(MOST_WAITING)]
+        waiting = [writer.submit(list) for _ in range(MOST_WAITING)]
         with pytest.raises(Overloaded):
-            writer.submit(("x", None))
+            writer.submit(list)
         return len(waiting)
 
     with ThreadPoolExecutor(1) as pool:
@@ -133,6 +133,29 @@ def test_the_stock_openfeature_client(service):
         client.get_string_details("absent", "default", context).error_code.name == "FLAG_NOT_FOUND"
     )
     api.shutdown()
+
+
+def test_context_over_http_and_openfeature(service):
+    personal = create(service, "personal", context=["plan", "age"], silence="missing")
+    plain = create(service, "impersonal", policy="auto", silence="missing")
+    told = {"plan": "=pro", "age": 30, "email": "a@example.org", "tags": ["x"]}
+    for name, path in (("personal", personal), ("impersonal", plain)):
+        body = {"context": {"targetingKey": "u", **told}}
+        assert service.post(f"/ofrep/v1/evaluate/flags/{name}", json=body).status_code == 200
+        service.post(f"{path}/rewards", json={"unit": "u", "value": 1})
+    header, row = service.get(f"{personal}/export").text.splitlines()
+    assert (header.split(",")[-2:], row.split(",")[-2:]) == (
+        ["context_plan", "context_age"],
+        ["'=pro", "30.0"],
+    )
+    assert "context" not in service.get(f"{plain}/export").text
+
+    def ask(k):  # these share commits, and the bad ones must not fail the good ones
+        context = {"plan": "\x07" if k % 3 == 0 else "free"}
+        return service.post(f"{personal}/decisions", json={"context": context}).status_code
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(ask, range(60))) == [400, 200, 200] * 20
 
 
 def test_schemathesis_finds_no_server_error(service, tmp_path):
@@ -179,10 +202,12 @@ def test_the_dashboard(browser, tmp_path):
         page.goto(line.split()[1])
         expect(page.locator(".answer")).to_contain_text("No winner yet")
         assert "token" not in page.url
+        page.select_option("#names", "demo-context")
+        expect(page.locator("#for-whom tr", has_text="device: laptop")).to_contain_text("green")
         page.fill("#create [name=name]", "banner")
         page.fill("#create [name=arms]", f"red\n{MARKUP}")
         page.click("#create button")
-        expect(page.locator("#view table")).to_contain_text(MARKUP)
+        expect(page.locator("#view")).to_contain_text(MARKUP)
         expect(page.locator("#snippet")).to_contain_text("/v1/experiments/banner/decisions")
         page.click("#pause")
         expect(page.locator(".answer")).to_contain_text("paused")

@@ -33,10 +33,12 @@ def chance_of_top(
         step = max(step, 1e-15 * abs(level), 1e-300)
         middle, all_below = level + step / 2, step
         for arm in range(run.arms):
-            if run.offered(arm) and (z := (middle - means[arm]) / (scale * sds[arm])) < REACH:
+            z = (middle - means[arm]) / (scale * sds[arm])
+            if run.offered(arm) and z < REACH:
                 all_below *= _below(z)
         for arm in range(run.arms):
-            if run.offered(arm) and (z := (middle - means[arm]) / (scale * sds[arm])) < REACH:
+            z = (middle - means[arm]) / (scale * sds[arm])
+            if run.offered(arm) and z < REACH:
                 chances[arm] += all_below * math.exp(-z * z / 2) / (_below(z) * sds[arm])
         level += step
 

@@ -79,7 +79,6 @@ class Agent:
         self._asked = 0  # choices that await a reward
         self._last_context: Any = None  # what the latest was for, and
         self._overlapped = False  # whether another was waiting then
-        self._call, self._contents = run.call, run.contents
         self._numbers = {arm: k for k, arm in enumerate(self.arms)}
         self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
         self._chances: list[deque[float]] = []
@@ -132,13 +131,12 @@ class Agent:
         """An arm to play, from `eligible` if that is given."""
         if context is not None or self._personal:
             (model := self._personal or self._personalise()).show(context, False)
-            self._contents, self._last_context = model.contents, model.request
+            self._last_context = model.request
             self._overlapped, self._asked = self._asked > 0, self._asked + 1
         if eligible is None and self._simple:
-            inverted = self._call(self._contents, PLAY, self._t, self._held, self._held_bits, 0, 0)
-            self._held = NO_ARM
+            held, self._held = self._held, NO_ARM
             self._t += 1
-            return self.arms[~inverted if inverted < 0 else self._run.answer(inverted)]
+            return self.arms[self._run.order(PLAY, self._t - 1, held, self._held_bits)]
         run, mask, t = self._settle(), self._eligible(eligible), self._t
         untried, floor = run.untried(mask), self.settings["floor"]
         if mask.all() and not floor and not untried.any():
@@ -181,7 +179,7 @@ class Agent:
         if context is not None or self._personal:
             run = self._personal or self._personalise()
             run.show(self._implied_context() if context is None else context, True)
-            run.answer(run.call(run.contents, TAKE, self._t, number_, reward_bits, 0, 0))
+            run.order(TAKE, self._t, number_, reward_bits)
             self._asked = self._asked - 1 if self._asked else 0
         else:
             if self._held != NO_ARM:

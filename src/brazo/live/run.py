@@ -41,8 +41,6 @@ KEPT = (
     "last_arm",
     "leader",
 )
-# Holding the GIL makes the call quicker, and each one atomic.
-_PROTOTYPE = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 8)
 
 
 def bits(reward: float) -> int:
@@ -60,7 +58,10 @@ class LiveRun:
         self.memory = self.column("spare", player.memory)
         self.session = Session(player, self.arms, self.buffer.ctypes.data, row_length(1, self.arms))
         self.kernel = compile_player(self.session, lambda: None)  # type: ignore[arg-type]
-        self.call, self.contents = _PROTOTYPE(self.kernel.address), self.kernel.contents
+        # Holding the GIL, and passing C integers that need no conversion, each make a call quicker.
+        self._call: Any = ctypes.PYFUNCTYPE(ctypes.c_int64)(self.kernel.address)
+        self._call.argtypes = None  # type: ignore[assignment]
+        self._arguments = tuple(map(ctypes.c_int64, [self.kernel.contents] + [0] * 6))
         self.draws = (
             max(500, DRAWN_SCORES // self.arms)
             if isinstance(player, Sampler | ScreenedSampler)
@@ -74,12 +75,11 @@ class LiveRun:
         return column_view(self.buffer, name, self.arms, length)
 
     def order(self, order: int, t: int, arm: int = NO_ARM, reward: int = 0, count: int = 0) -> int:
-        return self.answer(self.call(self.contents, order, t, arm, reward, count, 0))
-
-    def answer(self, inverted: int) -> int:
-        if inverted >= 0:  # 0 after an exception, else the fault
+        _, a, b, c, d, e, _ = arguments = self._arguments
+        a.value, b.value, c.value, d.value, e.value = order, t, arm, reward, count
+        if (inverted := self._call(*arguments)) >= 0:  # 0 after an exception, else the fault
             raise_fault(self.policy, inverted or -1)
-        return ~inverted
+        return ~inverted  # type: ignore[no-any-return]
 
     def play(self, t: int) -> int:
         return self.order(PLAY, t)

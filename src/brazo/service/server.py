@@ -20,6 +20,7 @@ from brazo.policies.lookup import PolicyLike
 
 TOKENS = ("BRAZO_ADMIN_TOKEN", "BRAZO_CLIENT_TOKEN")
 DEMO_RATES = {"red": 0.10, "green": 0.12, "blue": 0.16}
+DEMO_FAVOURITES = {"phone": "red", "laptop": "green", "tablet": "blue"}
 MOST_CONNECTIONS, GRACE_SECONDS = 4096, 10
 
 
@@ -33,7 +34,7 @@ def serve(
 ) -> None:
     """Tokens come from BRAZO_ADMIN_TOKEN and BRAZO_CLIENT_TOKEN; one that is unset is made up.
 
-    `demo` adds an experiment with simulated visitors, by default in a temporary file.
+    `demo` adds two experiments with simulated visitors, by default in a temporary file.
     """
     try:
         import uvicorn
@@ -90,17 +91,25 @@ def serve(
 
 
 def _start_visitors(store: Store, stack: ExitStack) -> None:
-    experiment, stop, luck = (
-        store.create("demo", DEMO_RATES, window="2s"),
-        threading.Event(),
-        random.Random(),
-    )
+    plain = store.create("demo", DEMO_RATES, window="2s")
+    personal = store.create("demo-context", DEMO_RATES, window="2s", context=True)
+    stop, luck = threading.Event(), random.Random()
 
     def visit() -> None:
         while not stop.wait(0.1):
-            decisions = experiment.decide_many([None] * 40)
-            experiment.reward_many(
-                [(d.id, 1) for d in decisions if luck.random() < DEMO_RATES.get(d.arm, 0.2)]
+            made = plain.decide_many([None] * 40)
+            plain.reward_many(
+                [(d.id, 1) for d in made if luck.random() < DEMO_RATES.get(d.arm, 0.2)]
+            )
+            devices = luck.choices(list(DEMO_FAVOURITES), k=20)
+            made = personal.decide_many([None] * 20, contexts=[{"device": d} for d in devices])
+            pleased = (d.arm == DEMO_FAVOURITES[k] for d, k in zip(made, devices, strict=True))
+            personal.reward_many(
+                [
+                    (d.id, 1)
+                    for d, p in zip(made, pleased, strict=True)
+                    if luck.random() < 0.1 + 0.2 * p
+                ]
             )
 
     (visitors := threading.Thread(target=visit, daemon=True)).start()

@@ -46,8 +46,9 @@ async function refresh(name) {
   const curl = (route, body) =>
     `curl ${new URL(`${path}/${route}`, location)} \\\n` +
     `  -H "Authorization: Bearer $BRAZO_CLIENT_TOKEN" -d '${body}'`;
+  const context = status.segments ? ', "context": {"device": "phone"}' : "";
   const snippet =
-    `# Which arm should this visitor see?\n${curl("decisions", '{"unit": "user-17"}')}\n\n` +
+    `# Which arm should this visitor see?\n${curl("decisions", `{"unit": "user-17"${context}}`)}\n\n` +
     `# Later, what came of it:\n${curl("rewards", '{"unit": "user-17", "value": 1}')}`;
   if ($("#snippet").textContent !== snippet) $("#snippet").textContent = snippet;
 }
@@ -78,9 +79,10 @@ onSubmit("#add", ({ arm }) => act("arms", { arm: arm.trim() }));
 onSubmit("#conclude", async ({ winner }) => {
   if (confirm(`Serve "${winner}" to everyone? This cannot be undone.`)) await act("conclude", { winner });
 });
-onSubmit("#create", async ({ direction, arms, ...fields }) => {
+onSubmit("#create", async ({ direction, arms, context, ...fields }) => {
   const names = arms.split("\n").map((arm) => arm.trim()).filter(Boolean);
-  await call("v1/experiments", { ...fields, arms: names, minimize: direction === "lower" });
+  const choices = { minimize: direction === "lower", context: context === "yes" };
+  await call("v1/experiments", { ...fields, arms: names, ...choices });
   return fields.name;
 });
 $("#names").onchange = () => attempt(() => {});

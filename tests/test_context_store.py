@@ -1,0 +1,128 @@
+import contextlib
+import shutil
+
+import numpy as np
+import pytest
+from scipy import stats
+from test_store import HOUR, Shop
+
+import brazo as bz
+
+PROBES = [{"plan": "free", "age": 20}, {"plan": "pro"}, {"plan": "new", "height": 3}]
+
+
+@pytest.fixture
+def shop(place):
+    yield (shop := Shop(place))
+    shop.store.close()
+
+
+def traffic(shop, experiment, rounds=4, size=400):
+    """Four in five are free and like a a little; the rest are pro, and like b a lot."""
+    rng = np.random.default_rng(int(shop.now))
+    rates = {"free": {"a": 0.4, "b": 0.25}, "pro": {"a": 0.05, "b": 0.95}}
+    for _ in range(rounds):
+        plans = rng.choice(list(rates), size, p=[0.8, 0.2]).tolist()
+        contexts = [{"plan": plan, "age": rng.integers(18, 80)} for plan in plans]
+        made = experiment.decide_many([None] * size, contexts=contexts)
+        paid = [rng.random() < rates[p].get(d.arm, 0) for p, d in zip(plans, made, strict=True)]
+        experiment.reward_many([(d.id, 1) for d, won in zip(made, paid, strict=True) if won])
+        shop.now += HOUR
+
+
+def probabilities(experiment):
+    return [list(experiment.decide(context=c).probabilities.values()) for c in PROBES]
+
+
+@pytest.mark.parametrize("policy", ["auto", "logistic-thompson", "squarecb"])
+def test_a_restart_or_another_process_has_the_same_probabilities(shop, policy):
+    experiment = shop.create(policy=policy)
+    with bz.open(shop.path, clock=lambda: shop.now) as other:
+        for rounds in (1, 3, 1):  # before, across and after a save of the model
+            traffic(shop, experiment, rounds)
+            assert probabilities(other["x"]) == probabilities(experiment)
+            shop.now += HOUR
+    before = probabilities(experiment)
+    shop.restart()
+    assert probabilities(shop.store["x"]) == before
+    assert before[1][1] > 0.8 > 0.5 > before[0][1]
+
+
+def test_what_was_rolled_back_is_not_learned(shop):
+    experiment = shop.create(policy="linear-thompson", silence="missing")
+    first, second = experiment.decide_many([1, 2], contexts=PROBES[:2])
+    with contextlib.suppress(ZeroDivisionError), shop.store.transaction():
+        experiment.reward(first.id, 1)
+        probabilities(experiment)
+        raise ZeroDivisionError
+    experiment.reward(second.id, 0)
+    before = probabilities(experiment)
+    shop.restart()
+    assert probabilities(shop.store["x"]) == before
+
+
+def test_logged_probabilities_are_the_ones_used(shop):
+    traffic(shop, experiment := shop.create(policy="linear-thompson"), 1, 30)
+    made = experiment.decide_many([None] * 4000, contexts=[PROBES[0]] * 4000)
+    chance = made[0].probabilities["a"]
+    assert stats.binomtest(sum(d.arm == "a" for d in made), 4000, chance).pvalue > 1e-4
+    only = experiment.decide(context=PROBES[1], eligible=["a"])
+    assert only.probabilities == {"a": 1, "b": 0}
+
+
+def test_status_export_analysis_and_a_warm_start(shop, tmp_path):
+    traffic(shop, experiment := shop.create(context=True, floor=0.2), 10, 1000)
+    status = experiment.status()
+    favoured = {row["who"]: row["arm"] for row in status["segments"]}
+    assert (favoured, status["verdict"]) == ({"plan: free": "a", "plan: pro": "b"}, None)
+    experiment.export(log := tmp_path / "log.csv")
+    _, low, high = (learned := bz.evaluate(log)).estimates["dr"]
+    assert (low < 0.8 * 0.4 + 0.2 * 0.95 < high, learned.gain["paid"]) == (True, True)
+    (gap,) = bz.analyze(log, control="a").differences
+    assert gap.low < 0.8 * -0.15 + 0.2 * 0.9 < gap.high
+
+    warm, agent = shop.create(name="y", context=True, floor=0), bz.Agent("auto", list("ab"))
+    for learner in (warm, agent):
+        learner.warm_start(log)
+    shop.restart()
+    assert [shop.store["y"].decide(context=c).arm for c in PROBES[:2]] == ["a", "b"]
+    assert agent.predict(PROBES[0]) == pytest.approx({"a": 0.4, "b": 0.25}, abs=0.05)
+    with pytest.raises(bz.InputError, match="once"):
+        shop.store["y"].warm_start(log)
+
+
+def test_a_warm_start_without_context(shop):
+    experiment = shop.create(floor=0)
+    experiment.warm_start({"arm": ["a", "b"], "won": [1, 0]}, arm="arm", reward="won")
+    assert experiment.decide().probabilities["a"] == pytest.approx(5 / 6, abs=1e-4)
+
+
+def test_an_added_arm_borrows_by_its_features(shop):
+    described = {"a": {"kind": "cheap"}, "b": {"kind": "fancy"}}
+    traffic(shop, experiment := shop.create(policy="squarecb", floor=0, arm_features=described))
+    experiment.add_arm("c", {"kind": "fancy"})
+    experiment.add_arm("d", {"kind": "cheap"})
+    _, _, fancy, cheap = probabilities(experiment)[1]
+    assert fancy > 2 * cheap
+
+
+def test_a_plain_policy_logs_context_and_says_so(shop):
+    (experiment := shop.create()).decide("u", context={"plan": "pro"})
+    shop.now += HOUR
+    assert experiment.export()["context_plan"].to_list() == ["pro"]
+    assert "does not use them" in experiment.status()["warnings"][0]
+    with pytest.raises(bz.InputError, match="200 features"):
+        experiment.decide(context=dict.fromkeys(map(str, range(200)), 1))
+    with pytest.raises(bz.InputError, match="stop_on_verdict"):
+        shop.create(name="y", context=True, stop_on_verdict=True)
+
+
+def test_a_file_of_format_1_takes_context_and_keeps_its_experiments(inputs, tmp_path):
+    with bz.open(shutil.copy(inputs / "format-1.db", tmp_path)) as store:
+        old = store["banner"]
+        settings = {k: v for k, v in vars(old.settings).items() if k != "context"}
+        assert store.create("banner", ["red", "blue"], **settings).export().height == 300
+        assert (
+            store.create("new", ["a", "b"], context=True).decide(context={"x": 1}).probability
+            == 0.5
+        )
