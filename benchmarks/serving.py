@@ -1,12 +1,13 @@
 """Starts the service in a process of its own, on a free loopback port, and kills it under load."""
 
 import os
+import random
 import re
 import subprocess
 import sys
 import threading
 import time
-import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -33,45 +34,84 @@ def served(*arguments, tokens=TOKENS):
             process.kill()
 
 
-def kill_under_load(path, kills):
-    """Returns how many decisions were acknowledged, after checking each of them and its reward."""
-    with bz.open(path) as store:
+def visit(urls, stop, decided, rewarded):
+    """Asks each service about every unit, and tries again after any failure, as a client would."""
+
+    def post(client, url, route, body):
+        with suppress(httpx.TransportError):
+            reply = client.post(f"{url}/v1/experiments/x/{route}", json=body)
+            if reply.status_code != 503:
+                return reply.raise_for_status().json()
+        time.sleep(0.02)
+
+    with httpx.Client(headers=CLIENT, trust_env=False, verify=False, timeout=30) as client:
+        while not stop.is_set():
+            unit = f"u{len(decided)}"  # visitors race for the same one
+            known = [*urls]
+            stop.wait(0 if known else 0.02)
+            for url in random.sample(known, len(known)):
+                if told := post(client, url, "decisions", {"unit": unit}):
+                    assert decided.setdefault(unit, told) == told
+                    if done := post(client, url, "rewards", {"decision": told["id"], "value": 1}):
+                        rewarded.append((unit, done["status"]))
+
+
+@contextmanager
+def under_load(place, urls):
+    """Afterwards, checks each acknowledged decision and reward. Yields the decisions so far."""
+    with bz.open(place) as store:
         store.create("x", ["a", "b"], window="1d")
-    decided, rewarded = {}, set()
-
-    def visit(url):
-        base = f"{url}/v1/experiments/x"
-        with (
-            httpx.Client(headers=CLIENT, base_url=base, trust_env=False, verify=False) as client,
-            suppress(httpx.TransportError),
-        ):
-            for _ in range(100_000):
-                unit = uuid.uuid4().hex
-                decided[unit] = (
-                    client.post("decisions", json={"unit": unit}).raise_for_status().json()
-                )
-                client.post(
-                    "rewards", json={"decision": decided[unit]["id"], "value": 1}
-                ).raise_for_status()
-                rewarded.add(unit)
-
-    for kill in range(kills):
-        with served("--db", path) as (process, url, _):
-            visitors = [threading.Thread(target=visit, args=[url]) for _ in range(8)]
-            for visitor in visitors:
-                visitor.start()
-            time.sleep(0.2 + 0.013 * (kill % 17))
-            process.kill()
-            for visitor in visitors:
-                visitor.join()
-    with bz.open(path) as store, store.transaction():
+    stop, decided, rewarded = threading.Event(), {}, []
+    with ThreadPoolExecutor(8) as pool:
+        visitors = [pool.submit(visit, urls, stop, decided, rewarded) for _ in range(8)]
+        try:
+            yield decided
+        finally:
+            stop.set()
+    for visitor in visitors:
+        visitor.result()
+    accepted = [unit for unit, answer in rewarded if answer == "accepted"]
+    assert len(accepted) == len(set(accepted))
+    assert {answer for _, answer in rewarded} <= {"accepted", "duplicate"}
+    with bz.open(place) as store, store.transaction() as sql:
         experiment = store["x"]
         stored = experiment.status()
         for unit, told in decided.items():
             assert experiment.decide(unit)[:2] == (told["id"], told["arm"])
-        assert all(experiment.reward(unit=unit) == "duplicate" for unit in rewarded)
-        rows = store.database.sql.execute(
-            "SELECT count(*), count(DISTINCT unit), count(reward) FROM decisions"
-        )
+        assert all(experiment.reward(unit=unit) == "duplicate" for unit in dict(rewarded))
+        rows = sql.execute("SELECT count(*), count(DISTINCT unit), count(reward) FROM decisions")
         assert rows.fetchone() == (stored["decisions"], stored["decisions"], stored["rewards"])
+
+
+def await_more(decided, count=10):
+    wanted, deadline = len(decided) + count, time.monotonic() + 60
+    while len(decided) < wanted:
+        assert time.monotonic() < deadline, "no decisions are being made"
+        time.sleep(0.01)
+
+
+def kill_under_load(place, kills):
+    """Returns how many decisions were acknowledged."""
+    urls = []
+    with under_load(place, urls) as decided:
+        for kill in range(kills):
+            with served("--db", place) as (_, url, _):
+                urls.append(url)
+                await_more(decided, 10 + kill % 17)
+                urls.clear()
+    return len(decided)
+
+
+def fail_under_load(server, rounds):
+    """Two services share a database. Each round kills one of them and crashes the database."""
+    place, urls = server.new_database(), []
+    with under_load(place, urls) as decided, served("--db", place) as (_, steady, _):
+        for _ in range(rounds):
+            with served("--db", place) as (_, doomed, _):
+                urls[:] = steady, doomed
+                await_more(decided)
+                server.crash()
+                server.start()
+                await_more(decided)
+            await_more(decided)
     return len(decided)

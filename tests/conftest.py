@@ -67,6 +67,19 @@ def browser():
         yield playwright.chromium.launch(executable_path=found)
 
 
-@pytest.fixture
-def place(tmp_path):
-    return tmp_path / "shop.db"
+@pytest.fixture(scope="session")
+def postgres():
+    from postgresql import INITDB, postgresql
+
+    if not INITDB:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with postgresql() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def place(request, tmp_path):
+    """An empty store of each kind."""
+    if request.param == "sqlite":
+        return tmp_path / "shop.db"
+    return request.getfixturevalue("postgres").new_database()

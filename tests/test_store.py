@@ -1,16 +1,14 @@
 import itertools
 import math
 import shutil
-import sqlite3
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
+from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from scipy import stats
 
 import brazo as bz
@@ -42,8 +40,8 @@ class Shop:
 
 
 @pytest.fixture
-def shop(tmp_path):
-    yield (shop := Shop(tmp_path / "shop.db"))
+def shop(place):
+    yield (shop := Shop(place))
     shop.store.close()
 
 
@@ -239,12 +237,20 @@ def test_threads_and_connections_agree_on_each_unit(shop):
     assert (others, shop.store["x"].status()["decisions"]) == ([first] * 3, 60)
 
 
-def test_a_locked_or_full_database_acknowledges_nothing(shop):
+def test_a_locked_database_acknowledges_nothing(shop):
+    experiment = shop.create()
+    with (
+        bz.open(shop.path) as other,
+        other.transaction(),
+        pytest.raises(bz.StoreError, match="lock"),
+    ):
+        experiment.decide()
+    assert experiment.decide().id.startswith("1-")
+
+
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
+def test_a_full_database_acknowledges_nothing(shop):
     experiment, acknowledged = shop.create(), 0
-    with closing(sqlite3.connect(shop.path)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(bz.StoreError, match="locked"):
-            experiment.decide()
     shop.store.database.sql.execute("PRAGMA max_page_count = 20")
     with pytest.raises(bz.StoreError, match="full"):  # noqa: PT012
         while True:
@@ -264,14 +270,17 @@ def test_formats(shop, inputs, tmp_path):
         assert store["banner"].export()["reward"].sum() == 165
         assert store["banner"].decide("user-0").id.startswith("1-")
     assert bz.Agent.load(inputs / "format-1.json").statistics()["red"] == {"pulls": 2, "mean": 0.5}
-    shop.store.database.sql.execute("PRAGMA user_version = 3")
+    newer = (
+        "UPDATE format SET version = 3" if "://" in str(shop.path) else "PRAGMA user_version = 3"
+    )
+    shop.store.database.sql.execute(newer)
     with pytest.raises(bz.InputError, match="format 3"):
         bz.open(shop.path)
 
 
-def test_the_command_line(cli, tmp_path):
+def test_the_command_line(cli, tmp_path, place):
     def run(*arguments):
-        return cli("experiment", *arguments, "--db", tmp_path / "a.db")
+        return cli("experiment", *arguments, "--db", place)
 
     assert run("status", "x")[0] == 2
     assert run("create", "x", "--arms", "a,b", "--window", "5m")[0] == 0
@@ -286,24 +295,25 @@ def test_the_command_line(cli, tmp_path):
 class Ledger(RuleBasedStateMachine):
     """The model: a decision for each unit, with its time and its first reward within the hour."""
 
-    def __init__(self):
+    names = itertools.count()
+
+    def __init__(self, place):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
+        self.name = f"x{next(self.names)}"
         self.shop, self.made, self.rewards, self.paused = (
-            Shop(f"{self.folder.name}/a.db"),
+            Shop(place),
             {},
             {},
             False,
         )
-        self.shop.create()
+        self.shop.create(name=self.name)
 
     def teardown(self):
         self.shop.store.close()
-        self.folder.cleanup()
 
     @rule(unit=st.integers(0, 9))
     def decide(self, unit):
-        decision = self.shop.store["x"].decide(unit)
+        decision = self.shop.store[self.name].decide(unit)
         if self.paused and unit not in self.made:
             assert decision.reason == "paused"
         else:
@@ -320,7 +330,7 @@ class Ledger(RuleBasedStateMachine):
         )
         if expected == "accepted" and self.shop.now >= self.made[unit][1] + HOUR:
             expected = "late"
-        assert self.shop.store["x"].reward(unit=unit, value=value) == expected
+        assert self.shop.store[self.name].reward(unit=unit, value=value) == expected
         if expected == "accepted":
             self.rewards[unit] = value
 
@@ -329,12 +339,12 @@ class Ledger(RuleBasedStateMachine):
         self.shop.now, self.paused = self.shop.now + seconds, pause
         if restart:
             self.shop.restart()
-        getattr(self.shop.store["x"], "pause" if pause else "resume")()
+        getattr(self.shop.store[self.name], "pause" if pause else "resume")()
 
     @invariant()
     def counts_match(self):
         closed = {u: d.arm for u, (d, time) in self.made.items() if self.shop.now >= time + HOUR}
-        status = self.shop.store["x"].status()
+        status = self.shop.store[self.name].status()
         assert (status["decisions"], status["open"]) == (
             len(self.made),
             len(self.made) - len(closed),
@@ -345,4 +355,5 @@ class Ledger(RuleBasedStateMachine):
             assert (arm["mean"] or 0) * arm["n"] == pytest.approx(wins[arm["name"]])
 
 
-TestLedger = Ledger.TestCase
+def test_the_ledger_follows_its_model(place):
+    run_state_machine_as_test(lambda: Ledger(place), settings=settings(max_examples=15))

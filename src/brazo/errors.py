@@ -1,7 +1,8 @@
 """The errors that users can cause and fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -21,7 +22,17 @@ class Conflict(InputError):
 
 
 class StoreError(RuntimeError):
-    """The database is locked, full or broken. Nothing was acknowledged, and a retry is safe."""
+    """The database is locked, full or out of reach. Nothing was acknowledged; try again."""
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"This needs {error.name or 'an extra'}. In Brazo's folder: pip install '.[{name}]'"
+        ) from None
 
 
 def choices(wanted: str, known: Iterable[str], most: int = 40) -> str:

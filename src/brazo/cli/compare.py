@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     settings = shared.picked(
-        options, "minimize", "horizon", "runs", "seed", "threads", "delay", "batch"
+        options, "minimize", "horizon", "runs", "seed", *shared.SITE_KEYS, "delay", "batch"
     )
     comparison = brazo.compare(
         described(vars(options), "--") or options.file,

@@ -23,6 +23,7 @@ ACTIONS = {
     "warm-start": "NAME FILE",
     "export": "NAME FILE",
     "backup": "FILE",
+    "move": "URL",
 }
 SETTINGS = (
     "reward",
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     usage = "; ".join(f"{action} {words}".strip() for action, words in ACTIONS.items())
     parser.add_argument("action", choices=ACTIONS, metavar="ACTION", help=usage)
     parser.add_argument("arguments", nargs="*")
-    parser.add_argument("--db", metavar="FILE", required=True)
+    parser.add_argument("--db", required=True, help="an SQLite file or a postgresql:// URL")
     new = parser.add_argument_group("create")
     new.add_argument("--arms", type=shared.words, help="separated by commas")
     new.add_argument("--reward", help="binary (default), count, real or duration")
@@ -92,12 +93,18 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
     for key in shared.picked(options, *settings, "arms").keys() - TAKES.get(action, set()):
         raise InputError(f"--{key.replace('_', '-')} does not go with {action}.")
-    if action != "create" and not Path(options.db).expanduser().exists():
+    if (
+        action != "create"
+        and "://" not in options.db
+        and not Path(options.db).expanduser().exists()
+    ):
         raise InputError(f"There is no database {options.db}.")
     with brazo.open(options.db) as store:
         if action == "backup":
             store.backup(given[0])
-        if action in ("list", "backup"):
+        if action == "move":
+            store.copy_to(given[0])
+        if action in ("list", "backup", "move"):
             print(json.dumps({"experiments": list(store)}) if options.json else "\n".join(store))
             return
         if action == "create":

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from brazo.problems.problem import Problem
 
 
+SITE_KEYS = ("threads", "client", "checkpoint")
 LOG_KEYS = (
     "arm",
     "reward",
@@ -141,6 +142,12 @@ def add_simulation(parser: argparse.ArgumentParser) -> None:
         help="name[:key=value,...] or file.py:Class; repeat for several",
     )
     add_runs(parser)
+    add_site(parser)
+
+
+def add_site(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", dest="client", metavar="ADDRESS", help="run on Dask")
+    parser.add_argument("--checkpoint", metavar="FOLDER", help="keep finished work, to resume from")
 
 
 def add_runs(parser: argparse.ArgumentParser) -> None:

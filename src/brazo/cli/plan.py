@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     settings = shared.picked(
-        options, *DESIGN_KEYS, "horizon", "power", "alpha", "runs", "seed", "threads"
+        options, *DESIGN_KEYS, "horizon", "power", "alpha", "runs", "seed", *shared.SITE_KEYS
     )
     if options.policy:
         settings["policies"] = options.policy

@@ -6,7 +6,7 @@ import brazo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--db", metavar="FILE", help="the SQLite file; it is made if need be")
+    parser.add_argument("--db", help="an SQLite file, made if need be, or a postgresql:// URL")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument(

@@ -7,6 +7,8 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
+from numbers import Real
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -19,7 +21,7 @@ from numba.core.ccallback import CFunc
 
 from brazo.engine.marks import Compiled
 from brazo.engine.primitives import call_address
-from brazo.engine.records import freeze, thawer
+from brazo.engine.records import attributes, freeze, is_numbers, thawer
 from brazo.engine.translation import OPTIONS, digest
 
 ARGUMENTS = 6
@@ -64,6 +66,22 @@ class Kernel(Compiled):
 
     def call(self, arguments: tuple[int, ...]) -> int:
         return ~int(call_address(self.address, (self.contents, *arguments)))
+
+
+def content_digest(thing: Compiled) -> str:
+    """Equal in any process for objects with the same code and the same numbers."""
+    if isinstance(thing, Kernel):
+        return content_digest(thing._alive["thing"])  # type: ignore[arg-type]
+    with _lock:
+        parts: list[object] = [_engine_fingerprint(), freeze(thing).kind.name]
+    stand_in = getattr(thing, "lasting_contents", None)  # for one that holds addresses
+    for _, value in [("", stand_in())] if stand_in else attributes(thing):
+        if isinstance(value, Compiled):
+            parts.append(content_digest(value))
+        elif isinstance(value, np.ndarray | Real) or is_numbers(value):
+            array = np.ascontiguousarray(value)
+            parts.append((array.shape, sha256(array.tobytes()).digest()))
+    return digest(parts)
 
 
 def cache_folder() -> str:

@@ -54,8 +54,8 @@ def freeze(thing: Compiled) -> Frozen:
     constants: dict[str, Any] = {}
     words: list[int] = []
     arrays: list[Any] = []
-    for name, value in _attributes(thing):
-        if isinstance(value, tuple | list) and all(isinstance(item, Real) for item in value):
+    for name, value in attributes(thing):
+        if is_numbers(value):
             value = np.array(value)
         if isinstance(value, bool | np.bool_) or value is None:
             constants[name] = None if value is None else bool(value)
@@ -74,7 +74,11 @@ def freeze(thing: Compiled) -> Frozen:
     return Frozen(record_type(type(thing), fields, constants), words, arrays)
 
 
-def _attributes(thing: Compiled) -> Iterator[tuple[str, Any]]:
+def is_numbers(value: object) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(item, Real) for item in value)
+
+
+def attributes(thing: Compiled) -> Iterator[tuple[str, Any]]:
     found: dict[str, Any] = {}
     for owner in (*reversed(type(thing).__mro__[:-1]), thing):
         found.update(vars(owner))

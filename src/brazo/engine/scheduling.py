@@ -1,13 +1,15 @@
 """Cuts one policy's runs into blocks and tasks. No cut changes any run's result."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from brazo.engine.block import MAX_LANES, allocate, row_length, words_needed
-from brazo.engine.compilation import Kernel
+from brazo.engine.compilation import Kernel, content_digest
 from brazo.engine.context_worlds import ContextWorld
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
@@ -15,6 +17,7 @@ from brazo.engine.loop import Simulation
 from brazo.engine.loop_hints import WIDTH
 from brazo.engine.scanners import Scanner
 from brazo.engine.scoreboard import Scoreboard
+from brazo.engine.translation import digest
 from brazo.engine.workers import Task
 from brazo.engine.worlds import World
 
@@ -22,7 +25,8 @@ CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
 MOST_CELLS, MOST_SPARE = 2**18, 2**23
 TASKS_PER_THREAD = 8
 SMALLEST_TASK = 2_000_000  # arm-rounds; less is not worth a trip through Python
-STATEFUL_THREADS = 4
+NOMINAL_THREADS = 4
+PORTABLE = 256, 100_000_000  # the most tasks, and the smallest, where they are sent or stored
 MODEL_WORDS = 22_000
 
 
@@ -55,46 +59,75 @@ def cost(arms: int, rounds: Any) -> Any:
     return (arms + 4) * rounds
 
 
-def tasks(
-    world: World,
-    player: Any,
-    scoreboard: Scoreboard,
-    lag: Lag,
-    threads: int,
-    on_compile: Callable[[], object],
-) -> Iterator[Task]:
-    if world.source.stateful:  # its draws depend on the cuts, so they must not follow `threads`
-        threads = STATEFUL_THREADS
-    arms, runs = world.means.shape[1], len(world.keys) * world.runs
-    policy = player.policy
-    queue = lag.queue(int(world.marks.max()))
-    late = LateFeedback(*lag, 0, queue, int(policy.counts_pending))
-    spare = player.memory + 3 * queue
-    width = block_width(runs, arms, threads, isinstance(player, Scanner), spare)
-    if policy.contextual:  # the block's models must stay in the cache
-        width = min(width, 1 << max(MODEL_WORDS // player.memory, 1).bit_length() - 1)
-    if isinstance(world, ContextWorld):
-        apart = replace(world, start=width * spare, stride=world.size + 8)
-        world = replace(world, stride=player.memory) if policy.contextual else apart
-        spare += world.size + 8
-    feedback = replace(late, start=width * player.memory) if queue else Feedback()
-    run_cost = cost(arms + policy.contextual * player.memory // 8, float(world.marks[:, -1].mean()))
-    wanted = max(runs / (threads * TASKS_PER_THREAD), SMALLEST_TASK / run_cost)
-    size = width * max(1, int(wanted / width))
-    opening, surveys = arms * bool(policy.tries_each_arm), int(policy.family.learns_scale)
-    simulation = Simulation(
-        world, compile_player(player, on_compile), feedback, scoreboard, opening, surveys
-    )
-    kernel = Kernel(simulation, on_compile)
+class Schedule:
+    """With no `threads`, the cuts suit any machine, and tasks are large enough to send or store."""
 
-    def play(first: int, shared: int) -> None:
-        own_kernel, source = kernel, world.source.for_task([int(world.keys[0]), first])
+    def __init__(
+        self, world: World, player: Any, scoreboard: Scoreboard, lag: Lag, threads: int | None
+    ) -> None:
+        policy, self.arms = player.policy, world.means.shape[1]
+        self.runs, self.player, self.scoreboard = len(world.keys) * world.runs, player, scoreboard
+        tasks, smallest = (threads * TASKS_PER_THREAD, SMALLEST_TASK) if threads else PORTABLE
+        if world.source.stateful:  # its draws depend on the cuts, so those are always the same
+            threads, tasks, smallest = None, NOMINAL_THREADS * TASKS_PER_THREAD, SMALLEST_TASK
+        queue = lag.queue(int(world.marks.max()))
+        self.spare, scans = player.memory + 3 * queue, isinstance(player, Scanner)
+        width = block_width(self.runs, self.arms, threads or NOMINAL_THREADS, scans, self.spare)
+        if policy.contextual:  # the block's models must stay in the cache
+            width = min(width, 1 << max(MODEL_WORDS // player.memory, 1).bit_length() - 1)
+        if isinstance(world, ContextWorld):
+            apart = replace(world, start=width * self.spare, stride=world.size + 8)
+            self.spare += world.size + 8
+            world = replace(world, stride=player.memory) if policy.contextual else apart
+        late = LateFeedback(*lag, width * player.memory, queue, int(policy.counts_pending))
+        self.world, self.width, self.feedback = world, width, late if queue else Feedback()
+        breadth = self.arms + policy.contextual * player.memory // 8
+        run_cost = cost(breadth, float(world.marks[:, -1].mean()))
+        self.size = width * max(1, int(max(self.runs / tasks, smallest / run_cost) / width))
+        self.firsts = range(0, self.runs, self.size)
+        self._compiled: tuple[Simulation, Kernel] | None = None
+
+    def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
+        if not self._compiled:
+            policy, player = self.player.policy, compile_player(self.player, on_compile)
+            opening = self.arms * bool(policy.tries_each_arm)
+            parts = self.world, player, self.feedback, self.scoreboard
+            simulation = Simulation(*parts, opening, int(policy.family.learns_scale))
+            self._compiled = simulation, Kernel(simulation, on_compile)
+        return Task(partial(self._play, *self._compiled, first), cost(self.arms, 1))
+
+    def _play(self, simulation: Simulation, kernel: Kernel, first: int, shared: int) -> None:
+        world, width = self.world, self.width
+        source = world.source.for_task([int(world.keys[0]), first])
         if source is not world.source:
-            own_kernel = Kernel(replace(simulation, world=replace(world, source=source)))
-        buffer, last = allocate(width, arms, spare), min(first + size, runs)
-        fault = own_kernel(buffer.ctypes.data, row_length(width, arms), first, last, width, shared)
+            kernel = Kernel(replace(simulation, world=replace(world, source=source)))
+        buffer, last = allocate(width, self.arms, self.spare), min(first + self.size, self.runs)
+        fault = kernel(buffer.ctypes.data, row_length(width, self.arms), first, last, width, shared)
         source.raise_failure()
-        raise_fault(policy, fault)
+        raise_fault(self.player.policy, fault)
 
-    for first in range(0, runs, size):
-        yield Task(partial(play, first), cost(arms, 1))
+    def _places(self, first: int) -> list[tuple[np.ndarray, Any]]:
+        """Each array that a task writes to, and where."""
+        board, runs = self.scoreboard, np.arange(first, min(first + self.size, self.runs))
+        problem, run = np.divmod(runs, self.world.runs)
+        kept = run < board.curves.shape[3]
+        by_run = board.regret, board.best_pulls, board.pulls, board.lost, board.verdicts
+        return [
+            *((array, (problem, run)) for array in by_run),
+            (board.curves, np.s_[:, problem[kept], :, run[kept]]),
+            *((getattr(self.player, name), run) for name in getattr(self.player, "outputs", ())),
+        ]
+
+    def results(self, first: int) -> list[np.ndarray]:
+        """The first is the regret, which is NaN for a run that has not ended."""
+        return [array[where] for array, where in self._places(first)]
+
+    def fill(self, first: int, results: list[np.ndarray]) -> None:
+        for (array, where), values in zip(self._places(first), results, strict=True):
+            array[where] = values
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides the results. Take it before any task has run."""
+        parts = map(content_digest, (self.world, self.player, self.feedback))
+        return digest(*parts, self.scoreboard.curves.shape, self.size)

@@ -14,7 +14,8 @@ from brazo.errors import InputError, choices
 from brazo.identification import methods as rules
 from brazo.lab.job import Job
 from brazo.lab.results import PolicyResult, standard_error
-from brazo.lab.simulation import MAX_HORIZON, default_runs, thread_count
+from brazo.lab.simulation import MAX_HORIZON, default_runs
+from brazo.lab.sites import site_for
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.text import figure
@@ -146,6 +147,5 @@ def identify(
     job = Job(
         [problem], [horizon], {name: known[name] for name in wanted}, runs, seed, curves=False
     )
-    threads = thread_count(threads)
-    outcomes = job.run(threads, True)[0].outcomes
+    outcomes = job.run(site_for(threads), True)[0].outcomes
     return Identification(problem, outcomes, delta, budget, heuristic, time, shares)

@@ -18,7 +18,8 @@ from brazo.inference.intervals import fixed_differences
 from brazo.inference.trial import Trial, trial_memory
 from brazo.lab.job import Job
 from brazo.lab.results import standard_error
-from brazo.lab.simulation import default_runs, thread_count
+from brazo.lab.simulation import default_runs
+from brazo.lab.sites import Folder, Site, site_for
 from brazo.memory import require_memory
 from brazo.policies import Uniform
 from brazo.policies.base import Policy
@@ -48,7 +49,7 @@ class Settings:
     lag: Lag
     runs: int
     seed: int
-    threads: int
+    site: Site
 
 
 def plan(
@@ -70,6 +71,8 @@ def plan(
     runs: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    client: Any = None,
+    checkpoint: Folder = None,
 ) -> Plan:
     """Compare an even split with adaptive designs at `horizon`, or find sizes for a `power`.
 
@@ -107,7 +110,7 @@ def plan(
         lag=Lag(whole("delay", delay, 0), whole("batch", batch)),
         runs=max(usual_runs, 400) if runs is None else whole("runs", runs, 2),
         seed=seed,
-        threads=thread_count(threads),
+        site=site_for(threads, client, checkpoint),
     )
     chosen: dict[str, Policy | None] = {EVEN: None, **labelled(policies)}
     designs = []
@@ -161,6 +164,8 @@ def _play(
     sums, firsts = np.zeros((runs, arms, 3)), np.zeros(runs)
     risk, batch = one_sided_risk(settings.alpha, arms), settings.lag.batch
 
+    site, settings = settings.site, replace(settings, site=Site())  # `wrap` may travel to workers
+
     def wrap(bound: Policy) -> Trial:
         inner = player_for(bound)
         return Trial(
@@ -186,7 +191,7 @@ def _play(
     job = Job(
         [world], [size], {"": policy or Uniform()}, runs, settings.seed, wrap, lag, curves=False
     )
-    outcome, family = job.run(settings.threads, True)[0][""], problem.family
+    outcome, family = job.run(site, True)[0][""], problem.family
     counts, totals, squares = sums.transpose(2, 0, 1)
     with np.errstate(all="ignore"):
         seen = totals / counts

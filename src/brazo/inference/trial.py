@@ -28,6 +28,8 @@ def trial_memory(arms: int) -> int:
 
 @dataclass
 class Trial(Compiled):
+    outputs = ("sums", "firsts")
+
     player: Kernel
     policy: Any
     inner_memory: int

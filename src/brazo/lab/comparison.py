@@ -17,6 +17,7 @@ from brazo.lab import summary
 from brazo.lab.groups import GroupedResult
 from brazo.lab.results import Difference, Result
 from brazo.lab.simulation import DEFAULT_POLICIES, WITHOUT_CONTEXT, simulate, usual_policies
+from brazo.lab.sites import Folder
 from brazo.policies.lookup import Policies, labelled
 from brazo.problems.evidence import ESTABLISHED, Evidence
 from brazo.problems.problem import Problem
@@ -211,6 +212,8 @@ def compare(
     delay: int = 0,
     batch: int = 1,
     progress: bool = True,
+    client: Any = None,
+    checkpoint: Folder = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -223,6 +226,7 @@ def compare(
     `label`, or with `columns` and `context`, the file is a `ContextTable`.
     """
     timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
+    timing |= {"client": client, "checkpoint": checkpoint}
     roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
     reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
     layout: dict[str, Any] = {"columns": columns, "label": label, "context": context}

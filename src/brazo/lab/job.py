@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 
 from brazo.checks import checked_seed
 from brazo.engine import scheduling
-from brazo.engine.precompile import helper
 from brazo.engine.scanners import player_for
-from brazo.engine.scheduling import Lag
+from brazo.engine.scheduling import Lag, Schedule
 from brazo.engine.scoreboard import Scoreboard
-from brazo.engine.workers import run_tasks
 from brazo.engine.worlds import World
 from brazo.lab.results import PolicyResult, Result
+from brazo.lab.sites import Site, play
 from brazo.memory import require_memory
 from brazo.policies.base import Policy, Setting
 from brazo.problems.problem import Problem
@@ -67,27 +65,19 @@ class Job:
             alike[self._kind(problems[i]), problems[i].changes and i].append(i)
         self.batches = list(alike.values())
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "outcomes": [{} for _ in self.problems]}  # a worker makes its own
+
     def _kind(self, problem: Problem) -> tuple[object, ...]:
         return problem.arms, problem.family.identity(), type(problem.source)
 
-    def run(self, threads: int, show_progress: bool) -> list[Result]:
-        self._require_memory(threads, 0)
-        simulations = list(self._simulations())
-        self._require_memory(threads, max(player.memory for _, player, _ in simulations))
-        with Progress(self.cost * self.runs * len(self.policies), show_progress) as progress:
-            helped = threads == 1
-
-            def on_compile() -> None:
-                nonlocal helped
-                progress.compiling()
-                if not helped:
-                    helped = True
-                    progress.enter_context(helper([player for _, player, _ in simulations]))
-
-            tasks = (
-                scheduling.tasks(*parts, self.lag, threads, on_compile) for parts in simulations
-            )
-            run_tasks(chain.from_iterable(tasks), threads, progress.update)
+    def run(self, site: Site, show_progress: bool) -> list[Result]:
+        self._require_memory(site.threads, 0)
+        portable = site.client is not None or site.checkpoint is not None
+        schedules = list(self.schedules(None if portable else site.threads))
+        self._require_memory(site.threads, max(each.player.memory for each in schedules))
+        total = self.cost * self.runs * len(self.policies)
+        play(self, schedules, site, Progress(total, show_progress))
         return [
             Result(
                 problem, {label: outcomes[label] for label in self.policies}, self.seed, *self.lag
@@ -105,14 +95,19 @@ class Job:
         working = scheduling.working_memory(self.runs * len(self.problems), widest, threads, spare)
         require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
 
-    def _simulations(self) -> Iterator[tuple[World, Any, Scoreboard]]:
+    def schedules(self, threads: int | None) -> Iterator[Schedule]:
         for label, policy in self.policies.items():
             for batch in self._batches_for(policy):
                 first = self.problems[batch[0]]
                 known = self.horizons[batch[0]], first.features, first.traits
                 bound = policy.bound_to(Setting(first.family, first.names, *known))
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
-                yield self._world(batch), self.make_player(bound), self._board(label, bound, batch)
+                parts = (
+                    self._world(batch),
+                    self.make_player(bound),
+                    self._board(label, bound, batch),
+                )
+                yield Schedule(*parts, self.lag, threads)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         # A parameter that is text may name an arm.

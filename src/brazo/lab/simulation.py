@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
 from brazo.checks import whole
 from brazo.engine import scheduling
 from brazo.engine.scheduling import Lag
-from brazo.engine.workers import available_cores
 from brazo.errors import InputError
 from brazo.lab.groups import GroupedResult
 from brazo.lab.job import Job
 from brazo.lab.results import Result
+from brazo.lab.sites import Folder, site_for
 from brazo.policies.lookup import Policies, labelled
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
@@ -23,7 +23,6 @@ DEFAULT_POLICIES = ("auto", "thompson", "kl-ucb", "ucb1", "epsilon-greedy", "gre
 CONTEXT_POLICIES = ("auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb")
 WITHOUT_CONTEXT = "auto:context=false"
 MAX_HORIZON = 10**12
-MAX_THREADS = 1024
 WORK_BUDGET = 400_000_000  # arm-rounds for each policy, when the number of runs is left open
 USUAL_RUNS, FEWEST_RUNS, FEWEST_GROUP_RUNS = 1000, 16, 4
 
@@ -40,6 +39,8 @@ def simulate(
     delay: int = ...,
     batch: int = ...,
     progress: bool = ...,
+    client: Any = ...,
+    checkpoint: Folder = ...,
 ) -> Result: ...
 @overload
 def simulate(
@@ -53,6 +54,8 @@ def simulate(
     delay: int = ...,
     batch: int = ...,
     progress: bool = ...,
+    client: Any = ...,
+    checkpoint: Folder = ...,
 ) -> GroupedResult: ...
 def simulate(
     problem: Problem | str | Mapping[str, Problem],
@@ -65,6 +68,8 @@ def simulate(
     delay: int = 0,
     batch: int = 1,
     progress: bool = True,
+    client: Any = None,
+    checkpoint: Folder = None,
 ) -> Result | GroupedResult:
     """Play each policy for `runs` independent runs of `horizon` rounds.
 
@@ -73,6 +78,9 @@ def simulate(
     them, runs side by side and gives a `GroupedResult`.
 
     A reward reaches the policy `delay` rounds late, and only every `batch` rounds.
+
+    `client` is a Dask client or a scheduler's address. With a `checkpoint` folder, a call that was
+    cut short resumes when it is made again. Neither changes any number.
     """
     groups = problem if isinstance(problem, Mapping) else {"": problem}
     problems = [as_problem(item) for item in groups.values()]
@@ -85,7 +93,7 @@ def simulate(
         horizons = [whole("horizon", rounds, 1, MAX_HORIZON) for rounds in wanted]
     problems = [p.over(rounds) for p, rounds in zip(problems, horizons, strict=True)]
     lag = Lag(whole("delay", delay, 0), whole("batch", batch))
-    threads = thread_count(threads)
+    site = site_for(threads, client, checkpoint)
     job = Job(
         problems,
         horizons,
@@ -94,7 +102,7 @@ def simulate(
         seed,
         lag=lag,
     )
-    results = job.run(threads, progress)
+    results = job.run(site, progress)
     if isinstance(problem, Mapping):
         return GroupedResult(dict(zip(map(str, groups), results, strict=True)))
     return results[0]
@@ -105,10 +113,6 @@ def usual_policies(problem: Problem) -> tuple[str, ...]:
         return DEFAULT_POLICIES
     fitting = (name for name in CONTEXT_POLICIES if problem.family.binary or "logistic" not in name)
     return *fitting, WITHOUT_CONTEXT, "thompson"
-
-
-def thread_count(threads: int | None) -> int:
-    return available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
 
 
 def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:

@@ -6,6 +6,7 @@ import math
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -18,6 +19,7 @@ from brazo.errors import InputError, choices
 from brazo.lab import summary
 from brazo.lab.comparison import Comparison, compare
 from brazo.lab.simulation import DEFAULT_POLICIES
+from brazo.lab.sites import Folder
 from brazo.lab.tidy import Tidy
 from brazo.policies.lookup import labelled
 from brazo.problems.description import FILE_KEYS, TYPED_KEYS, described
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 GRID_KEYS = ("horizon", "delay", "batch")
 MOST_CELLS = 100_000
-CHARTED = 12
+CHARTED, SETTINGS_AT_ONCE = 12, 16
 
 
 @dataclass(repr=False)
@@ -88,7 +90,7 @@ class Study(Answer, Tidy):
                 label,
                 figure(o.mean),
                 figure(o.stderr, 2),
-                "best" * (label == cell.result.best),
+                _standing(cell.result, label),
             ]
             for setting, cell in self.cells
             for label, o in cell.result.items()
@@ -133,6 +135,13 @@ class Study(Answer, Tidy):
         )
 
 
+def _standing(result: Any, label: str) -> str:
+    level = [d.policy for d in result.differences() if not d.low > 0 and d.policy != "oracle"]
+    if label == result.best or label in level:
+        return "tied" if level else "best"
+    return ""
+
+
 def _title(setting: dict[str, Any]) -> str:
     usual = {"delay": 0, "batch": 1}
     shown = (f"{k} {setting[k]:,.0f}" for k in GRID_KEYS if setting[k] != usual.get(k))
@@ -172,6 +181,8 @@ def sweep(
     *,
     seed: int | None = None,
     threads: int | None = None,
+    client: Any = None,
+    checkpoint: Folder = None,
 ) -> Study:
     """`study` is a TOML file, or the same as a dict. Its paths are relative to the file."""
     folder, source = Path(), repr(study if isinstance(study, Mapping) else os.fspath(study))
@@ -209,8 +220,18 @@ def sweep(
         "runs": plan.get("runs"),
         "seed": plan.get("seed", 0) if seed is None else seed,
     }
-    cells = []
-    for name, data, options, setting in jobs:
-        result = compare(data, policies, **options, **setting, **shared, threads=threads)
-        cells.append(({"problem": name, **setting, "horizon": result.result.horizon}, result))
+    shared |= {"threads": threads, "client": client, "checkpoint": checkpoint}
+
+    def play(job: tuple[str, Any, Any, Any]) -> tuple[dict[str, Any], Comparison]:
+        name, data, options, setting = job
+        result = compare(data, policies, **options, **setting, **shared, progress=client is None)
+        return {"problem": name, **setting, "horizon": result.result.horizon}, result
+
+    if client is None:
+        return Study(list(map(play, jobs)), source, shared["seed"])
+    pool = ThreadPoolExecutor(SETTINGS_AT_ONCE)  # or small ones would leave most workers idle
+    try:
+        cells = list(pool.map(play, jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
     return Study(cells, source, shared["seed"])

@@ -14,6 +14,7 @@ from brazo.engine.scanners import player_for
 from brazo.engine.tracing import Tracer
 from brazo.errors import InputError
 from brazo.lab.job import Job
+from brazo.lab.sites import Site
 from brazo.lab.tidy import Tidy
 from brazo.policies.lookup import PolicyLike, labelled
 from brazo.problems.families import as_problem
@@ -146,7 +147,7 @@ def trace(
         return tracers[0]
 
     policies = labelled([policy])
-    Job([problem], [horizon], policies, 1, seed, make_player=traced).run(1, True)
+    Job([problem], [horizon], policies, 1, seed, make_player=traced).run(Site(), True)
     tracer, family = tracers[0], tracers[0].policy.family
     rewards = family.sign * (tracer.rewards - family.offset) + 0.0
     return Trace(

@@ -5,14 +5,14 @@ Statements are written once, with ? for a value and a word in braces where diale
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import chain, islice
 from typing import Any, ClassVar
 
 from brazo.errors import InputError, StoreError
-from brazo.live.schema import MIGRATIONS, VERSION
+from brazo.live.schema import MIGRATIONS, TABLES, VERSION
 
 ROWS_IN_STATEMENT = 100
 
@@ -33,12 +33,18 @@ class Sql:
     def execute(self, statement: str, values: Sequence[Any] = ()) -> Any:
         return self.connection.execute(self.spelled(statement), values)
 
-    def insert(self, into: str, rows: Sequence[Sequence[Any]], ending: str = "") -> None:
+    def insert(self, into: str, rows: Iterable[Sequence[Any]], ending: str = "") -> None:
         # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
         waiting = iter(rows)
         while some := list(islice(waiting, ROWS_IN_STATEMENT)):
             marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
             self.execute(f"INSERT INTO {into} VALUES {marks} {ending}", [*chain(*some)])
+
+    def scan(self, table: str) -> Iterator[Sequence[Any]]:
+        yield from self.execute(f"SELECT * FROM {table}")
+
+    def load(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.insert(table, rows)
 
     def close(self) -> None:
         self.connection.close()
@@ -145,8 +151,12 @@ class Database:
         """Write a new SQLite file."""
         raise NotImplementedError
 
-    def after_copy(self) -> None:
-        """Rows have been inserted with ids of their own."""
+    def copy_to(self, other: "Database") -> None:
+        with other.transaction() as target, self.snapshot() as source:
+            if target.execute("SELECT 1 FROM experiments").fetchone():
+                raise InputError(f"{other.name} has experiments already; give an empty database.")
+            for table in TABLES:
+                target.load(table, source.scan(table))
 
     def close(self) -> None:
         with self._lock:

@@ -79,10 +79,12 @@ def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[Any, tuple[int,
     numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
     units = [unit for _, unit, _ in rewards if unit is not None]
     found: dict[Any, tuple[int, Row]] = {}
-    for values, index, column in ((numbers, "", "number"), (units, "{by_unit}", "unit")):
+    for values, index, column in (
+        (numbers, "WHERE experiment", "number"),
+        (units, "{by_unit}", "unit"),
+    ):
         query = (
-            f"SELECT number, secret, unit, {ROW} FROM decisions {index} "
-            f"WHERE experiment = ? AND {column} {{among}}"
+            f"SELECT number, secret, unit, {ROW} FROM decisions {index} = ? AND {column} {{among}}"
         )
         for number, secret, unit, *row in (
             record.sql.execute(query, [record.id, values]) if values else ()

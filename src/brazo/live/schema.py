@@ -28,7 +28,7 @@ CREATE TABLE decisions (
     reward {real},
     PRIMARY KEY (experiment, number)
 ) {clustered};
-CREATE UNIQUE INDEX units ON decisions (experiment, unit) WHERE unit IS NOT NULL;
+CREATE UNIQUE INDEX units ON decisions ({unit_key}, unit) WHERE unit IS NOT NULL;
 -- Arms shown by a prefetch, which become decisions only if the unit is exposed.
 CREATE TABLE reservations (
     experiment {whole} NOT NULL,

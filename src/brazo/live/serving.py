@@ -96,8 +96,8 @@ def _earlier(
 ) -> tuple[dict[Any, Any], dict[Any, Any], dict[int, Any]]:
     """These units' decisions and reservations, and the probabilities behind them."""
     query = (
-        "SELECT unit, number, secret, context, arm, vector, holdout FROM decisions {by_unit} "
-        "WHERE experiment = ? AND unit {among} UNION ALL "
+        "SELECT unit, number, secret, context, arm, vector, holdout FROM decisions {by_unit} = ? "
+        "AND unit {among} UNION ALL "
         "SELECT unit, 0, 0, context, arm, vector, holdout FROM reservations "
         "WHERE experiment = ? AND unit {among}"
     )

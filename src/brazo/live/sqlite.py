@@ -25,7 +25,8 @@ class SqliteSql(Sql):
         "bytes": "BLOB",
         "clustered": "WITHOUT ROWID",
         "among": "IN (SELECT value FROM json_each(?))",
-        "by_unit": "INDEXED BY units",
+        "unit_key": "experiment",
+        "by_unit": "INDEXED BY units WHERE experiment",
         "begin_reading": "BEGIN",
     }
 

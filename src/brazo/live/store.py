@@ -1,11 +1,11 @@
-"""`open`: a file of durable experiments."""
+"""`open`: a store of durable experiments."""
 
 import json
 import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from brazo.context.encoder import checked_arm_features
-from brazo.errors import Conflict, InputError, NotFound, choices
+from brazo.errors import Conflict, InputError, NotFound, choices, needs_extra
 from brazo.files import replacing
 from brazo.live.allocation import live_run
 from brazo.live.database import Database
@@ -143,22 +143,32 @@ class Store(Mapping[str, Experiment]):
         with self.database.transaction() as sql:
             return int(sql.execute("SELECT count(*) FROM experiments").fetchone()[0])
 
-    def transaction(self) -> AbstractContextManager[object]:
+    def transaction(self) -> AbstractContextManager[Any]:
         """Calls inside it share one write to disk, and are only safe there once it ends."""
         return self.database.transaction()
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """A consistent copy, made without stopping anything."""
+        """A consistent copy as an SQLite file, made without stopping anything."""
         if Path(path).exists():
             raise InputError(f"{path} exists already; give a new name for the backup.")
         with replacing(path) as temporary:
             self.database.backup(str(temporary))
 
+    def copy_to(self, place: str | os.PathLike[str]) -> None:
+        """Copy every experiment into an empty database of either kind, or nothing at all."""
+        with closing(connect(place, self.database.timeout)) as other:
+            self.database.copy_to(other)
+
 
 def connect(place: str | os.PathLike[str], timeout: float) -> Database:
-    if "://" in os.fspath(place):
-        raise InputError("Give the path of an SQLite file; other databases are not supported.")
-    return Sqlite(place, timeout)
+    scheme, is_url, _ = os.fspath(place).partition("://")
+    if not is_url:
+        return Sqlite(place, timeout)
+    if scheme not in ("postgresql", "postgres"):
+        raise InputError("Give the path of an SQLite file, or a postgresql:// URL.")
+    with needs_extra("postgres"):
+        from brazo.live.postgres import Postgres
+    return Postgres(os.fspath(place), timeout)
 
 
 def open(
@@ -169,7 +179,7 @@ def open(
     timeout: float = 5.0,
     seed: int | None = None,
 ) -> Store:
-    """Open or create an SQLite file. `policies` names your own.
+    """Open or create an SQLite file, or a store at a postgresql:// URL. `policies` names your own.
 
     `timeout` is the wait for a lock, in seconds. `clock` and `seed` are for tests and replays.
     """

@@ -26,7 +26,7 @@ def draw_from(distribution: Any, size: int, generator: np.random.Generator) -> n
 
 
 class Supplier(Source):
-    __python_only__ = ("refill",)
+    __python_only__ = ("refill", "lasting_contents")
     stateful = True
 
     def __init__(self, distributions: Sequence[Sequence[Any]], seed: Sequence[int] = ()) -> None:
@@ -40,6 +40,14 @@ class Supplier(Source):
         self.failure: dict[str, BaseException] = {}
         self.callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self.refill)
         self.address = ctypes.cast(self.callback, ctypes.c_void_p).value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.distributions,)
+
+    def lasting_contents(self) -> np.ndarray:
+        """A distribution has no dependable text, so a seeded sample stands for it."""
+        arms = (arm for problem in self.distributions for arm in problem)
+        return np.array([draw_from(arm, 1000, np.random.default_rng(0)) for arm in arms])
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         slot = problem * self.arms + arm

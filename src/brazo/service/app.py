@@ -53,7 +53,7 @@ REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
     ClientDisconnect: (400, "GENERAL", "The body was cut short."),
     TooLarge: (413, "GENERAL", f"A body holds at most {LARGEST_BODY:,} bytes."),
     Overloaded: (503, "GENERAL", "Too many requests are waiting; try again."),
-    StoreError: (503, "GENERAL", "The database is locked, full or broken. Nothing was stored."),
+    StoreError: (503, "GENERAL", "The database is locked, full or out of reach; try again."),
 }
 
 

@@ -9,7 +9,7 @@ from brazo.service.routes import ROUTES
 
 REFUSALS = {
     "4XX": {"description": "Refused; `error` names the cause."},
-    "503": {"description": "Overloaded, or the database is locked or full. Nothing was stored."},
+    "503": {"description": "Overloaded, or the database is locked, full or out of reach."},
 }
 
 

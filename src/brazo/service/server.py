@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from brazo.checks import whole
-from brazo.errors import InputError
+from brazo.errors import InputError, needs_extra
 from brazo.live.store import Store
 from brazo.live.store import open as open_store
 from brazo.policies.lookup import PolicyLike
@@ -36,16 +36,12 @@ def serve(
 
     `demo` adds two experiments with simulated visitors, by default in a temporary file.
     """
-    try:
+    with needs_extra("serve"):
         import uvicorn
 
         from brazo.service.app import application
-    except ImportError as error:
-        raise InputError(
-            f"The service needs its extra ({error.name}): pip install '.[serve]'"
-        ) from None
     if db is None and not demo:
-        raise InputError("Give the database file with --db, or try --demo.")
+        raise InputError("Give the database with --db, or try --demo.")
     admin, client = (os.environ.get(name) or secrets.token_urlsafe(24) for name in TOKENS)
     if admin == client:
         raise InputError("The admin and client tokens must differ.")

@@ -1,0 +1,62 @@
+"""A PostgreSQL server of our own, on a Unix socket in a temporary folder."""
+
+import glob
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+# Debian keeps the server's programs off the PATH.
+PLACES = [os.environ["PATH"], *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)]
+INITDB = shutil.which("initdb", path=os.pathsep.join(PLACES))
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder, self.user = folder, "postgres" if os.geteuid() == 0 else None  # never as root
+        if self.user:
+            shutil.chown(folder, self.user)
+        self.run("initdb", "--no-sync", "--auth=trust", "--username=brazo", "--encoding=UTF8")
+        self.start()
+
+    def run(self, program, *arguments):
+        command = [
+            Path(INITDB).resolve().with_name(program),
+            "-D",
+            f"{self.folder}/data",
+            *arguments,
+        ]
+        subprocess.run(
+            command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL
+        )
+
+    def start(self):
+        options = f"-k {self.folder} -c listen_addresses=''"
+        self.run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", "-o", options)
+
+    def crash(self):
+        """With no checkpoint, so that the next start has to recover from the log."""
+        self.run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def url(self, name):
+        return f"postgresql://brazo@/{name}?host={self.folder}"
+
+    def new_database(self):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := 'd' + uuid.uuid4().hex)}")
+        return self.url(name)
+
+
+@contextmanager
+def postgresql():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(folder)
+        try:
+            yield server
+        finally:
+            server.crash()

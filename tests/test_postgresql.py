@@ -1,0 +1,55 @@
+"""What is particular to PostgreSQL. The ledger's own tests run on it too, through `place`."""
+
+import shutil
+
+import pytest
+from serving import fail_under_load
+from test_context_store import probabilities, traffic
+from test_store import Shop
+
+import brazo as bz
+
+
+def test_two_services_outlive_a_kill_and_a_crash_of_the_database(postgres):
+    assert fail_under_load(postgres, 1) >= 30
+
+
+def test_a_store_says_when_the_server_is_down_and_then_reconnects(postgres):
+    with bz.open(postgres.new_database()) as store:
+        first = (experiment := store.create("x", ["a", "b"])).decide("u")
+        postgres.crash()
+        try:
+            for _ in range(2):
+                with pytest.raises(bz.StoreError):
+                    experiment.decide("v")
+        finally:
+            postgres.start()
+        assert (experiment.decide("u"), experiment.status()["decisions"]) == (first, 1)
+
+
+def test_a_file_moves_there_and_back_whole(postgres, inputs, tmp_path, cli):
+    shop, url = Shop(shutil.copy(inputs / "format-1.db", tmp_path)), postgres.new_database()
+    traffic(shop, shop.create(context=True, policy="linear-thompson"))
+    shop.store["x"].settle()
+    assert cli("experiment", "move", url, "--db", shop.path)[:2] == (0, "banner\nx\n")
+    assert "experiments already" in cli("experiment", "move", url, "--db", shop.path)[2]
+    assert cli("experiment", "backup", tmp_path / "back.db", "--db", url)[0] == 0
+    found = []
+    for each in (shop, Shop(url), Shop(tmp_path / "back.db")):
+        each.now, store = shop.now, each.store
+        with store:
+            exports = [store[name].export().rows() for name in store]
+            new = store.create("new", ["a"]).decide().arm
+            found.append(
+                (exports, store["banner"].decide("user-0"), probabilities(store["x"]), new)
+            )
+    assert found == [found[0]] * 3
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["postgresql://me:s3cret@/x?host=/none", "postgresql://me:s3cret@[/x", "mysql://me:s3cret@/x"],
+)
+def test_errors_keep_the_password_secret(cli, url):
+    status, _, message = cli("experiment", "list", "--db", url)
+    assert (status, "s3cret" in message) == (2, False)
