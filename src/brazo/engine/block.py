@@ -58,13 +58,17 @@ LANE_COLUMNS = {
     "stream": BITS,
     "moment": TUPLE,  # what the policy's tick() returned
     "bar": TUPLE,  # what its bar() returned
+    "barless": WHOLE,  # whether that was for another arm than the last one
+    "seed": BITS,  # of this round's sieve
     "peers": TUPLE,  # the family's last survey of all arms
     "last_arm": WHOLE,  # the arm last learned about,
     "last_tally": TUPLE,  # its tally, and
     "last_summary": TUPLE,  # what the policy made of it
     "held_summary": TUPLE,  # undecided cells, packed into lanes for a vectorised pass
     "held_moment": TUPLE,
-    "held_bar": TUPLE,
+    "held_tally": TUPLE,
+    "held_tangent": TUPLE,
+    "held_cell": WHOLE,
     "held_score": REAL,
 }
 CELL_COLUMNS = {
@@ -77,16 +81,21 @@ CELL_COLUMNS = {
     "lost": REAL,  # regret by arm, where means change
     "barred": REAL,  # 1 for an arm that is not on offer in this request
     "score": REAL,
+    "ceiling": REAL,
+    "lines": REAL,  # the sieve's, in single precision and padded to eight arms
+    "tangent": TUPLE,
     "group_top": REAL,  # by group of 64 arms: the top score, and a bit for each arm that has it
     "group_ties": WHOLE,
     "undecided": WHOLE,  # a list of the cells that still need a score
     "summary": TUPLE,
     "spare": REAL,  # runs on to the end of the buffer: policies' own memory, then late rewards
 }
+ROWS = {"lines": 4, "tangent": 4}
 
 
 def _first_rows(columns: dict[str, Any]) -> tuple[dict[str, int], int]:
-    *starts, end = accumulate((1 if kind else MAX_FIELDS for kind in columns.values()), initial=0)
+    rows = (ROWS.get(name, 1 if kind else MAX_FIELDS) for name, kind in columns.items())
+    *starts, end = accumulate(rows, initial=0)
     return dict(zip(columns, starts, strict=True)), end
 
 

@@ -34,6 +34,11 @@ narrow = _hint(NARROW)
 plain = _hint({"vectorize.width": 1, "interleave.count": 1, "unroll.disable": None})
 
 
+def padded(count: int) -> int:
+    """Rounded up to whole passes: working on a few stale cells beats finishing one at a time."""
+    return (count + WIDTH - 1) & -WIDTH if count > 2 else count
+
+
 def attach_hints(function: ir.Function) -> None:
     """Put each hint on the back edges of its innermost loop, which is where LLVM reads it."""
     hinted = [block for block in function.blocks if hasattr(block, "loop_hint")]

@@ -31,6 +31,7 @@ FAULTS = {
     NO_SUCH_ARM: "schedule() returned an arm that does not exist; arms count from 0",
     BAD_EXPLORATION: "explore() returned a probability outside 0 to 1",
 }
+ANY_NOW = Now(1, 1, 1.0)
 
 
 def now_of(block: Block, lane: int, t: int) -> Now:
@@ -195,7 +196,33 @@ class Scoring(Player):
         return fault | BAD_EXPLORATION * improper
 
 
-class Leaderboard(Scoring):
+class Sticky(Scoring):
+    """Most lanes will play the same arm again, so it stays in the lane."""
+
+    def after_move(self, block: Block, lane: int) -> None:
+        pass
+
+    def gather(self, block: Block) -> None:
+        moved = 0
+        for lane in range(block.lanes):
+            wide()
+            moved |= (block.arm[lane] != block.last_arm[lane]) << lane
+        while moved:
+            self.put_back(block, lowest_bit(moved))
+            self.take(block, lowest_bit(moved))
+            self.after_move(block, lowest_bit(moved))
+            moved &= moved - 1
+
+    def scatter(self, block: Block) -> None:
+        pass
+
+    def flush(self, block: Block) -> None:
+        for lane in range(block.lanes):
+            plain()
+            self.put_back(block, lane)
+
+
+class Leaderboard(Sticky):
     """For scores that change only when their arm is pulled: most rounds rank nothing."""
 
     def digest(self, arm: Arm) -> float:
@@ -206,24 +233,6 @@ class Leaderboard(Scoring):
 
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         return real(block.score[arm])
-
-    def gather(self, block: Block) -> None:
-        moved = 0
-        for lane in range(block.lanes):
-            wide()
-            moved |= (block.arm[lane] != block.last_arm[lane]) << lane
-        while moved:
-            self.put_back(block, lowest_bit(moved))
-            self.take(block, lowest_bit(moved))
-            moved &= moved - 1
-
-    def scatter(self, block: Block) -> None:
-        """Most lanes will play the same arm again, so it stays in the lane."""
-
-    def flush(self, block: Block) -> None:
-        for lane in range(block.lanes):
-            plain()
-            self.put_back(block, lane)
 
     def after_refresh(self, block: Block) -> int:
         for lane in range(block.lanes):

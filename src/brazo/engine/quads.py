@@ -87,6 +87,24 @@ def _each(builder: Any, value: Any) -> Any:
     return cgutils.pack_array(builder, [_shuffled(builder, value, [i] * 4) for i in range(4)])
 
 
+def _higher(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", b, a), b, a)
+
+
+def _top_of(builder: Any, value: Any) -> Any:
+    for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
+        value = _higher(builder, value, _shuffled(builder, value, order))
+    return builder.extract_element(value, INDEX(0))
+
+
+def _at_least(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(4))
+    return builder.zext(bits, ir.IntType(64))
+
+
+higher: Callable[[Quad, Quad], Quad] = operation(QUAD(QUAD, QUAD), _higher)
+top_of: Callable[[Quad], float] = operation(f64(QUAD), _top_of)
+at_least: Callable[[Quad, Quad], int] = operation(i64(QUAD, QUAD), _at_least)  # a bit for each
 repeated: Callable[[float], Quad] = operation(QUAD(f64), _spread)
 fused: Callable[[Quad, Quad, Quad], Quad] = operation(QUAD(QUAD, QUAD, QUAD), _fused)
 total: Callable[[Quad], float] = operation(f64(QUAD), _total)

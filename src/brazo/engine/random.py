@@ -14,7 +14,7 @@ from brazo.engine.marks import outlined
 from brazo.engine.primitives import fma, from_bits, to_bits
 from brazo.engine.records import assembly, record_type
 from brazo.engine.shapes import NO_SHAPE, Shape, gamma_shape
-from brazo.engine.vector_math import LN2, ONE, TWO_TO_52, log_positive, sin_cos
+from brazo.engine.vector_math import ONE, log_positive, sin_cos
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
 MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
@@ -23,7 +23,9 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST = range(-1, -9, -1)
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST, SIEVE = range(-1, -10, -1)
+HASTY: Any = np.False_  # plain booleans would compile their callee twice
+PATIENT: Any = np.True_
 
 
 def mix(z: Any) -> Any:
@@ -152,11 +154,6 @@ class Random:
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
         return fma(normal_pair(self._advance())[0], sd, mean)
-
-    def exponential_ceiling(self) -> float:
-        """At most 0.06 above what `exponential` would have returned, and far cheaper."""
-        log2_floor = from_bits((to_bits(self.uniform()) >> 12) | TWO_TO_52) - 2.0**52
-        return (1023 - log2_floor * 2.0**-40) * LN2
 
     def gammas(self, a: Shape, b: Shape) -> tuple[float, float]:
         """Two Gamma draws with scale 1, for shapes prepared by `gamma_shape`."""

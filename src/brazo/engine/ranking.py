@@ -6,10 +6,11 @@ Scores are never stored. Each group of 64 arms keeps its top score and a bit for
 import math
 from typing import Any
 
-from brazo.engine.block import Block
+from brazo.engine.block import Block, as_array
 from brazo.engine.loop_hints import plain
 from brazo.engine.marks import outlined
 from brazo.engine.primitives import count_bits, larger, lowest_bit, select
+from brazo.engine.quads import at_least, higher, quad_at, repeated, top_of
 from brazo.engine.random import TIE, pick, salt
 
 
@@ -29,15 +30,6 @@ def offer(block: Block, lane: int, arm: int, score: float) -> None:
     ties = block.group_ties[cell] & -int(not score > top)  # all ones or all zeros
     block.group_ties[cell] = ties | _bit(arm, score >= top)
     block.group_top[cell] = select(score > top, score, top)
-
-
-def offer_first(block: Block, arms: Any, scores: Any) -> None:
-    """Start the round with one arm in each lane, given as two columns."""
-    for group in range(groups(block)):
-        for lane in range(block.lanes):
-            here, cell = arms[lane] >> 6 == group, group * block.lanes + lane
-            block.group_top[cell] = select(here, scores[lane], -math.inf)
-            block.group_ties[cell] = _bit(arms[lane], here)
 
 
 def offer_four(block: Block, lane: int, arms: tuple[int, ...], scores: tuple[float, ...]) -> None:
@@ -106,32 +98,49 @@ def _nth_bit(bits: int, n: int) -> int:
 
 
 @outlined
-def rank_one_lane(block: Block, lane: int, t: int) -> None:
-    """Set one lane's leader, top and runner-up from scores stored lane by lane."""
-    first, score = lane * block.arms, block.score
-    top, count = _highest(block, first), 0
+def pick_top(block: Block, lane: int, t: int) -> tuple[int, float, int]:
+    """From scores stored lane by lane: a lane's leader, its score, and how many have that."""
+    first = lane * block.arms
+    top, count = highest(block.score, first, block.arms), 0
     for group in range(groups(block)):
         plain()
-        ties, start = 0, first + (group << 6)
-        for bit in range(min(64, block.arms - (group << 6))):
-            ties |= (score[start + bit] == top) << bit
+        ties = reaching(block.score, first + (group << 6), min(64, block.arms - (group << 6)), top)
         block.group_ties[group], count = ties, count + count_bits(ties)
     group, skip = 0, pick(block.key[lane] + salt(t, TIE), count) if count > 1 else 0
     while count and skip >= count_bits(block.group_ties[group]):
         group, skip = group + 1, skip - count_bits(block.group_ties[group])
     ties = block.group_ties[group]
-    leader = min(
-        (group << 6) + (_nth_bit(ties, skip) if skip else lowest_bit(ties)), block.arms - 1
-    )
+    leader = (group << 6) + (_nth_bit(ties, skip) if skip else lowest_bit(ties))
+    return min(leader, block.arms - 1), top, count
+
+
+def rank_one_lane(block: Block, lane: int, t: int) -> None:
+    leader, top, count = pick_top(block, lane, t)
     block.leader[lane], block.top[lane], block.runner_up[lane] = leader, top, top
     if count == 1:
-        score[first + leader] = -math.inf
-        block.runner_up[lane] = _highest(block, first)
-        score[first + leader] = top
+        block.score[lane * block.arms + leader] = -math.inf
+        block.runner_up[lane] = highest(block.score, lane * block.arms, block.arms)
+        block.score[lane * block.arms + leader] = top
 
 
-def _highest(block: Block, first: int) -> float:
-    top = -math.inf
-    for arm in range(block.arms):
-        top = larger(top, block.score[first + arm])
-    return top
+def highest(column: Any, first: int, count: int) -> float:
+    """Whole quads, the last of which overlaps the one before."""
+    if count < 4:
+        return larger(
+            larger(column[first], column[first + (count >> 1)]), column[first + count - 1]
+        )
+    values = as_array(column, first, count)
+    one = other = quad_at(values, count - 4)
+    for i in range(count >> 3):
+        plain()
+        one, other = higher(one, quad_at(values, 8 * i)), higher(other, quad_at(values, 8 * i + 4))
+    return top_of(higher(higher(one, other), quad_at(values, max(count - 8, 0))))
+
+
+def reaching(column: Any, first: int, count: int, level: float) -> int:
+    """A bit for each of up to 64 values that is at least `level`. It reads up to three more."""
+    values, levels, bits = as_array(column, first, count), repeated(level), 0
+    for i in range((count + 3) >> 2):
+        plain()
+        bits |= at_least(quad_at(values, 4 * i), levels) << 4 * i
+    return int(bits & ((2 << count - 1) - 1))

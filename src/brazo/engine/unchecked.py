@@ -11,3 +11,8 @@ def log_positive(x: float) -> float:
 def expm1_moderate(x: float) -> float:
     """e^x - 1, for |x| below 700."""
     return math.expm1(x)
+
+
+def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
+    """c0 + c1 x + c2 x^2 + ..."""
+    return sum(c * x**k for k, c in enumerate(coefficients))

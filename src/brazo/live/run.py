@@ -11,7 +11,7 @@ import numpy as np
 from brazo.engine.block import NEVER, allocate, column_view, row_length
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.players import NAN_SCORE
-from brazo.engine.scanners import Sampler, ScreenedSampler, player_for
+from brazo.engine.scanners import Sampler, player_for
 from brazo.engine.session import (
     NO_ARM,
     PLAY,
@@ -23,11 +23,12 @@ from brazo.engine.session import (
     SHARES,
     Session,
 )
+from brazo.engine.tails import TailSampler
 from brazo.errors import InputError
 from brazo.live import odds
 from brazo.memory import require_memory
 from brazo.policies.base import Policy, Setting
-from brazo.policies.thompson import LazyThompson, Thompson
+from brazo.policies.thompson import Thompson
 
 DRAWN_SCORES = 40_000  # in all, for the probabilities of a random policy
 KEPT = (
@@ -63,9 +64,7 @@ class LiveRun:
         self._call.argtypes = None  # type: ignore[assignment]
         self._arguments = tuple(map(ctypes.c_int64, [self.kernel.contents] + [0] * 6))
         self.draws = (
-            max(500, DRAWN_SCORES // self.arms)
-            if isinstance(player, Sampler | ScreenedSampler)
-            else 1
+            max(500, DRAWN_SCORES // self.arms) if isinstance(player, Sampler | TailSampler) else 1
         )
         self.column("horizon")[0], self.column("probability")[0] = setting.horizon, 1 / self.arms
         self.order(SEAT, 0, NO_ARM, key - 2**64 * (key >= 2**63))
@@ -93,7 +92,7 @@ class LiveRun:
         if (untried := self.untried(eligible)).any():
             return np.asarray(untried / untried.sum())
         family, count = self.policy.family, eligible.sum()
-        exact = type(self.policy) in (Thompson, LazyThompson) and family.name != "unknown"
+        exact = type(self.policy) is Thompson and family.name != "unknown"
         if draws is None and exact and count <= odds.MOST_ARMS and not getattr(family, "varied", 0):
             shares, known = (
                 np.zeros(self.arms),

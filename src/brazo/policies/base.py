@@ -61,6 +61,8 @@ class Policy(Compiled):
     counts_pending = False  # whether `arm.pending` is kept up
     sees_horizon = True
     surveys = False
+    rises = False  # whether an idle arm's score never falls, and `tick` ignores the horizon
+    draws_posterior = False  # whether the score is just a draw from the family's posterior
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request
     memory = 0  # numbers in `run.memory`; set it in `bind`
@@ -164,6 +166,14 @@ class Policy(Compiled):
     def tick(self, now: Now) -> Any:
         """The part of the score that depends on the round alone; runs once a round."""
         return now
+
+    def bar(self, score: float) -> Any:
+        """With `rises`: what `exceeds` needs to know of a rival's score."""
+        return score
+
+    def exceeds(self, arm: Any, now: Any, bar: Any) -> bool:
+        """With `rises`: whether the score is surely above the bar. A cheap test is best."""
+        return bool(self.score(arm, now) > bar)  # type: ignore[attr-defined]
 
     def explore(self, now: Now) -> float:
         """The probability of ignoring the scores and playing any arm, uniformly."""

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from brazo.engine.special import address_of
 from brazo.policies.base import Setting
@@ -9,10 +8,7 @@ from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:
     from brazo.engine.views import Arm, Now
-    from brazo.rewards.family import Anchor
-
-
-Summary = tuple[Any, "Anchor", float]
+    from brazo.rewards.family import Posterior
 
 
 class BayesUCB(Bayesian):
@@ -24,26 +20,17 @@ class BayesUCB(Bayesian):
 
     name = "bayes-ucb"
     use = "Thompson sampling's priors, with no randomness."
+    rises = True
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         self.inverse = address_of(self.family.tail_inverse)
 
-    def summarise(self, arm: Arm) -> Summary:
-        posterior = self.family.posterior(arm)
-        mean, weight = self.family.centre(posterior)
-        return posterior, self.family.anchor(mean), weight
+    def summarise(self, arm: Arm) -> Posterior:
+        return self.family.posterior(arm)
 
-    def tick(self, now: Now) -> tuple[float, float]:
-        t = max(now.t + 1, 2)
-        return 1 / t, math.log(t)
+    def tick(self, now: Now) -> float:
+        return 1 / max(now.t + 1, 2)
 
-    def score(self, arm: Summary, now: tuple[float, float]) -> float:
-        return self.family.upper_quantile(arm[0], now[0], self.inverse)
-
-    def bar(self, top: float) -> Anchor:
-        return self.family.anchor(top - 1e-6 * abs(top))
-
-    def may_reach(self, arm: Summary, now: tuple[float, float], bar: Anchor) -> bool:
-        _, mean, weight = arm  # Chernoff's bound on the posterior's tail
-        return (mean[0] >= bar[0]) | (weight * self.family.divergence(mean, bar) <= now[1])
+    def score(self, posterior: Posterior, tail: float) -> float:
+        return self.family.upper_quantile(posterior, tail, self.inverse)

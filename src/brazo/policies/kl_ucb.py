@@ -15,6 +15,7 @@ class KLUCB(Policy):
 
     name = "kl-ucb"
     use = "A proven optimal rate, with no randomness or prior."
+    rises = True
     c: float = 0.0
 
     def check(self) -> None:
@@ -31,9 +32,12 @@ class KLUCB(Policy):
         mean, share = arm
         return self.family.upper(mean, level * share)
 
-    def bar(self, top: float) -> Anchor:
-        return self.family.anchor(top - 1e-6 * abs(top))  # a little low, so that ties get through
+    def bar(self, score: float) -> Anchor:
+        level = score + 1e-6 * abs(score)  # a little high, so that a tie is never taken for a lead
+        reachable = self.family.variance_at(level)[0] > 0
+        return self.family.anchor(level if reachable else math.nan)
 
-    def may_reach(self, arm: tuple[Anchor, float], level: float, bar: Anchor) -> bool:
+    def exceeds(self, arm: tuple[Anchor, float], now: float, bar: Anchor) -> bool:
         mean, share = arm
-        return (mean[0] >= bar[0]) | (self.family.divergence(mean, bar) <= level * share)
+        within = self.family.divergence(mean, bar) < now * share
+        return (mean[0] > bar[0]) | ((mean[0] <= bar[0]) & within)

@@ -11,7 +11,7 @@ from scipy import special
 from brazo.engine.shapes import gamma_shape
 from brazo.engine.special import call_special
 from brazo.engine.unchecked import expm1_moderate, log_positive
-from brazo.rewards.family import Anchor, Family, Posterior, halley_step
+from brazo.rewards.family import Anchor, Family, Posterior, halley_step, stirling_error
 from brazo.theory.divergence import kl_bernoulli
 
 if TYPE_CHECKING:
@@ -60,12 +60,20 @@ class BernoulliFamily(Family):
         (a, _), (b, _) = posterior
         return a / (a + b), a + b
 
-    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
+    def natural(self, mean: float) -> float:
+        return log_positive(max(mean, 1e-300) / max(1 - mean, 1e-300))
+
+    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
         (a, _), (b, _) = posterior
-        shift = max(q * (a + b) - a, 0.0)
-        win, lose = rng.gammas(*posterior)
-        gain, loss = win * shift / a, lose * shift / b
-        return (win + gain) / (win + gain + lose - loss), gain - loss
+        error = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+        sharpness = math.sqrt(a * b / (a + b))
+        height = sharpness * (1 + expm1_moderate(error)) * (2 * math.pi) ** -0.5
+        return log_positive(a / b), 1 / sharpness, height if min(a, b) >= 1 else 0.0
+
+    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
+        (a, _), (b, _) = posterior
+        grown = a / (a + b) * expm1_moderate(min(y, 600.0))
+        return (a + b) * log_positive(1 + grown) - a * y, b * grown / (1 + grown)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return mean * (1 - mean), 1 - 2 * mean, -1.0

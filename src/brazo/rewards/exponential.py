@@ -13,7 +13,15 @@ from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.engine.special import call_special
-from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
+from brazo.rewards.family import (
+    Anchor,
+    Family,
+    Posterior,
+    log_gamma_fall,
+    log_gamma_peak,
+    log_ratio_at,
+    signed_log,
+)
 from brazo.theory.divergence import kl_exponential
 
 if TYPE_CHECKING:
@@ -55,11 +63,15 @@ class ExponentialFamily(Family):
         shape, total = posterior
         return total / shape[0], shape[0]
 
-    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
-        shape, total = posterior
-        stretch = total / shape[0] / max(q, total / shape[0])
-        draw = rng.gammas(shape, NO_SHAPE)[0]
-        return total / (draw * stretch), (draw - shape[0]) * (stretch - 1)
+    def natural(self, mean: float) -> float:
+        return signed_log(self.sign, mean)
+
+    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
+        sd, height = log_gamma_peak(posterior[0][0])
+        return self.natural(self.centre(posterior)[0]), sd, height
+
+    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
+        return log_gamma_fall(posterior[0][0], -self.sign, y)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return mean * mean, 2 * mean, 1.0

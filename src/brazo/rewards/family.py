@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brazo.engine.marks import Compiled
-from brazo.engine.unchecked import log_positive
+from brazo.engine.unchecked import log_positive, polynomial
 from brazo.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,14 +107,19 @@ class Family(Source):
         raise NotImplementedError
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
-        """(m, n) in Chernoff's bound: P(sample > q) <= exp(-n divergence(m, q)) for q > m."""
+        """The posterior's centre, and the factor that turns `divergence` into its own."""
         raise NotImplementedError
 
-    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
-        """A mean drawn from the posterior tilted to centre on q, and the cost of keeping it.
+    def natural(self, mean: float) -> float:
+        """A rising function of the mean, on whose scale every posterior is log-concave."""
+        raise NotImplementedError
 
-        Above q, the posterior's density is the tilted one's times exp(-n divergence(m, q) - cost).
-        """
+    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
+        """On the natural scale: the mode, a rough sd, and the density there, or 0 if unknown."""
+        raise NotImplementedError
+
+    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
+        """How far the log density at the mode plus y is below the peak's, and that fall's slope."""
         raise NotImplementedError
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
@@ -134,6 +139,47 @@ class Family(Source):
     def upper(self, p: Anchor, budget: float) -> float:
         """The highest q with divergence(p, q) <= budget."""
         raise NotImplementedError
+
+
+# x (ln Gamma(x) - Stirling's formula) as a polynomial in 1 / x: a Chebyshev fit for x >= 1.
+STIRLING = (
+    0.083333333333382,
+    -2.49807282119729e-11,
+    -0.0027777756284889845,
+    -7.377564873444893e-08,
+    0.0007949913954632044,
+    -1.4816347803822423e-05,
+    -0.0004876049499599624,
+    -0.0005361168398894123,
+    0.002697288307944722,
+    -0.004352903071961931,
+    0.004251427645758193,
+    -0.002739898220411069,
+    0.0011392724149242057,
+    -0.0002711728807961754,
+    2.3793488552787314e-05,
+    1.7219492526871776e-06,
+)
+
+
+def stirling_error(x: float) -> float:
+    return polynomial(1 / x, STIRLING) / x
+
+
+def signed_log(sign: float, mean: float) -> float:
+    return sign * math.log(abs(mean))
+
+
+def log_gamma_peak(shape: float) -> tuple[float, float]:
+    """The sd and height that `peak` wants, for the logarithm of a Gamma variable."""
+    height = math.sqrt(shape / (2 * math.pi)) * math.exp(-stirling_error(shape))
+    return 1 / math.sqrt(shape), height if shape >= 1 else 0.0
+
+
+def log_gamma_fall(shape: float, sign: float, y: float) -> tuple[float, float]:
+    """`fall` for sign * ln(a Gamma variable)."""
+    grown = math.expm1(sign * y)
+    return shape * (grown - sign * y), sign * shape * grown
 
 
 def halley_step(value: float, slope: float, curvature: float) -> float:

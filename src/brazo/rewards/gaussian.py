@@ -51,10 +51,15 @@ class NormalModel(Family):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)
 
-    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
-        mean, precision = self.centre(posterior)
-        noise = rng.normal(0.0, posterior[1])
-        return max(q, mean) + noise, max(q - mean, 0.0) * precision * noise
+    def natural(self, mean: float) -> float:
+        return mean
+
+    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
+        return posterior[0], posterior[1], (2 * math.pi) ** -0.5 / posterior[1]
+
+    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
+        z = y / posterior[1]
+        return z * z / 2, z / posterior[1]
 
     def information(self, arm: Arm) -> float:
         return arm.pulls / max(self.noise(arm), 1e-280)

@@ -10,7 +10,15 @@ from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.engine.special import call_special
-from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
+from brazo.rewards.family import (
+    Anchor,
+    Family,
+    Posterior,
+    log_gamma_fall,
+    log_gamma_peak,
+    log_ratio_at,
+    signed_log,
+)
 from brazo.theory.divergence import kl_poisson
 
 if TYPE_CHECKING:
@@ -54,11 +62,15 @@ class PoissonFamily(Family):
         shape, scale = posterior
         return shape[0] * scale, 1 / abs(scale)
 
-    def sample_near(self, posterior: Posterior, q: float, rng: Random) -> tuple[float, float]:
-        shape, scale = posterior
-        stretch = max(q, shape[0] * scale) / (shape[0] * scale)
-        draw = rng.gammas(shape, NO_SHAPE)[0]
-        return draw * stretch * scale, (draw - shape[0]) * (stretch - 1)
+    def natural(self, mean: float) -> float:
+        return signed_log(self.sign, mean)
+
+    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
+        sd, height = log_gamma_peak(posterior[0][0])
+        return self.natural(self.centre(posterior)[0]), sd, height
+
+    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
+        return log_gamma_fall(posterior[0][0], self.sign, y)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return abs(mean), self.sign, 0.0
