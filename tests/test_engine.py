@@ -45,6 +45,12 @@ def test_results_depend_on_the_seed_alone(problem):
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
+@pytest.mark.parametrize("policy", ["ucb1", "thompson"])
+def test_a_long_run_alone_is_the_same_run(policy):
+    alone, among = (bz.simulate("A", policy, 500_000, runs, threads=1)[policy] for runs in (1, 8))
+    assert (alone.pulls == among.pulls[0]).all()
+
+
 def test_scipy_arms_do_not_depend_on_threads():
     problem = bz.Distributions([stats.lognorm(1), stats.poisson(2)])
     one, three = (bz.simulate(problem, "ucb1", 4000, 300, threads=n)["ucb1"] for n in (1, 3))

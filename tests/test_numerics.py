@@ -5,12 +5,16 @@ import math
 import numpy as np
 import pytest
 from probes import compiled_map
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import brazo as bz
+from brazo.engine.marks import Compiled
+from brazo.engine.sieve import set_line, sieve_level, sift, top_bits
+from brazo.engine.tails import tail_draw, tangent
 from brazo.engine.views import Arm, Peers
 from brazo.policies.base import Setting
-from brazo.policies.thompson import LazyThompson
+from brazo.policies.thompson import Thompson
+from brazo.rewards.family import stirling_error
 
 N = 400_000
 SIZES = np.geomspace(5e-324, 1e308, 5000)
@@ -110,11 +114,32 @@ def test_rewards(problem, distribution):
     assert_follows(compiled_map(draw, problem.means.repeat(N), thing=problem.source), distribution)
 
 
-def test_uniform_and_the_ceiling_on_an_exponential():
+def test_uniform():
     assert_follows(compiled_map(lambda _, a, b, rng: rng.uniform(), np.zeros(N)), stats.uniform())
-    exact = compiled_map(lambda _, a, b, rng: rng.exponential(), np.zeros(N))
-    ceiling = compiled_map(lambda _, a, b, rng: rng.exponential_ceiling(), np.zeros(N))
-    assert 0 <= (ceiling - exact).min() < (ceiling - exact).max() < 0.06
+
+
+def test_stirlings_error():
+    x = np.geomspace(1, 300, 500)
+    exact = special.gammaln(x) - (x - 0.5) * np.log(x) + x - np.log(2 * np.pi) / 2
+    assert compiled_map(lambda _, x, b, rng: stirling_error(x), x) == pytest.approx(
+        exact, abs=1e-12
+    )
+
+
+def test_the_sieve_stops_nothing_that_a_tail_draw_could_need_and_little_else():
+    def verdicts(lines, slope, excess, rng):
+        seed, level = rng._advance(), 1e3 / slope
+        set_line(lines.words, 0, 11, slope, 1e3 - excess)
+        needed = -math.log((top_bits(seed, 11) + 1e-16) * 2.0**-31) > excess
+        return 2.0 * needed + (sift(lines.words, 0, 1, sieve_level(level), seed) >> 3 & 1)
+
+    lines, rng = Compiled(), np.random.default_rng(0)
+    lines.words, slopes = np.zeros(16), 10 ** rng.uniform(-12, 12, N)
+    counts = np.bincount(
+        compiled_map(verdicts, slopes, rng.uniform(0, 6, N), thing=lines).astype(int)
+    )
+    assert (counts[2], counts[3] / N) == (0, pytest.approx((1 - math.exp(-6)) / 6, rel=0.05))
+    assert counts[1] < 0.07 * counts[3]
 
 
 def test_a_tilted_resampler_has_the_mean_asked_for_and_pays_real_rewards():
@@ -130,16 +155,23 @@ def test_a_tilted_resampler_has_the_mean_asked_for_and_pays_real_rewards():
         assert draws.mean() == pytest.approx(mean, abs=4 * stats.sem(draws))
 
 
-def posterior_draw(policy, total, bar, rng):
-    arm = policy.summarise(Arm(0, 6.0, total, total / 6, 1.0, Peers(0.0, 1.0, 1.0)))
-    return policy.score_above(arm, (), policy.bar(bar), rng)
+def posterior_draw(family, total, kind, rng):
+    """On the natural scale: a whole draw, a tail draw, or where the tangent's mass is 1."""
+    posterior = family.posterior(Arm(0, 6.0, total, total / 6, 1.0, Peers(0.0, 1.0, 1.0)))
+    line = tangent(family, posterior)
+    if kind == 0:
+        return family.natural_sample(posterior, rng)
+    if kind == 1:
+        return tail_draw(family, posterior, line, top_bits(rng._advance(), 3), rng)
+    return line[0] + line[2] / line[1]
 
 
 @pytest.mark.parametrize(
     ("problem", "prior", "total", "posterior"),
     [
         (bz.Bernoulli([0]), {}, 2, stats.beta(3, 5)),
-        (bz.Bernoulli([0]), {"alpha": 0.5, "beta": 4}, 0, stats.beta(0.5, 10)),
+        (bz.Bernoulli([0]), {}, 0, stats.beta(1, 7)),
+        (bz.Bernoulli([0]), {"alpha": 1.5}, 6, stats.beta(7.5, 1)),
         (bz.Gaussian([0], 2), {}, 3, stats.norm(0.5, 2 / 6**0.5)),
         (bz.Gaussian([0], 2), {"prior_mean": 3, "prior_sd": 1}, 3, stats.norm(1.5, 0.4**0.5)),
         (bz.Poisson([0]), {}, 9, stats.gamma(10, scale=1 / 6)),
@@ -153,15 +185,21 @@ def posterior_draw(policy, total, bar, rng):
         ),
     ],
 )
-def test_lazy_thompson_draws_exactly_the_posterior_above_any_bar(problem, prior, total, posterior):
-    policy, sign = LazyThompson(**prior).bound_to(Setting(problem.family, "0")), problem.family.sign
-    totals = np.full(N, sign * total)
-    assert_follows(sign * compiled_map(posterior_draw, totals, -np.inf, thing=policy), posterior)
-    beyond = posterior.sf if sign > 0 else posterior.cdf
-    for chance in (0.8, 0.2, 0.003):
-        bar = posterior.isf(chance) if sign > 0 else posterior.ppf(chance)
-        draws = compiled_map(posterior_draw, totals, sign * bar, thing=policy)
-        kept = sign * draws[draws > -np.inf]
+def test_a_tail_draw_is_exactly_the_posterior_above_its_level(problem, prior, total, posterior):
+    family = Thompson(**prior).bound_to(Setting(problem.family, "0")).family
+    sign, totals = family.sign, np.full(N, family.sign * total)
+
+    def means(kind):
+        natural = compiled_map(posterior_draw, totals, kind, thing=family)
+        if family.name == "Gaussian":
+            return natural
+        return special.expit(natural) if family.binary else np.exp(sign * natural)
+
+    assert_follows(means(0), posterior)
+    beyond, draws = posterior.sf if sign > 0 else posterior.cdf, means(1)
+    assert (most := beyond(means(2)[0])) > 0.2
+    for chance in (most, 0.1, 0.003):
+        kept = draws[beyond(draws) < chance]
         assert stats.binomtest(len(kept), N, chance).pvalue > 1e-4
         assert stats.kstest(beyond(kept) / chance, "uniform").pvalue > 1e-4
 

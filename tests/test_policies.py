@@ -134,7 +134,7 @@ def test_a_prior_is_in_the_users_own_sign():
 
 
 class PlainKLUCB(KLUCB):
-    may_reach = None
+    pass
 
 
 class PlainThompson(Thompson):
@@ -152,9 +152,24 @@ class PlainThompson(Thompson):
     ],
 )
 def test_skipping_arms_changes_no_choice(problem):
+    late = (bz.simulate(problem, p, 400, 70, delay=3, batch=4) for p in ("kl-ucb", PlainKLUCB))
+    assert (next(late)["kl-ucb"].pulls == next(late)["PlainKLUCB"].pulls).all()
     result = bz.simulate(problem, ["kl-ucb", PlainKLUCB, "thompson", PlainThompson], 400, 1500)
     assert (result["kl-ucb"].pulls == result["PlainKLUCB"].pulls).all()
     assert agree(result["thompson"], result["PlainThompson"].mean, result["PlainThompson"].stderr)
+
+
+@pytest.mark.parametrize("prior", [{}, {"alpha": 0.3, "beta": 0.6}])
+def test_thompsons_choices_follow_its_posteriors(prior):
+    agent, rng = bz.Agent(Thompson(**prior), range(12), seed=0), np.random.default_rng(0)
+    pulls = np.array([3000, 900, 200, 60, 20, 8, 8, 3, 3, 1, 1, 0])
+    wins = np.array([2400, 712, 152, 42, 12, 4, 3, 1, 0, 0, 0, 0])
+    agent.warm_start(
+        {"a": range(11), "w": wins[:11], "n": pulls[:11]}, arm="a", reward="w", trials="n"
+    )
+    draws = rng.beta(prior.get("alpha", 1) + wins, prior.get("beta", 1) + pulls - wins, (10**6, 12))
+    counts = np.bincount(agent.choose_many(300_000)), np.bincount(draws.argmax(axis=1))
+    assert stats.chi2_contingency(counts).pvalue > 1e-4
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Refuses, before it starts, a job that would not fit in memory."""
 
+import functools
 import os
 
 import psutil
@@ -10,6 +11,11 @@ GB = 2**30
 SETTING = "BRAZO_MEMORY_GB"
 
 
+@functools.cache
+def _installed() -> int:
+    return psutil.virtual_memory().total
+
+
 def memory_limit() -> float:
     """In bytes: half of what this process could have, unless the user sets another limit."""
     if text := os.environ.get(SETTING):
@@ -17,7 +23,7 @@ def memory_limit() -> float:
             return float(text) * GB
         except ValueError:
             raise InputError(f"{SETTING} must be a number of gigabytes, not {text!r}.") from None
-    most = psutil.virtual_memory().total
+    most = _installed()
     if hasattr(psutil, "RLIMIT_AS"):
         cap = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
         most = most if cap == psutil.RLIM_INFINITY else min(most, cap)

@@ -150,7 +150,8 @@ class ColumnType(types.Type):
         super().__init__(f"column_{column}")
 
 
-BLOCK = BlockType("block")
+BLOCK, SOLO = BlockType("block"), BlockType("solo_block")
+ONE_LANE: Any = np.True_  # in place of a number of lanes: all loops over them then compile away
 _COLUMN_PARTS = [("data", types.CPointer(REAL)), ("row", WHOLE)]
 _BLOCK_PARTS = [*_COLUMN_PARTS, ("lanes", WHOLE), ("arms", WHOLE)]
 register_model(BlockType)(lambda manager, t: models.StructModel(manager, t, _BLOCK_PARTS))
@@ -161,9 +162,11 @@ register_model(ColumnType)(lambda manager, t: models.StructModel(manager, t, _CO
 def open_block(context: Any, address: Any, row: Any, lanes: Any, arms: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         data = builder.inttoptr(values[0], ir.DoubleType().as_pointer())
-        return cgutils.make_anonymous_struct(builder, [data, *values[1:]])
+        most = values[2].type(MAX_LANES)  # LLVM makes leaner loops when it knows that
+        lanes = builder.select(builder.icmp_signed("<", values[2], most), values[2], most)
+        return cgutils.make_anonymous_struct(builder, [data, values[1], lanes, values[3]])
 
-    return BLOCK(WHOLE, WHOLE, WHOLE, WHOLE), generate
+    return (SOLO if isinstance(lanes, types.Boolean) else BLOCK)(*[WHOLE] * 4), generate
 
 
 @infer_getattr
@@ -177,9 +180,9 @@ class BlockAttributes(AttributeTemplate):
 @lower_getattr_generic(BlockType)
 def _block_attribute(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     block = context.make_helper(builder, kind, value)
-    if name in ("lanes", "arms"):
-        return getattr(block, name)
     whole = ir.IntType(64)
+    if name in ("lanes", "arms"):
+        return whole(1) if (kind, name) == (SOLO, "lanes") else getattr(block, name)
     if name in LANE_COLUMNS:
         start, row = whole(_LANE_STARTS[name] * MAX_LANES), whole(MAX_LANES)
     else:
@@ -204,7 +207,9 @@ def _stored_as(column: ColumnType, kind: Any) -> Any:
     return WHOLE if isinstance(kind, types.Integer | types.Boolean) else REAL
 
 
-def _field_access(context: Any, builder: Any, column: ColumnType, value: Any, index: Any) -> Any:
+def _field_access(
+    context: Any, builder: Any, column: ColumnType, value: Any, index: Any, raw: bool = False
+) -> Any:
     """A function that loads or stores the next field of one item.
 
     Each field of each column gets its own alias class. LLVM then knows that they never overlap,
@@ -213,7 +218,7 @@ def _field_access(context: Any, builder: Any, column: ColumnType, value: Any, in
     parts, fields = context.make_helper(builder, column, value), count()
 
     def access(kind: Any, new: Any = None) -> Any:
-        field, stored = next(fields), _stored_as(column, kind)
+        field, stored = next(fields), WHOLE if raw else _stored_as(column, kind)
         offset = builder.add(builder.mul(parts.row, index.type(field)), index, flags=["nsw"])
         address = builder.bitcast(
             cgutils.gep_inbounds(builder, parts.data, offset),
@@ -283,6 +288,20 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def load(context: Any, column: Any, index: Any, like: Any) -> Any:
     """An item of a column of tuples. `like` gives its type and is otherwise unused."""
     return like(column, WHOLE, like), _get_item
+
+
+@intrinsic
+def copy(context: Any, target: Any, at: Any, source: Any, index: Any, like: Any) -> Any:
+    """target[at] = source[index], as integers, of which a processor stores more in a cycle."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        put = _field_access(context, builder, target, values[0], values[1], True)
+        get = _field_access(context, builder, source, values[2], values[3], True)
+        for _ in _leaves(like):
+            put(WHOLE, get(WHOLE))
+        return context.get_dummy_value()
+
+    return types.none(target, WHOLE, source, WHOLE, like), generate
 
 
 @intrinsic

@@ -16,8 +16,6 @@ from brazo.engine.primitives import lowest_bit
 from brazo.engine.ranking import highest, pick_top, reaching
 from brazo.engine.tallies import ANY_ARM, read_tally
 
-PACE = 16  # an epoch lasts a sixteenth of the rounds so far
-
 
 class Bounder(Sticky):
     """`score` has the floors. `survey_at[0]` is the round after the epoch, or 0 at first."""
@@ -47,7 +45,8 @@ class Bounder(Sticky):
 
     def start_epoch(self, block: Block, t: int) -> int:
         """The old ceilings become the floors. A cell without a ceiling keeps its floor."""
-        block.survey_at[0], cells, fault = t + 1 + t // PACE, block.arms * block.lanes, 0
+        length = min(t // 16, int(math.sqrt(block.arms * t) / 4))  # a longer one has looser bounds
+        block.survey_at[0], cells, fault = t + 1 + length, block.arms * block.lanes, 0
         end = self.policy.tick(now_of(block, 0, block.survey_at[0] - 1))
         for first in range(0, cells, MAX_LANES):
             count = min(MAX_LANES, cells - first)

@@ -1,9 +1,9 @@
 """The compiled simulation: blocks of runs, round after round."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from brazo.engine.block import MAX_LANES, NEVER, Block, open_block
-from brazo.engine.compilation import Kernel
+from brazo.engine.block import NEVER, ONE_LANE, Block, open_block
 from brazo.engine.feedback import Feedback
 from brazo.engine.loop_hints import plain
 from brazo.engine.marks import Compiled, outlined
@@ -26,11 +26,14 @@ def survey_lanes(block: Block) -> None:
 @dataclass
 class Simulation(Compiled):
     world: World
-    player: Kernel
+    player: Any  # a Kernel
     feedback: Feedback
     scoreboard: Scoreboard
     opening: int  # until so many rewards are in, the engine tries each arm for the policy
     surveys: int
+
+    def lanes(self, count: int) -> int:
+        return count
 
     def main(self, address: int, row: int, first: int, last: int, width: int, shared: int) -> int:
         """Play `range(first, last)`, a block at a time.
@@ -41,7 +44,7 @@ class Simulation(Compiled):
         world, scoreboard, arms = self.world, self.scoreboard, self.world.means.shape[1]
         stop, played = peek(shared), 0
         for first_run in range(first, last, width):
-            place = address, row, min(width, last - first_run, MAX_LANES), arms
+            place = address, row, self.lanes(min(width, last - first_run)), arms
             block = open_block(*place)
             horizon = world.seat(block, first_run, scoreboard.curves.shape[3])
             seen, refresh_at, record_at = 0, self.opening, 1
@@ -77,3 +80,10 @@ class Simulation(Compiled):
                 poke(shared + 8, played + block.lanes * t)
             played = poke(shared + 8, played + block.lanes * horizon)
         return 0
+
+
+class SoloSimulation(Simulation):
+    """For long runs played one at a time. The player is compiled in, for a block of one lane."""
+
+    def lanes(self, count: int) -> Any:
+        return ONE_LANE

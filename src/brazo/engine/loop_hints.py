@@ -8,7 +8,7 @@ from numba import types
 from numba.core.controlflow import CFGraph
 from numba.extending import intrinsic
 
-WIDTH = 16  # lanes in one pass of a wide loop: four AVX2 vectors, or two of AVX-512
+WIDTH = 8  # lanes in one pass of a wide loop: two AVX2 vectors
 
 
 def _hint(settings: dict[str, int | None]) -> Callable[[], None]:
@@ -23,8 +23,8 @@ def _hint(settings: dict[str, int | None]) -> Callable[[], None]:
     return mark  # type: ignore[no-any-return]
 
 
-WIDE = {"interleave.count": 4, "unroll.disable": None}
-# No pass of this loop reads what another writes; run four vectors of passes at once, since one
+WIDE = {"interleave.count": 2, "unroll.disable": None}
+# No pass of this loop reads what another writes; run two vectors of passes at once, since one
 # would leave the processor waiting on a long formula's last result.
 wide = _hint(WIDE)
 NARROW = {"interleave.count": 1, "unroll.disable": None}

@@ -8,17 +8,25 @@ Each returns one of FAULTS, or 0.
 import math
 from typing import Any
 
-import numpy as np
-
-from brazo.engine.block import MAX_LANES, Block, load, open_block
+from brazo.engine.block import Block, copy, load, open_block
 from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.primitives import larger, lowest_bit, select
-from brazo.engine.random import EXPLORE, mix, salt, unit
+from brazo.engine.random import EXPLORE, pick, salt
 from brazo.engine.ranking import (
     rank_one_lane,
 )
-from brazo.engine.tallies import ANY_ARM, NO_TALLY, add_reward, read_tally, view, write_tally
+from brazo.engine.sieve import top_bits
+from brazo.engine.tallies import (
+    ANY_ARM,
+    FEW_ARMS,
+    NO_TALLY,
+    add_reward,
+    chosen,
+    read_tally,
+    view,
+    write_tally,
+)
 from brazo.engine.views import Arm, Now
 
 CHOOSE, LEARN, NOTE, REFRESH, FLUSH = range(5)
@@ -52,7 +60,7 @@ class Player(Compiled):
         self.explores = policy.overrides("explore")
 
     def main(self, step: int, t: int, address: int, row: int, lanes: int, arms: int) -> int:
-        block = open_block(address, row, min(lanes, MAX_LANES), arms)
+        block = open_block(address, row, lanes, arms)
         if step == CHOOSE:
             return self.choose(block, t)
         if step in (LEARN, NOTE):
@@ -61,6 +69,10 @@ class Player(Compiled):
             return self.refresh(block)
         self.flush(block)
         return 0
+
+    def call(self, arguments: tuple[int, ...]) -> int:
+        """As a Kernel is called, for a loop that the player is compiled into."""
+        return self.main(*arguments)
 
     def refresh(self, block: Block) -> int:
         return 0
@@ -163,12 +175,26 @@ class Scoring(Player):
         self.keep(block, lane, arm, load(block.last_summary, lane, self.digest(ANY_ARM)))
 
     def gather(self, block: Block) -> None:
+        if block.arms > FEW_ARMS or not self.policy.family.binary:
+            for lane in range(block.lanes):
+                self.take(block, lane)
+            return
         for lane in range(block.lanes):
-            self.take(block, lane)
+            wide()
+            block.last_tally[lane] = (
+                chosen(block, block.pulls, lane),
+                chosen(block, block.total, lane),
+                0.0,
+            )
 
     def scatter(self, block: Block) -> None:
         for lane in range(block.lanes):
-            self.put_back(block, lane)
+            cell, tally = (
+                block.last_arm[lane] * block.lanes + lane,
+                load(block.last_tally, lane, NO_TALLY),
+            )
+            write_tally(block, self.policy.family, cell, tally)
+            copy(block.summary, cell, block.last_summary, lane, self.digest(ANY_ARM))
 
     def after_refresh(self, block: Block) -> int:
         return 0
@@ -185,14 +211,15 @@ class Scoring(Player):
     @outlined
     def choose(self, block: Block, t: int) -> int:
         fault = self.rank(block, t)
-        start, improper = salt(t, EXPLORE), False
+        start, improper, exploring = salt(t, EXPLORE), False, 0
         for lane in range(block.lanes):
             wide()
-            share, u = self.exploration(block, lane, t), unit(mix(block.key[lane] + start))
+            share, block.arm[lane] = self.exploration(block, lane, t), block.leader[lane]
             improper |= not (share >= 0) & (share <= 1)
-            # Given that u < share, u / share is uniform too.
-            anywhere = np.int32(min(u * (block.arms / share), block.arms - 1.0))
-            block.arm[lane] = anywhere if self.explores and u < share else block.leader[lane]
+            exploring |= (top_bits(block.key[lane] + start, 0) < share * 2.0**31) << lane
+        while exploring and self.explores:
+            lane, exploring = lowest_bit(exploring), exploring & (exploring - 1)
+            block.arm[lane] = pick(block.key[lane] + start, block.arms)
         return fault | BAD_EXPLORATION * improper
 
 

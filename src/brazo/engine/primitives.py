@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 DOUBLE, WORD = ir.DoubleType(), ir.IntType(64)
@@ -67,6 +68,25 @@ lowest_bit: Callable[[int], int] = operation(
     i64(i64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit)
 )
 count_bits: Callable[[int], int] = operation(i64(i64), lambda builder, bits: builder.ctpop(bits))
+
+
+def _nth_bit(builder: Any, bits: Any, n: Any) -> Any:
+    if "+bmi2" in cpu_target.target_context.codegen().magic_tuple()[2]:
+        kind = ir.FunctionType(WORD, [WORD, WORD])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        return builder.cttz(
+            builder.call(deposit, [builder.shl(WORD(1), n), bits]), cgutils.false_bit
+        )
+    position = WORD(0)
+    for step in (32, 16, 8, 4, 2, 1):  # a bisection with no branch to mispredict
+        trial = builder.add(position, WORD(step))
+        below = builder.ctpop(builder.and_(bits, builder.not_(builder.shl(WORD(-1), trial))))
+        position = builder.select(builder.icmp_signed("<=", below, n), trial, position)
+    return position
+
+
+# Where set bit number n is.
+nth_bit: Callable[[int, int], int] = operation(i64(i64, i64), _nth_bit)
 # A mutable word on the stack of the calling function, which LLVM keeps in a register.
 slot: Callable[[Any], Any] = operation(types.CPointer(u64)(u64), _new_slot)
 # Read and write a word that another thread shares.

@@ -9,7 +9,13 @@ from typing import Any
 from brazo.engine.block import Block, as_array
 from brazo.engine.loop_hints import plain
 from brazo.engine.marks import outlined
-from brazo.engine.primitives import count_bits, larger, lowest_bit, select
+from brazo.engine.primitives import (
+    count_bits,
+    larger,
+    lowest_bit,
+    nth_bit,
+    select,
+)
 from brazo.engine.quads import at_least, higher, quad_at, repeated, top_of
 from brazo.engine.random import TIE, pick, salt
 
@@ -59,7 +65,7 @@ def rank_offers(block: Block, t: int) -> None:
         while tied:
             lane, tied = lowest_bit(tied), tied & (tied - 1)
             ties = block.group_ties[lane]
-            block.leader[lane] = _nth_bit(ties, pick(block.key[lane] + start, count_bits(ties)))
+            block.leader[lane] = nth_bit(ties, pick(block.key[lane] + start, count_bits(ties)))
         return
     for lane in range(lanes):
         block.top[lane], block.ties[lane], block.skip[lane] = -math.inf, 0, 0
@@ -79,22 +85,14 @@ def rank_offers(block: Block, t: int) -> None:
             block.skip[lane] -= count_bits(ties) & onward
             block.leader[lane] -= onward
     for lane in range(lanes):
-        leader = (block.leader[lane] << 6) + _nth_bit(block.ties[lane], block.skip[lane])
+        plain()
+        leader = (block.leader[lane] << 6) + nth_bit(block.ties[lane], block.skip[lane])
         block.leader[lane] = min(leader, block.arms - 1)  # out of range only if all were NaN
 
 
 def _ties_on_top(block: Block, group: int, lane: int) -> int:
     cell = group * block.lanes + lane
     return int(block.group_ties[cell] & -int(block.group_top[cell] == block.top[lane]))
-
-
-def _nth_bit(bits: int, n: int) -> int:
-    """Where set bit number n is, by a bisection with no branch to mispredict."""
-    position = 0
-    for level in range(6):
-        trial = position + (32 >> level)
-        position += (32 >> level) & ((count_bits(bits & ~(-1 << trial)) - n - 1) >> 63)
-    return position
 
 
 @outlined
@@ -110,7 +108,7 @@ def pick_top(block: Block, lane: int, t: int) -> tuple[int, float, int]:
     while count and skip >= count_bits(block.group_ties[group]):
         group, skip = group + 1, skip - count_bits(block.group_ties[group])
     ties = block.group_ties[group]
-    leader = (group << 6) + (_nth_bit(ties, skip) if skip else lowest_bit(ties))
+    leader = (group << 6) + nth_bit(ties, skip)
     return min(leader, block.arms - 1), top, count
 
 

@@ -4,6 +4,7 @@ An object crosses into compiled code as a flat list of 64-bit words: its numbers
 and shape of each array. So a change of parameters needs no new compilation.
 """
 
+import functools
 import inspect
 from collections.abc import Iterator
 from itertools import count
@@ -28,7 +29,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from brazo.engine.marks import Compiled
-from brazo.engine.translation import digest, options_for, resolver, translate
+from brazo.engine.translation import digest, is_own, options_for, resolver, translate
 
 
 class Record(types.Type):
@@ -82,20 +83,34 @@ def attributes(thing: Compiled) -> Iterator[tuple[str, Any]]:
     found: dict[str, Any] = {}
     for owner in (*reversed(type(thing).__mro__[:-1]), thing):
         found.update(vars(owner))
-    return ((name, found[name]) for name in sorted(found) if not name.startswith("__"))
+    return (
+        (name, found[name])
+        for name in sorted(found)
+        if not name.startswith("__") and type(found[name]) is not FunctionType
+    )
 
 
-def record_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) -> Record:
+def _members(cls: type) -> tuple[dict[str, Any], dict[str, Any], str]:
+    """Everything by name, the methods that compile, and their fingerprint."""
     members: dict[str, Any] = {}
     for owner in reversed(cls.__mro__[:-1]):
         members.update(vars(owner))
+    skipped = {name for owner in cls.__mro__ for name in vars(owner).get("__python_only__", ())}
     methods = {}
     for name, member in sorted(members.items()):
         function = member.fget if isinstance(member, property) else member
         function = getattr(function, "__func__", function)
-        if inspect.isfunction(function) and not _python_only(cls, name):
+        if inspect.isfunction(function) and not name.startswith("__") and name not in skipped:
             methods[name] = translate(function)
     prints = [(name, type(members[name]), method.fingerprint) for name, method in methods.items()]
+    return members, methods, digest(prints)
+
+
+_own_members = functools.cache(_members)
+
+
+def record_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) -> Record:
+    members, methods, prints = (_own_members if is_own(cls) else _members)(cls)
     label = f"{cls.__name__}_{digest([(n, str(t)) for n, t in fields.items()], constants, prints)}"
     if label not in _kinds:
         kind = type(label, (Record,), {})
@@ -105,11 +120,6 @@ def record_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) ->
             _attach(kind, name, members[name], method.value)
         _kinds[label] = kind(label, fields, constants)
     return _kinds[label]
-
-
-def _python_only(cls: type, name: str) -> bool:
-    listed = (vars(owner).get("__python_only__", ()) for owner in cls.__mro__)
-    return name.startswith("__") or any(name in names for names in listed)
 
 
 def _attach(kind: type, name: str, member: Any, function: FunctionType) -> None:

@@ -13,8 +13,9 @@ from brazo.engine.compilation import Kernel, content_digest
 from brazo.engine.context_worlds import ContextWorld
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
-from brazo.engine.loop import Simulation
+from brazo.engine.loop import Simulation, SoloSimulation
 from brazo.engine.loop_hints import WIDTH
+from brazo.engine.players import Player
 from brazo.engine.scanners import Scanner
 from brazo.engine.scoreboard import Scoreboard
 from brazo.engine.translation import digest
@@ -27,12 +28,15 @@ TASKS_PER_THREAD = 8
 SMALLEST_TASK = 2_000_000  # arm-rounds; less is not worth a trip through Python
 NOMINAL_THREADS = 4
 PORTABLE = 256, 100_000_000  # the most tasks, and the smallest, where they are sent or stored
+WORTH_SOLO = 500_000  # rounds, from which a run repays a compilation of its own
 MODEL_WORDS = 22_000
 
 
 def block_width(runs: int, arms: int, threads: int, scans: bool, spare: int) -> int:
     width = (
-        min(MAX_LANES, max(WIDTH, CACHED_CELLS // arms // WIDTH * WIDTH)) if scans else MAX_LANES
+        min(MAX_LANES, max(2 * WIDTH, CACHED_CELLS // arms // WIDTH * WIDTH))
+        if scans
+        else MAX_LANES
     )
     width = min(width, max(1, min(MOST_CELLS // arms, MOST_SPARE // (spare + 1))))
     blocks = threads * math.ceil(runs / (width * threads))  # the same number for each thread
@@ -90,9 +94,16 @@ class Schedule:
     def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
         if not self._compiled:
             policy, player = self.player.policy, compile_player(self.player, on_compile)
-            opening = self.arms * bool(policy.tries_each_arm)
-            parts = self.world, player, self.feedback, self.scoreboard
-            simulation = Simulation(*parts, opening, int(policy.family.learns_scale))
+            solo = self.width == 1 and self.world.marks.max() >= WORTH_SOLO
+            solo &= isinstance(self.player, Player)
+            simulation = (SoloSimulation if solo else Simulation)(
+                self.world,
+                self.player if solo else player,
+                self.feedback,
+                self.scoreboard,
+                self.arms * bool(policy.tries_each_arm),
+                int(policy.family.learns_scale),
+            )
             self._compiled = simulation, Kernel(simulation, on_compile)
         return Task(partial(self._play, *self._compiled, first), cost(self.arms, 1))
 

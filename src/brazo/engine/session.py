@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine.block import NEVER, Block, open_block
+from brazo.engine.block import NEVER, ONE_LANE, Block, open_block
 from brazo.engine.loop import SURVEY_GROWTH, survey_lanes
 from brazo.engine.marks import Compiled
 from brazo.engine.players import STOPPED, Player
@@ -33,7 +33,7 @@ class Session(Compiled):
 
         Any order first takes in the reward of `arm`, if there is one: that saves a call.
         """
-        block, player = open_block(self.address, self.row, 1, self.arms), self.player
+        block, player = open_block(self.address, self.row, ONE_LANE, self.arms), self.player
         if order == SEAT:
             block.key[0] = key = mix(np.uint64(reward))
             for k in range(self.arms):

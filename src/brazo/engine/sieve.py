@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from brazo.engine.primitives import operation
+from brazo.engine.primitives import operation, select
 
 SINGLE, HALF = ir.FloatType(), ir.IntType(32)
 SINGLES, HALVES = ir.VectorType(SINGLE, 8), ir.VectorType(HALF, 8)
@@ -62,6 +62,11 @@ def set_line(lines: np.ndarray, first: int, arm: int, slope: float, intercept: f
     _put_single(lines, at + 8, generous if sound else ALWAYS)
 
 
+def sieve_level(level: float) -> float:
+    """A finite single, and no higher where that matters: no line is sound below -1e35."""
+    return select(level < 1e15, select(level > -1e38, level, -1e38), 1e15)
+
+
 def close_line(lines: np.ndarray, first: int, arm: int) -> None:
     at = 16 * (first + (arm >> 3)) + (arm & 7)
     _put_single(lines, at, 0.0)
@@ -70,7 +75,7 @@ def close_line(lines: np.ndarray, first: int, arm: int) -> None:
 
 @intrinsic
 def sift(context: Any, lines: Any, first: Any, chunk: Any, level: Any, seed: Any) -> Any:
-    """A bit for each of arms 8 chunk to 8 chunk + 7 that gets through. NaN gets through."""
+    """A bit for each of arms 8 chunk to 8 chunk + 7 that gets through."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def spread(value: Any, kind: Any) -> Any:
@@ -96,7 +101,7 @@ def sift(context: Any, lines: Any, first: Any, chunk: Any, level: Any, seed: Any
         heights = builder.call(
             fused, [slopes, spread(builder.fptrunc(level, SINGLE), SINGLES), logs]
         )
-        through = builder.fcmp_unordered("<=", heights, intercepts)
+        through = builder.fcmp_ordered("<=", heights, intercepts)
         return builder.zext(builder.bitcast(through, ir.IntType(8)), chunk.type)
 
     return types.int64(lines, types.int64, types.int64, types.float64, types.uint64), generate

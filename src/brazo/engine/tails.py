@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine.block import MAX_LANES, Block, as_array, load
+from brazo.engine.block import MAX_LANES, Block, as_array, copy, load
 from brazo.engine.loop_hints import padded, plain, wide
 from brazo.engine.marks import outlined
 from brazo.engine.players import NAN_SCORE, Scoring
 from brazo.engine.primitives import lowest_bit, select, slot
 from brazo.engine.random import HASTY, LEADER, PATIENT, SIEVE, TIE, mix, new_random, salt
-from brazo.engine.sieve import close_line, set_line, sift, top_bits
+from brazo.engine.sieve import close_line, set_line, sieve_level, sift, top_bits
 from brazo.engine.tallies import ANY_ARM, NO_TALLY, add_reward, read_tally, view, write_tally
 from brazo.engine.vector_math import log_positive
 from brazo.engine.views import Arm
@@ -137,7 +137,7 @@ class TailSampler(Scoring):
 
     def draw(self, posterior: Any, stream: Any, patient: bool) -> float:
         rng = new_random((slot(stream), slot(np.uint64(0)), patient))
-        value = self.policy.family.natural(self.policy.family.sample(posterior, rng))
+        value = self.policy.family.natural_sample(posterior, rng)
         return select(rng.declined[0] != 0, math.nan, value)
 
     @outlined
@@ -169,29 +169,48 @@ class TailSampler(Scoring):
             block.top[lane] = select(wins, value, top)
             block.leader[lane] = leader + ((arm - leader) & -int(wins))
 
-    def sort_out(self, block: Block) -> tuple[int, int]:
-        """List the cells that get through: in `undecided`, those for a tail draw up to the first
-        place returned, and those for a whole one from the second to the last cell.
-        """
+    def sift_all(self, block: Block) -> int:
+        """List the cells that get through in `group_ties`, and return how many there are."""
         lines, chunks, count = as_array(block.lines, 0, 0), self.chunks(block), 0
-        for lane in range(block.lanes):
-            level, seed = block.top[lane], block.seed[lane]
-            for chunk in range(chunks):
+        for first in range(0, chunks, 8):
+            lanes = 0
+            for lane in range(block.lanes):
+                level, seed, through = block.runner_up[lane], block.seed[lane], 0
+                for i in range(min(8, chunks - first)):
+                    plain()
+                    through |= sift(lines, lane * chunks, first + i, level, seed) << 8 * i
+                block.held_cell[lane], lanes = through, lanes | (through != 0) << lane
+            while lanes:  # an arm from each lane in turn, which mispredicts less than lane by lane
+                waiting, lanes = lanes, 0
+                while waiting:
+                    lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+                    through = block.held_cell[lane]
+                    block.group_ties[count] = (8 * first + lowest_bit(through)) << 6 | lane
+                    block.held_cell[lane] = through = through & (through - 1)
+                    count, lanes = count + 1, lanes | (through != 0) << lane
+        return count
+
+    def sort_out(self, block: Block, count: int) -> tuple[int, int]:
+        """Move that list to `undecided`: those for a tail draw up to the first place returned,
+        and those for a whole one from the second place to the last cell.
+        """
+        tails, wholes = 0, block.arms * block.lanes
+        for first in range(0, count, 64):
+            size, for_tails = min(64, count - first), 0
+            for i in range(size):
                 plain()
-                through = sift(lines, lane * chunks, chunk, level, seed)
-                block.group_ties[count] = chunk << 14 | lane << 8 | through
-                count += through != 0
-        tails, wholes, i = 0, block.arms * block.lanes, 0
-        while i < count:  # one loop, and no branch that depends on the bits
-            entry = block.group_ties[i]
-            lane, arm = entry >> 8 & 63, (entry >> 14 << 3) + lowest_bit(entry)
-            block.group_ties[i] = entry = entry & (entry - 1)
-            i += entry & 255 == 0
-            mode, slope, intercept, _ = load(block.tangent, arm * block.lanes + lane, NO_TANGENT)
-            is_tail = intercept < slope * (block.top[lane] - mode)
-            is_rival = (arm < block.arms) & (arm != block.last_arm[lane])
-            block.undecided[tails] = block.undecided[wholes - 1] = arm << 6 | lane
-            tails, wholes = tails + (is_tail & is_rival), wholes - ((not is_tail) & is_rival)
+                lane, arm = block.group_ties[first + i] & 63, block.group_ties[first + i] >> 6
+                mode, slope, intercept, _ = load(
+                    block.tangent, arm * block.lanes + lane, NO_TANGENT
+                )
+                for_tails |= (intercept < slope * (block.top[lane] - mode)) << i
+            for_wholes = ~for_tails & ((2 << size - 1) - 1)
+            while for_tails:
+                block.undecided[tails] = block.group_ties[first + lowest_bit(for_tails)]
+                tails, for_tails = tails + 1, for_tails & (for_tails - 1)
+            while for_wholes:
+                block.undecided[wholes - 1] = block.group_ties[first + lowest_bit(for_wholes)]
+                wholes, for_wholes = wholes - 1, for_wholes & (for_wholes - 1)
         return tails, wholes
 
     @outlined
@@ -199,8 +218,10 @@ class TailSampler(Scoring):
         for i in range(count):
             plain()
             lane, arm = block.undecided[first + i] & 63, block.undecided[first + i] >> 6
-            block.held_summary[i] = self.posterior(block.summary, arm * block.lanes + lane)
-            block.held_tangent[i] = load(block.tangent, arm * block.lanes + lane, NO_TANGENT)
+            copy(
+                block.held_summary, i, block.summary, arm * block.lanes + lane, self.digest(ANY_ARM)
+            )
+            copy(block.held_tangent, i, block.tangent, arm * block.lanes + lane, NO_TANGENT)
             block.held_score[i] = top_bits(block.seed[lane], arm)
             block.stream[i] = block.key[lane] + salt(t, arm)
         for i in range(padded(count)):
@@ -225,7 +246,8 @@ class TailSampler(Scoring):
         fault = self.draw_held(block, block.lanes)
         for lane in range(block.lanes):
             block.top[lane], block.leader[lane] = block.held_score[lane], block.last_arm[lane]
-        tails, wholes = self.sort_out(block)
+            block.runner_up[lane] = sieve_level(block.held_score[lane])
+        tails, wholes = self.sort_out(block, self.sift_all(block))
         for first in range(0, tails, MAX_LANES):
             count = min(MAX_LANES, tails - first)
             self.draw_tails(block, t, first, count)
@@ -235,7 +257,13 @@ class TailSampler(Scoring):
             for i in range(count):
                 plain()
                 lane, arm = block.undecided[first + i] & 63, block.undecided[first + i] >> 6
-                block.held_summary[i] = self.posterior(block.summary, arm * block.lanes + lane)
+                copy(
+                    block.held_summary,
+                    i,
+                    block.summary,
+                    arm * block.lanes + lane,
+                    self.digest(ANY_ARM),
+                )
                 block.stream[i] = block.key[lane] + salt(t, arm)
             fault |= self.draw_held(block, count)
             self.offer_held(block, t, first, count)

@@ -4,14 +4,25 @@ import math
 from typing import Any
 
 from brazo.engine.block import Block, load
+from brazo.engine.primitives import select
 from brazo.engine.views import Arm, Peers
 
 NO_PEERS = Peers(math.nan, math.nan, math.nan)
 NOTHING_SHARED = (0.0, 0.0, 0.0)
 ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS, 0.0, NOTHING_SHARED)
 
+FEW_ARMS = 3
 Tally = tuple[float, float, float]
 NO_TALLY = (0.0, 0.0, 0.0)
+
+
+def chosen(block: Block, column: Any, lane: int) -> float:
+    """The chosen arm's item, of up to FEW_ARMS. Reading them all vectorises, and so is quicker."""
+    arm, last = block.arm[lane], block.arms - 1
+    others = select(
+        arm == 1, column[min(1, last) * block.lanes + lane], column[last * block.lanes + lane]
+    )
+    return select(arm == 0, column[lane], others)
 
 
 def read_tally(block: Block, family: Any, cell: int) -> Tally:

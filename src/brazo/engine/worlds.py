@@ -10,7 +10,7 @@ from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.primitives import slot
 from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
-from brazo.engine.tallies import NO_TALLY
+from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
 
 
 @dataclass
@@ -68,6 +68,11 @@ class World(Compiled):
         """Put the request of round t before the policy, if requests have features."""
 
     def truths(self, block: Block) -> None:
+        if block.arms <= FEW_ARMS:
+            for lane in range(block.lanes):
+                wide()
+                block.truth[lane] = chosen(block, block.mean, lane)
+            return
         for lane in range(block.lanes):
             block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]
 

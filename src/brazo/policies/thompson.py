@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from brazo.engine.views import Arm, Now
     from brazo.rewards.family import Posterior
 
-MANY_ARMS = 5
+MANY_ARMS = 3
 
 
 class Bayesian(Policy):

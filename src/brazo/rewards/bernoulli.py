@@ -60,8 +60,9 @@ class BernoulliFamily(Family):
         (a, _), (b, _) = posterior
         return a / (a + b), a + b
 
-    def natural(self, mean: float) -> float:
-        return log_positive(max(mean, 1e-300) / max(1 - mean, 1e-300))
+    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
+        win, lose = rng.gammas(*posterior)
+        return log_positive(min(max(win / lose, 1e-300), 1e300))
 
     def peak(self, posterior: Posterior) -> tuple[float, float, float]:
         (a, _), (b, _) = posterior

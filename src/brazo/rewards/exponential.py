@@ -63,12 +63,12 @@ class ExponentialFamily(Family):
         shape, total = posterior
         return total / shape[0], shape[0]
 
-    def natural(self, mean: float) -> float:
-        return signed_log(self.sign, mean)
+    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
+        return signed_log(self.sign, self.sample(posterior, rng))
 
     def peak(self, posterior: Posterior) -> tuple[float, float, float]:
         sd, height = log_gamma_peak(posterior[0][0])
-        return self.natural(self.centre(posterior)[0]), sd, height
+        return signed_log(self.sign, self.centre(posterior)[0]), sd, height
 
     def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
         return log_gamma_fall(posterior[0][0], -self.sign, y)

@@ -110,8 +110,8 @@ class Family(Source):
         """The posterior's centre, and the factor that turns `divergence` into its own."""
         raise NotImplementedError
 
-    def natural(self, mean: float) -> float:
-        """A rising function of the mean, on whose scale every posterior is log-concave."""
+    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
+        """`sample` on the natural scale, which rises with the mean and makes it log-concave."""
         raise NotImplementedError
 
     def peak(self, posterior: Posterior) -> tuple[float, float, float]:

@@ -51,8 +51,7 @@ class NormalModel(Family):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)
 
-    def natural(self, mean: float) -> float:
-        return mean
+    natural_sample = sample
 
     def peak(self, posterior: Posterior) -> tuple[float, float, float]:
         return posterior[0], posterior[1], (2 * math.pi) ** -0.5 / posterior[1]

@@ -62,18 +62,18 @@ class PoissonFamily(Family):
         shape, scale = posterior
         return shape[0] * scale, 1 / abs(scale)
 
-    def natural(self, mean: float) -> float:
-        return signed_log(self.sign, mean)
+    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
+        return signed_log(self.sign, self.sample(posterior, rng))
 
     def peak(self, posterior: Posterior) -> tuple[float, float, float]:
         sd, height = log_gamma_peak(posterior[0][0])
-        return self.natural(self.centre(posterior)[0]), sd, height
+        return signed_log(self.sign, self.centre(posterior)[0]), sd, height
 
     def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
         return log_gamma_fall(posterior[0][0], self.sign, y)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
-        return abs(mean), self.sign, 0.0
+        return self.sign * mean, self.sign, 0.0
 
     def divergence(self, p: Anchor, q: Anchor) -> float:
         x = q[0] / p[0] - 1
