@@ -295,3 +295,26 @@ def test_a_learned_policy_is_judged_on_rows_it_has_not_seen():
     result = bz.evaluate(log, **named, context=["n0", "n1"], minimize=True)
     assert (result.estimates["dr"][0] < 0.1, result.gain["paid"]) == (True, True)
     assert (result.segments[0]["who"][:9], result.segments[0]["arm"]) == ("n0: up to", "1")
+
+
+def test_a_wild_first_reward_does_not_starve_a_new_arm():
+    agent, rng = (
+        bz.Agent("auto", list("ab"), reward="real", minimize=True, seed=0),
+        np.random.default_rng(0),
+    )
+    agent.learn("a", 1000, context={"x": 0})
+    for t in range(3000):
+        if t == 2000:
+            agent.add_arm("c")
+        arm = agent.choose(context={"x": rng.normal()})
+        agent.learn(arm, rng.normal({"a": 100, "b": 110, "c": 50}[arm], 5))
+    assert agent.statistics()["c"]["pulls"] > 900
+
+
+def test_a_number_that_starts_constant_is_still_learned():
+    agent, right = bz.Agent("auto", list("ab"), seed=0), []
+    for cart in [0] * 1200 + [5, *np.random.default_rng(0).uniform(0, 200, 4000)]:
+        arm = agent.choose(context={"cart": cart})
+        right.append((arm == "a") == (cart > 100))
+        agent.learn(arm, right[-1])
+    assert np.mean(right[-1000:]) > 0.85

@@ -112,7 +112,9 @@ def test_a_plain_policy_logs_context_and_says_so(shop):
     assert experiment.export()["context_plan"].to_list() == ["pro"]
     assert "does not use them" in experiment.status()["warnings"][0]
     with pytest.raises(bz.InputError, match="200 features"):
-        experiment.decide(context=dict.fromkeys(map(str, range(200)), 1))
+        experiment.decide(context=dict.fromkeys(map(str, range(201)), 1))
+    experiment.decide(context=dict.fromkeys(map(str, range(200)), 1))
+    assert "past the first 200" in experiment.status()["warnings"][1]
     with pytest.raises(bz.InputError, match="stop_on_verdict"):
         shop.create(name="y", context=True, stop_on_verdict=True)
 
@@ -126,3 +128,41 @@ def test_a_file_of_format_1_takes_context_and_keeps_its_experiments(inputs, tmp_
             store.create("new", ["a", "b"], context=True).decide(context={"x": 1}).probability
             == 0.5
         )
+
+
+def test_an_export_keeps_codes_direction_and_who_was_offered_what(shop, tmp_path):
+    experiment, rng = (
+        shop.create(context=True, reward="real", minimize=True),
+        np.random.default_rng(0),
+    )
+    fastest = {"10": "a", "20": "b", "30": "a", "40": "a"}
+    for batch in range(10):
+        if batch == 7:
+            experiment.add_arm("c")
+        codes = rng.choice(list(fastest), 300).tolist()
+        contexts = [
+            {"zip": code, "age": 30.0 if k % 20 else "unknown"} for k, code in enumerate(codes)
+        ]
+        made = experiment.decide_many([None] * 300, contexts=contexts)
+        took = [
+            rng.normal(100 if d.arm == fastest[c] else 200)
+            for d, c in zip(made, codes, strict=True)
+        ]
+        experiment.reward_many([(d.id, value) for d, value in zip(made, took, strict=True)])
+    experiment.reward(experiment.decide(context={"zip": "10"}, eligible=["b"]).id, 200)
+    experiment.export(log := tmp_path / "log.csv")
+    learned = bz.evaluate(log)
+    assert (learned.estimates["dr"][0], learned.gain["paid"]) == (pytest.approx(100, abs=2), True)
+    assert learned.agent.predict({"zip": "20", "age": 30})["b"] == pytest.approx(100, abs=5)
+    assert bz.analyze(log).winner == "a"
+
+
+def test_only_listed_features_and_counted_decisions_leave_a_trace(shop):
+    listed, plain = shop.create(context=["device"]), shop.create(name="y", policy="auto")
+    listed.decide(context=["secret", 3])
+    listed.decide(context={"Device": "phone"})
+    plain.decide(context={"device": "phone"}, force="a")
+    shop.now += HOUR
+    assert not [name for name in listed.export().columns if name.startswith("context")]
+    assert listed.status()["warnings"] == ['No request has had "device" yet.']
+    assert plain.status()["segments"] is None

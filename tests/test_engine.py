@@ -51,6 +51,14 @@ def test_a_long_run_alone_is_the_same_run(policy):
     assert (alone.pulls == among.pulls[0]).all()
 
 
+def test_ucb1_chooses_alike_when_its_scores_are_bounded():
+    class Scanned(bz.policies.UCB1):
+        pass
+
+    result = bz.simulate(bz.Bernoulli([0.5, 0.5, 0.52]), {"a": "ucb1", "b": Scanned}, 300_000, 8)
+    assert (result["a"].pulls == result["b"].pulls).all()
+
+
 def test_scipy_arms_do_not_depend_on_threads():
     problem = bz.Distributions([stats.lognorm(1), stats.poisson(2)])
     one, three = (bz.simulate(problem, "ucb1", 4000, 300, threads=n)["ucb1"] for n in (1, 3))

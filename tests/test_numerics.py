@@ -197,7 +197,8 @@ def test_a_tail_draw_is_exactly_the_posterior_above_its_level(problem, prior, to
 
     assert_follows(means(0), posterior)
     beyond, draws = posterior.sf if sign > 0 else posterior.cdf, means(1)
-    assert (most := beyond(means(2)[0])) > 0.2
+    most = beyond(means(2)[0])
+    assert most > 0.2
     for chance in (most, 0.1, 0.003):
         kept = draws[beyond(draws) < chance]
         assert stats.binomtest(len(kept), N, chance).pvalue > 1e-4

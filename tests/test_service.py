@@ -138,7 +138,7 @@ def test_the_stock_openfeature_client(service):
 def test_context_over_http_and_openfeature(service):
     personal = create(service, "personal", context=["plan", "age"], silence="missing")
     plain = create(service, "impersonal", policy="auto", silence="missing")
-    told = {"plan": "=pro", "age": 30, "email": "a@example.org", "tags": ["x"]}
+    told = {"plan": "=pro", "age": 30, "email": "a@example.org", "tags": ["x"], "url": "u" * 300}
     for name, path in (("personal", personal), ("impersonal", plain)):
         body = {"context": {"targetingKey": "u", **told}}
         assert service.post(f"/ofrep/v1/evaluate/flags/{name}", json=body).status_code == 200

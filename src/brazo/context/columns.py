@@ -8,6 +8,7 @@ import polars as pl
 
 from brazo.context.encoder import (
     ABSENT,
+    AS_TEXT,
     LONGEST_TEXT,
     MISSING,
     MOST_FEATURES,
@@ -30,7 +31,12 @@ def feature_roles(names: Sequence[str] | str) -> dict[str, str]:
     listed = [names] if isinstance(names, str) else list(map(str, names))
     if not 0 < len(listed) <= MOST_FEATURES:
         raise InputError(f"Give 1 to {MOST_FEATURES} columns of context, not {len(listed):,}.")
-    return {ROLE + name.removeprefix(EXPORTED): name for name in listed}
+    return {
+        ROLE + name.removeprefix(EXPORTED): name
+        if name.startswith(EXPORTED)
+        else name.removesuffix(AS_TEXT)
+        for name in listed
+    }
 
 
 def other_columns(taken: Sequence[str]) -> Callable[[Sequence[str]], dict[str, str]]:
@@ -42,13 +48,21 @@ def other_columns(taken: Sequence[str]) -> Callable[[Sequence[str]], dict[str, s
 
 @dataclass
 class Features:
-    """A column for each feature, of floats or of text, with nulls where values are missing."""
+    """A column for each feature, of floats or of text, with nulls where values are missing.
+
+    A feature that holds both has two, and the name of the second ends in AS_TEXT.
+    """
 
     frame: pl.DataFrame
 
+    @property
+    def names(self) -> list[str]:
+        return [column.removesuffix(AS_TEXT) for column in self.frame.columns]
+
     def contexts(self, rows: np.ndarray) -> Iterator[Context]:
-        for row in self.frame[rows].iter_rows(named=True):
-            yield {name: value for name, value in row.items() if value is not None}
+        names = self.names
+        for row in self.frame[rows].iter_rows():
+            yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
 
     def encoded(self) -> tuple[Encoder, np.ndarray, np.ndarray]:
         """An encoder that has learned them all, and the slot and raw value of every cell."""
@@ -66,7 +80,7 @@ class Features:
                 slots[column.is_null().to_numpy(), k] = encoder.add(column.name, MISSING)
         found: dict[str, dict[str, int]] = {name: {} for name in self.frame.columns}
         for _, name, category in sorted(categories):  # the commonest first, as they would arrive
-            found[name][category] = encoder.add(name, category)
+            found[name][category] = encoder.add(name.removesuffix(AS_TEXT), category)
         for k, column in enumerate(self.frame):
             if found[column.name]:
                 slots[:, k] = column.replace_strict(found[column.name], default=0)
@@ -93,10 +107,13 @@ def read_features(table: Table, *, chosen: bool = True) -> Features:
 
 def _parsed(table: Table, role: str) -> pl.Series:
     column = table.frame[role]
-    if column.dtype == pl.String:
+    if role.endswith(AS_TEXT):
+        numeric = False
+    elif column.dtype == pl.String:
         cells = column.str.strip_chars()
         cells = cells.filter(~cells.str.to_lowercase().is_in(NO_NUMBER))
-        numeric = len(cells) and cells.str.contains(NUMERAL).sum() >= MOSTLY * len(cells)
+        numeric = cells.str.contains(NUMERAL).sum() >= max(MOSTLY * len(cells), 1)
+        numeric &= not cells.str.contains(r"^0\d+$").any()  # a code, such as 02134
     else:
         numeric = column.dtype.is_numeric()
     if numeric:

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from operator import itemgetter
@@ -11,6 +12,7 @@ import numpy as np
 
 from brazo.checks import LARGEST
 from brazo.errors import InputError
+from brazo.text import printable
 
 Value = float | str
 Context = dict[str, Value]
@@ -22,6 +24,7 @@ MOST_FEATURES, LONGEST_TEXT, MOST_TRAITS = 200, 200, 64
 MOST_CATEGORIES, MOST_SLOTS = 100, 400
 NUMBERS = frozenset({float, int, np.float64})
 TRUTHS = ("false", "true")
+AS_TEXT = ":text"  # after the name of a column of categories that look like numbers
 MISSING, OTHER = "", "\0"  # no category can be either
 
 
@@ -51,20 +54,16 @@ def checked_context(context: Any, what: str = "A context") -> Context:
 
 
 def _text(what: str, given: object) -> str:
+    """Tidied as a table's cell is, so that it comes back the same from an export."""
     text = str(given).strip()
-    if not 0 < len(text) <= LONGEST_TEXT or not text.isprintable():
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+        text = text if text == printable(text) else ""
+    if not 0 < len(text) <= LONGEST_TEXT:
         raise InputError(
             f"{what} must be 1 to {LONGEST_TEXT} printable characters, not {given!r:.80}."
         )
     return text
-
-
-def with_features(known: Iterable[str], names: Iterable[str]) -> list[str]:
-    if len(joined := list(dict.fromkeys([*known, *names]))) > MOST_FEATURES:
-        raise InputError(
-            f"The limit is {MOST_FEATURES} features; {joined[MOST_FEATURES]!r} is one more."
-        )
-    return joined
 
 
 class Encoder:
@@ -101,7 +100,10 @@ class Encoder:
         return self.slots[name, category]
 
     def require_room(self, names: Iterable[str]) -> None:
-        with_features(self.counts, names)
+        if len(joined := list(dict.fromkeys([*self.counts, *names]))) > MOST_FEATURES:
+            raise InputError(
+                f"The limit is {MOST_FEATURES} features; {joined[MOST_FEATURES]!r} is one more."
+            )
 
     def learn(self, context: Context) -> None:
         self.require_room(context)

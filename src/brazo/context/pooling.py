@@ -16,9 +16,14 @@ def words(traits: int) -> int:
 
 
 def pool(
-    traits: np.ndarray, prior: float, means: np.ndarray, variances: np.ndarray, scratch: np.ndarray
+    traits: np.ndarray,
+    centre: float,
+    prior: float,
+    means: np.ndarray,
+    variances: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Improve `means` and `variances` in place. `prior` is their variance before any data."""
+    """Improve `means` and `variances` in place. `centre` and `prior` are theirs before any data."""
     arms, size = traits.shape
     w, spread, own = scratch[:size], scratch[size : 2 * size], (1 - SHARED) * prior
     scratch[:] = 0.0
@@ -28,7 +33,7 @@ def pool(
         learned = max(1 / variances[arm] - 1 / prior, 0.0)
         common, variance = _forecast(traits[arm], scratch)
         damping = 1 / (1 + learned * (own + variance))
-        gain = (means[arm] / variances[arm] - learned * common) * damping
+        gain = ((means[arm] - centre) / variances[arm] - learned * common) * damping
         for i in range(size):
             w[i] += spread[i] * gain
             for j in range(size):
@@ -36,7 +41,7 @@ def pool(
     for arm in range(arms):
         common, variance = _forecast(traits[arm], scratch)
         borrowed = 1 / (1 + own * max(1 / variances[arm] - 1 / prior, 0.0))
-        means[arm] = borrowed * (common + own * means[arm] / variances[arm])
+        means[arm] = centre + borrowed * (common + own * (means[arm] - centre) / variances[arm])
         variances[arm] = borrowed * (own + borrowed * max(variance, 0.0))
 
 

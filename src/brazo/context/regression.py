@@ -12,7 +12,8 @@ from brazo.engine.marks import Compiled, outlined
 
 # The run's own numbers. ORIGIN is what rewards are taken about, and MISFIT the sum of their
 # standardised squared errors. Priors have been set for READY_ARMS arms and READY_SIZE features.
-RIDGE, ROUNDS, ORIGIN, MISFIT, REVIEW_AT, READY_ARMS, READY_SIZE = range(7)
+# Where rewards are not 0 or 1, an arm's prior is centred on CENTRE, their mean so far.
+RIDGE, ROUNDS, ORIGIN, MISFIT, REVIEW_AT, READY_ARMS, READY_SIZE, CENTRE = range(8)
 HEADER = 8
 INTERCEPT_VARIANCE = 4.0
 FIRST_REVIEW, REVIEW_GROWTH, WORTH_CHANGING = 16, 1.3, 1.2
@@ -62,6 +63,9 @@ class Regression(Compiled):
     def belief(self, arm: int) -> int:
         return int(self.beliefs + arm * self.belief_words)
 
+    def untried(self, memory: np.ndarray, arm: int) -> bool:
+        return bool(memory[self.belief(arm) + self.size] == INTERCEPT_VARIANCE)
+
     def prepare(self, memory: np.ndarray) -> None:
         own = memory[self.header : self.scales]
         if own[READY_ARMS] == self.arms and own[READY_SIZE] == self.size:
@@ -94,6 +98,8 @@ class Regression(Compiled):
         means, sds = memory[self.means : self.sds], memory[self.sds : self.scratch]
         for arm in range(self.arms):
             means[arm], sds[arm] = forecast(memory, self.belief(arm), self.size, self.x, self.f)
+            if not self.binary and self.untried(memory, arm):
+                means[arm] = memory[self.header + CENTRE]
         if self.traits.shape[1]:
             self.pool(memory)
         noise = self.noise(memory)
@@ -108,7 +114,14 @@ class Regression(Compiled):
         for j in range(1, self.size):
             prior += memory[self.x + j] ** 2 / memory[self.header + RIDGE]
         means, variances = memory[self.means : self.sds], memory[self.sds : self.scratch]
-        pooling.pool(self.traits, prior, means, variances, memory[self.scratch :])
+        pooling.pool(
+            self.traits,
+            memory[self.header + CENTRE],
+            prior,
+            means,
+            variances,
+            memory[self.scratch :],
+        )
 
     @outlined
     def learn(self, memory: np.ndarray, arm: int, reward: float) -> None:
@@ -116,6 +129,10 @@ class Regression(Compiled):
         own = memory[self.header : self.scales]
         own[ORIGIN] = own[ORIGIN] if own[ROUNDS] else reward
         own[ROUNDS] += 1
+        if not self.binary:
+            if self.untried(memory, arm):
+                memory[self.belief(arm)] = own[CENTRE]
+            own[CENTRE] += (reward - own[ORIGIN] - own[CENTRE]) / own[ROUNDS]
         scaling.learn_scale(memory, 0, self.scales, self.size)
         scaling.scale(memory, 0, self.scales, self.size, self.x)
         mean, variance = forecast(memory, self.belief(arm), self.size, self.x, self.f)

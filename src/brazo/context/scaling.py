@@ -12,7 +12,7 @@ from brazo.engine.loop_hints import narrow, plain
 from brazo.engine.primitives import select
 
 ROWS = 4  # centre, 1 / standard deviation, count, sum of squared deviations
-SETTLED = 1000  # values, after which a scale stays, so that learned weights keep their meaning
+SETTLED = 1000  # values; after them only outliers move a scale, so that weights keep their meaning
 FARTHEST = 5.0  # standard deviations; beyond it a value is an outlier and is pulled in
 
 
@@ -35,12 +35,17 @@ def learn_scale(memory: np.ndarray, raw: int, state: int, size: int) -> None:
             at + np.uint64(2 * size),
             at + np.uint64(3 * size),
         )
-        if (memory[count] >= SETTLED and memory[inverse]) or math.isnan(value):
+        away = value - memory[at]
+        usual = (
+            memory[count] >= SETTLED
+            and memory[inverse] > 0
+            and abs(away) * memory[inverse] <= FARTHEST
+        )
+        if usual or math.isnan(value):
             continue
         if value == math.inf:
-            memory[inverse], memory[count] = 1.0, SETTLED
+            memory[inverse] = 1.0
             continue
-        away = value - memory[at]
         if abs(away) * memory[inverse] > 2 * FARTHEST:  # or one outlier would flatten the rest
             away = math.copysign(2 * FARTHEST / memory[inverse], away)
         memory[count] += 1

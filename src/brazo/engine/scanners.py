@@ -110,7 +110,7 @@ def player_for(policy: Any, *, screen: bool = True) -> Player:
     if policy.surveys:
         return Surveyor(policy)
     own = vars(type(policy))  # a subclass may change the score, so it must make these claims anew
-    if screen and own.get("rises"):
+    if screen and own.get("rises") and policy.rises:
         return Bounder(policy)
     if screen and own.get("draws_posterior") and policy.many_arms:
         return TailSampler(policy)

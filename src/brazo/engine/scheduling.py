@@ -79,6 +79,9 @@ class Schedule:
         width = block_width(self.runs, self.arms, threads or NOMINAL_THREADS, scans, self.spare)
         if policy.contextual:  # the block's models must stay in the cache
             width = min(width, 1 << max(MODEL_WORDS // player.memory, 1).bit_length() - 1)
+        self.solo = width <= 2 and world.marks.max() >= WORTH_SOLO and isinstance(player, Player)
+        self.solo &= not world.source.stateful
+        width = 1 if self.solo else width
         if isinstance(world, ContextWorld):
             apart = replace(world, start=width * self.spare, stride=world.size + 8)
             self.spare += world.size + 8
@@ -94,11 +97,9 @@ class Schedule:
     def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
         if not self._compiled:
             policy, player = self.player.policy, compile_player(self.player, on_compile)
-            solo = self.width == 1 and self.world.marks.max() >= WORTH_SOLO
-            solo &= isinstance(self.player, Player)
-            simulation = (SoloSimulation if solo else Simulation)(
+            simulation = (SoloSimulation if self.solo else Simulation)(
                 self.world,
-                self.player if solo else player,
+                self.player if self.solo else player,
                 self.feedback,
                 self.scoreboard,
                 self.arms * bool(policy.tries_each_arm),

@@ -71,6 +71,7 @@ def analyze(
     }
     reading = FileOptions(encoding, decimal, sheet)
     log = read_log(table, columns, reading)
+    minimize = minimize or log.minimize
     arms, sign = len(log.names), -1.0 if minimize else 1.0
     if arms < 2:
         raise InputError(" ".join([f"{log.table.source} has only one arm.", *log.table.notes]))

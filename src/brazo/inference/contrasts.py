@@ -24,6 +24,14 @@ def one_side(own: Any, other: Any, count: Any, residual: Any, squares: Any) -> C
     return Contrast(share * residual, count * share * (1 - share), share * share * squares)
 
 
+def even_side(own: Any, other: Any, count: Any, residual: Any, squares: Any) -> Contrast:
+    """As `one_side`, but all requests that offer both arms count alike. Where chances depend on
+    the request, `one_side` would favour those for which the two are level.
+    """
+    share = (other > 0) / own
+    return Contrast(share * residual, count * share / 2, share * share * squares)
+
+
 def in_period(first: Any, second: Any) -> Contrast:
     """From each arm's (count, sum, sum of squares) in one period, when no chances were logged.
 

@@ -164,7 +164,10 @@ def evaluate(
     columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
     columns.update(target_column=target_column, target_probability=target_probability)
     reading = FileOptions(encoding, decimal, sheet)
-    log = read_log(table, {**columns, **(feature_roles(context) if context else {})}, reading)
+    log = read_log(
+        table, {**columns, **(feature_roles(context) if context else {})}, reading, exported=True
+    )
+    minimize = minimize or log.minimize
     if not targets and not log.has_context:
         raise InputError(ONE_TARGET)
     rule = resolve(policy or "auto")
@@ -294,9 +297,7 @@ def _learn(
     from brazo.inference.learning import learn_policy  # imports numba
 
     learned = learn_policy(log, rule, minimize, seed)
-    rows, wanted = learned.rows, np.full(len(chance), -1)
-    wanted[rows], result.agent, result.segments = learned.choices, learned.agent, learned.segments
-    _require_overlap(log, chance, lambda k: wanted == k)
+    rows, result.agent, result.segments = learned.rows, learned.agent, learned.segments
     rewards, each = log.rewards[rows], np.arange(len(rows))
 
     def scored(arms: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -308,16 +309,15 @@ def _learn(
     result.logged_mean = float(rewards.mean())
     heavy = _typical(1 / chance[rows])  # its rare mistakes may be where the log seldom went
     _estimate(result, weights, rewards, scores, heavy)
-    try:
-        _require_overlap(log, chance, lambda k: (wanted >= 0) & (k == learned.single))
-    except NoOverlap as reason:
-        result.warnings.append(f"It cannot be compared with one arm for all: {reason}.")
-        return
-    surprise = heavy * np.ptp(_ends(rewards)) / 2 * (learned.choices != learned.single).any()
-    differences = scores - scored(learned.single)[1]
+    surprise = heavy * np.ptp(_ends(rewards)) / 2 * (learned.choices != learned.usual).any()
+    differences = scores - scored(learned.usual)[1]
     estimate, low, high = _interval(differences, result.alpha, (surprise, surprise))
     better, worse = (high < 0, low > 0) if minimize else (low > 0, high < 0)
-    result.gain = {"versus": log.names[learned.single], "estimate": estimate, "low": low}
+    result.gain = {
+        "versus": log.names[np.bincount(learned.usual).argmax()],
+        "estimate": estimate,
+        "low": low,
+    }
     result.gain |= {"high": high, "paid": True if better else False if worse else None}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from brazo.inference.boundary import radius
-from brazo.inference.contrasts import Contrast, about, in_period, one_side, ready
+from brazo.inference.contrasts import Contrast, about, even_side, in_period, one_side, ready
 from brazo.inference.log import Log
 
 FEWEST_EXPECTED = 10
@@ -87,25 +87,23 @@ class Anytime:
         self.log, self.risk, self.ready = log, risk, readiness(log)
         self.scale: Any = log.jump
         self.contrast: Callable[[int], Contrast] = self._within_periods
-        # Weighing by both arms' chances would favour the requests for which they are level.
-        if log.chances is not None and not log.personalised:
+        if log.chances is not None:
             self.contrast = self._weighted
         elif log.scored and log.chance is not None:
             self.contrast = self._inverse
+        self.inverts = self.contrast == self._inverse or (log.personalised and log.scored)
+        if self.inverts and log.chance is not None:
             heaviest = np.zeros(len(log.names))
             np.maximum.at(heaviest, log.arms, 1 / log.chance)
             self.heaviest = heaviest
 
     def __call__(self, arm: int) -> Intervals:
         scale = self.scale
-        if self.contrast == self._inverse:
+        if self.inverts:
             scale = scale * np.maximum(self.heaviest, self.heaviest[arm])
         known = self.ready & self.ready[arm]
         if self.contrast == self._inverse:  # scores say nothing of times when an arm was absent
             known = known & (self.log.surplus >= 0) & (self.log.surplus[arm] >= 0)
-            if self.log.chances is not None:
-                offered = np.array([chances.min() > 0 for chances in self.log.chances])
-                known = known & offered & offered[arm]
         return anytime_differences(self.contrast(arm), scale, known, self.log.binary, self.risk)
 
     def _within_periods(self, arm: int) -> Contrast:
@@ -135,12 +133,12 @@ class Anytime:
         log, arms = self.log, len(self.log.names)
         assert log.chance is not None
         assert log.chances is not None
-        sides = np.zeros((3, arms, arms))
+        sides, side = np.zeros((3, arms, arms)), even_side if log.personalised else one_side
         for start in range(0, len(log.arms), CHUNK):
             rows = slice(start, start + CHUNK)
             sums = [values[rows] for values in self._residuals]
             for other, chances in enumerate(log.chances):
-                for part, terms in enumerate(one_side(log.chance[rows], chances[rows], *sums)):
+                for part, terms in enumerate(side(log.chance[rows], chances[rows], *sums)):
                     sides[part, :, other] += np.bincount(log.arms[rows], terms, arms)
         return sides
 

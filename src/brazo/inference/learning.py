@@ -19,7 +19,7 @@ class Learned(NamedTuple):
     rows: np.ndarray  # those held out, and for each of them
     predictions: np.ndarray  # every arm's expected reward, and
     choices: np.ndarray  # the arm with the best one
-    single: int  # the arm that is predicted to be best on average
+    usual: np.ndarray  # the arm with the best average prediction; both among the arms on offer
     segments: list[dict[str, Any]]
 
 
@@ -41,8 +41,19 @@ def learn_policy(log: Log, policy: Policy, minimize: bool, seed: int) -> Learned
         return np.fromiter(found, np.dtype((float, len(log.names))), len(some))
 
     predictions, sign = predicted(rows), -1 if minimize else 1
-    choices = (sign * predictions).argmax(axis=1)
-    single = int((sign * predicted(training[-DESCRIBED_ROWS:])).mean(axis=0).argmax())
+    offered = np.ones(predictions.shape, bool)
+    if log.chances:
+        offered = np.stack([chances[rows] > 0 for chances in log.chances], axis=1)
+    else:
+        certain = np.asarray(log.chance)[rows] >= 1
+        offered[certain] = log.arms[rows[certain], None] == np.arange(len(log.names))
+    # An arm that the first half never played has only its prior to go by.
+    known = offered & np.isin(np.arange(len(log.names)), log.arms[training])
+    allowed = np.where(known.any(axis=1, keepdims=True), known, offered)
+    average = predicted(training[-DESCRIBED_ROWS:]).mean(axis=0)
+    choices, usual = (
+        np.where(allowed, sign * p, -np.inf).argmax(axis=1) for p in (predictions, average)
+    )
     favoured = [log.names[k] for k in choices[-DESCRIBED_ROWS:]]
     found = segments(list(features.contexts(rows[-DESCRIBED_ROWS:])), favoured)
-    return Learned(agent, rows, predictions, choices, single, found)
+    return Learned(agent, rows, predictions, choices, usual, found)

@@ -20,6 +20,7 @@ from brazo.tables.times import time_ranks
 ALARM = 1e-3  # each check's chance of a false alarm
 CHANCE_COLUMN = re.compile(r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL)
 OWN_COLUMNS = ("probability", "time", "unit")
+LOWER_IS_BETTER, BY_CONTEXT = "lower_is_better", "by_context"  # an export's marks
 COARSE_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
 
 
@@ -36,6 +37,7 @@ class Log:
     chances: list[np.ndarray] | None = None  # of each arm
     times: np.ndarray | None = None  # ranks
     personalised: bool = False  # whether probabilities depend on logged context
+    minimize: bool = False
 
     @property
     def has_context(self) -> bool:
@@ -164,22 +166,25 @@ class Log:
         return self.names.index(str(name))
 
 
-def read_log(source: Any, columns: Mapping[str, str | None], options: FileOptions) -> Log:
-    """With no columns named, it takes those of Brazo's own export."""
+def read_log(
+    source: Any, columns: Mapping[str, str | None], options: FileOptions, *, exported: bool = False
+) -> Log:
+    """With no columns named, it takes those of Brazo's own export; with `exported`, also the
+    export's context unless other features are named.
+    """
     own = all(columns.get(role) is None for role in ("arm", "reward"))
     named = {**columns, **({"arm": "arm", "reward": "reward"} if own else {})}
-
-    exported: list[str] = []
+    exported &= not any(role.startswith(ROLE) for role in columns)
 
     def optional(header: Iterable[str]) -> dict[str, str]:
         cells = [cell.strip() for cell in header]
         found = {
             f"chance of {m[1]}": cell for cell in cells if (m := CHANCE_COLUMN.fullmatch(cell))
         }
-        usual = {cell.lower(): cell for cell in cells if own and cell.lower() in OWN_COLUMNS}
-        exported[:] = [cell for cell in cells if cell.startswith(EXPORTED)]
-        chosen = not own or any(role.startswith(ROLE) for role in columns)
-        return {**found, **usual, **(feature_roles(exported) if exported and not chosen else {})}
+        known = (*OWN_COLUMNS * own, LOWER_IS_BETTER, BY_CONTEXT)
+        usual = {cell.lower(): cell for cell in cells if cell.lower() in known}
+        features = [cell for cell in cells if exported and cell.startswith(EXPORTED)]
+        return {**found, **usual, **(feature_roles(features) if features else {})}
 
     table = read_observations(source, named, options, optional)
     arms, names = table.labels("arm")
@@ -189,9 +194,15 @@ def read_log(source: Any, columns: Mapping[str, str | None], options: FileOption
     if "time" in table.wanted:
         log.times = time_ranks(table, "time")
     _read_chances(log, table.wanted)
-    if exported and log.chance is not None:
-        log.personalised = any(np.ptp(c[c > 0]) > 0 for c in log.chances or [log.chance])
+    log.minimize, log.personalised = _marked(table, LOWER_IS_BETTER), _marked(table, BY_CONTEXT)
     return log
+
+
+def _marked(table: Table, role: str) -> bool:
+    if role not in table.wanted:
+        return False
+    table.parse_numbers(role)
+    return bool(table.frame[role].max() == 1)
 
 
 def _read_chances(log: Log, wanted: Wanted) -> None:

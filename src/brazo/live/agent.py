@@ -303,15 +303,16 @@ class Agent:
 
     def add_arm(self, arm: Any, features: Any = None) -> None:
         """Or bring a retired one back. EXP3 and its like start their memory afresh."""
-        if arm in self._numbers and self._numbers[arm] in self._retired:
-            self._retired.remove(self._numbers[arm])
+        returning = {self._numbers.get(arm)} & self._retired
+        if returning and features is None:
+            self._retired -= returning
             return
-        arms, tallies = distinct([*self.arms, arm], MAX_ARMS), self._tallies()
+        arms, tallies = distinct([*self.arms, *[arm] * (not returning)], MAX_ARMS), self._tallies()
         number(
             "With that many arms, floor",
             self.settings["floor"],
             0,
-            1 / (len(arms) - len(self._retired)),
+            1 / (len(arms) - len(self._retired - returning)),
         )
         known = self.settings["arm_features"] or {}
         described = {**known, **({} if features is None else {str(arm): features})}
@@ -323,9 +324,10 @@ class Agent:
         if self._personal:
             grown._personalise().resume(self._personal.learned())
         self.settings["arm_features"] = grown.settings["arm_features"]
-        grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, 1))))
+        grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, len(arms) - len(self.arms)))))
         kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired", *WAITING)}
         vars(self).update(vars(grown), **kept)
+        self._retired -= returning
 
     def retire_arm(self, arm: Any) -> None:
         """Stop choosing an arm. Its rewards that are still on their way count."""
@@ -345,6 +347,7 @@ class Agent:
             "settings": self.settings,
         }
         state.update(run=self._settle().state(), t=self._t, retired=sorted(self._retired))
+        state["waiting"] = self._asked, checked_context(self._last_context or {}), self._overlapped
         with replacing(path) as temporary:
             temporary.write_text(
                 json.dumps({**state, "chances": list(map(list, self._chances))}), "utf-8"
@@ -361,6 +364,7 @@ class Agent:
             if "model" in state["run"]:
                 agent._personalise()
             agent._run.restore(state["run"])
+            vars(agent).update(zip(WAITING, state.get("waiting", ()), strict=False))
             agent._t, agent._seen, agent._retired = (
                 int(state["t"]),
                 state["run"]["seen"],

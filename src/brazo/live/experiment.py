@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from brazo.context.encoder import Context, arm_traits, checked_context
+from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.errors import InputError
 from brazo.live import ledger
 from brazo.live.allocation import Allocator, Vector, live_run
@@ -103,7 +103,6 @@ class Experiment:
         )
         with self._record() as record:
             now = max(self._clock(), record.counts["time"])
-            self._admit(record, [context for context in given if context is not None])
             ledger.settle(record, now)
             mask = record.active()
             if eligible is not None:
@@ -121,24 +120,34 @@ class Experiment:
                 return allocator.vector(record, mask, held, context, self._database.rollbacks)
 
             return serve(
-                record, requests, mask.tolist(), vector_for, self._generator, now, prefetch
+                record,
+                requests,
+                mask.tolist(),
+                self._admit,
+                vector_for,
+                self._generator,
+                now,
+                prefetch,
             )
 
     def _checked(self, context: Any) -> Context | None:
         if context is None:
             return None
-        if isinstance(names := self.settings.context, list) and hasattr(context, "items"):
-            context = {key: value for key, value in context.items() if key in names}
+        if isinstance(names := self.settings.context, list):
+            named = context if hasattr(context, "items") else checked_context(context)
+            context = {key: value for key, value in named.items() if key in names}
         return checked_context(context)
 
-    def _admit(self, record: Record, contexts: list[Context]) -> None:
-        """`auto` takes to context as long as it has nothing to lose."""
-        if not contexts:
-            return
-        record.note_features(contexts)
-        fresh = not record.counts["closed"] and "warm" not in record.counts
-        if fresh and not record.personal and self.prepare().policy.with_context().contextual:
+    def _admit(self, record: Record, context: Context) -> Context:
+        """For a new decision. `auto` takes to context as long as it has nothing to lose."""
+        fresh = not (record.personal or record.counts["closed"] or "warm" in record.counts)
+        if (
+            fresh
+            and self.settings.fit_for_context
+            and self.prepare().policy.with_context().contextual
+        ):
             personalise(record)
+        return record.admit(context)
 
     def warm_start(
         self,
@@ -158,10 +167,11 @@ class Experiment:
         settings, policy = self.settings, self.prepare().policy
         with self._record() as record:
             arms, described, personal = record.arms, record.arm_features, record.personal
-        if isinstance(settings.context, list) and set(context or ()) - set(settings.context):
-            raise InputError(f"This experiment uses only the features {settings.context}.")
         columns = {"arm": arm, "reward": reward, "trials": trials}
         log, numbers, features = read_history(table, columns, context, arms, settings.reward)
+        listed = settings.context
+        if features and isinstance(listed, list) and (others := set(features.names) - set(listed)):
+            raise InputError(f"This experiment does not use {min(others)!r}; name only {listed}.")
         run = None
         if personal or context or (features and policy.with_context().contextual):
             run = context_run(policy, settings, arms, described)  # it learns outside the lock
@@ -171,8 +181,12 @@ class Experiment:
                 raise InputError("A warm start comes once, before any decision has closed.")
             record.counts["warm"], record.changed = int(log.counts.sum()), True
             if run:
-                read = features.frame if features else ()
-                record.note_features([{c.name: 0.0 if c.dtype.is_float() else "" for c in read}])
+                for name, column in (
+                    zip(features.names, features.frame, strict=True) if features else ()
+                ):
+                    record.admit({name: column.drop_nulls()[0]})
+                if "cut" in record.counts:
+                    raise InputError(f"An experiment has at most {MOST_FEATURES} features.")
                 start_from(record, run)
             else:
                 record.sums.warm_start(numbers, log, self._clock())

@@ -9,11 +9,13 @@ from typing import Any
 import polars as pl
 
 from brazo.context.columns import EXPORTED
+from brazo.context.encoder import AS_TEXT
 from brazo.errors import InputError
 from brazo.files import replacing
+from brazo.inference.log import BY_CONTEXT, LOWER_IS_BETTER
 from brazo.live.database import Database
 from brazo.live.ledger import read_vectors
-from brazo.live.record import Record
+from brazo.live.record import NUMBER, WORD, Record
 from brazo.live.settings import Settings
 from brazo.tables.table import FORMULA_START
 
@@ -27,6 +29,22 @@ STORED: dict[str, Any] = {
 STORED.update(holdout=pl.Int8, vector=pl.Int64, context=pl.String)
 
 
+def _feature_columns(record: Record) -> list[tuple[str, str, Any]]:
+    """Each column's name, its feature and its type. Text that could pass for numbers says so."""
+    columns: list[tuple[str, str, Any]] = []
+    for name, kinds in record.counts.get("features", {}).items():
+        if kinds & NUMBER:
+            columns.append((EXPORTED + name, name, float))
+        if kinds != NUMBER:
+            columns.append((EXPORTED + name + AS_TEXT * (kinds != WORD), name, str))
+    return columns
+
+
+def _marks(record: Record) -> list[pl.Expr]:
+    facts = {LOWER_IS_BETTER: record.settings.minimize, BY_CONTEXT: record.personal}
+    return [pl.lit(True).alias(name) for name, holds in facts.items() if holds]
+
+
 def _frames(database: Database, id: int, settings: Settings) -> Iterator[pl.DataFrame]:
     with database.snapshot() as sql:
         record, missing = Record(sql, id, settings), settings.silence == "missing"
@@ -35,10 +53,7 @@ def _frames(database: Database, id: int, settings: Settings) -> Iterator[pl.Data
             f"SELECT {', '.join(STORED)} FROM decisions WHERE experiment = ? AND number > ? AND "
             "number <= ? AND (number <= ? OR reward IS NOT NULL) ORDER BY number"
         )
-        features = {
-            name: pl.String if name in record.counts["texts"] else pl.Float64
-            for name in record.counts.get("features", ())
-        }
+        features, marks = _feature_columns(record), _marks(record)
         for first in range(0, max(last, 1), CHUNK):
             values = [id, first, min(first + CHUNK, last), record.counts["settled"]]
             frame = pl.DataFrame(sql.execute(query, values).fetchall(), schema=STORED, orient="row")
@@ -62,9 +77,14 @@ def _frames(database: Database, id: int, settings: Settings) -> Iterator[pl.Data
                 pl.concat_list(list(chances.values())).list.get(pl.col("arm")).alias("probability"),
                 "holdout",
                 *(column.alias(name) for name, column in chances.items()),
+                *marks,
                 *(
-                    pl.Series(EXPORTED + name, [c.get(name) for c in contexts], kind, strict=False)
-                    for name, kind in features.items()
+                    pl.Series(
+                        column,
+                        [v if isinstance(v := c.get(name), kind) else None for c in contexts],
+                        kind,
+                    )
+                    for column, name, kind in features
                 ),
             )
 

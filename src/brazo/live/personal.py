@@ -118,7 +118,12 @@ class Personaliser:
         rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
         contexts = [json.loads(text or "{}") for (text,) in rows.fetchall()]
         active, shares, favoured = record.active(), [], []
+        known = active & (
+            (record.sums.counts > 0) | bool(record.arm_features) | ("warm" in record.counts)
+        )
         for context in contexts or [{}]:
             shares.append(self.shares(record, active, context))
-            favoured.append(record.arms[np.where(active, self.run.expected(), -np.inf).argmax()])
-        return np.mean(shares, axis=0), segments(contexts, favoured) if self.lesson[0] else []
+            favoured.append(record.arms[np.where(known, self.run.expected(), -np.inf).argmax()])
+        return np.mean(shares, axis=0), segments(contexts, favoured) if known.any() and self.lesson[
+            0
+        ] else []

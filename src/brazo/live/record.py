@@ -1,20 +1,21 @@
 """One experiment's row, loaded for the length of a transaction."""
 
 import json
-from collections.abc import Sequence
+import re
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from brazo.context.encoder import Context, with_features
+from brazo.context.encoder import MOST_FEATURES, Context
 from brazo.errors import InputError, choices
 from brazo.live.database import Sql
 from brazo.live.settings import Settings
 from brazo.live.sums import Sums
 
 RUNNING, PAUSED, CONCLUDED = "running", "paused", "concluded"
+NUMBER, WORD, CODE = 1, 2, 4  # bits for what a feature has held
+LIKE_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d")
 COUNTED = (
     "decisions",
     "rewards",
@@ -32,8 +33,8 @@ class Record:
     """`counts` has those in COUNTED, `served` by arm, and `time`, that of the latest decision.
 
     `settled` decisions, from the first on, have had their windows end. It may also have
-    `features` (the names seen in contexts), `texts` (those that have held text), `warm` (rows of a
-    warm start), and what personal.py keeps.
+    `features` (their kinds, by name), `cut` (contexts with features past the limit), `warm` (rows
+    of a warm start), and what personal.py keeps.
     """
 
     def __init__(self, sql: Sql, id: int, settings: Settings) -> None:
@@ -66,11 +67,22 @@ class Record:
     def arm_features(self) -> dict[str, Any]:
         return dict(json.loads(self.features_text or "{}"))
 
-    def note_features(self, contexts: Sequence[Context]) -> None:
-        known, texts = self.counts.get("features", ()), self.counts.get("texts", ())
-        self.counts["features"] = with_features(known, chain(*contexts))
-        new = {name for context in contexts for name, v in context.items() if isinstance(v, str)}
-        self.counts["texts"] = sorted(new.union(texts))
+    def admit(self, context: Context) -> Context:
+        """Note each feature's kind. Features past the limit are counted, and left out."""
+        known, kept = self.counts.setdefault("features", {}), {}
+        for name, value in context.items():
+            if name in known or len(known) < MOST_FEATURES:
+                kind = (
+                    NUMBER
+                    if isinstance(value, float)
+                    else CODE
+                    if LIKE_NUMBER.match(value)
+                    else WORD
+                )
+                known[name], kept[name] = known.get(name, 0) | kind, value
+        if len(kept) < len(context):
+            self.counts["cut"] = self.counts.get("cut", 0) + 1
+        return kept
 
     def number_of(self, arm: object) -> int:
         if arm not in self.arms:

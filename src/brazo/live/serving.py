@@ -40,12 +40,15 @@ def serve(
     record: Record,
     requests: list[tuple[str | None, Context | None]],
     offered: list[bool],
+    admit: Callable[[Record, Context], Context],
     vector_for: Callable[[bool, Context | None], Vector],
     generator: np.random.Generator,
     now: float,
     prefetch: bool,
 ) -> list[Decision]:
-    """`vector_for` takes whether the unit is held out, and its context."""
+    """`admit` sees each context that is to be stored. `vector_for` takes whether the unit is
+    held out, and its context.
+    """
     counts, arms, id = record.counts, record.arms, record.id
     known, reserved, by_vector = _earlier(
         record, [unit for unit, _ in requests if unit is not None]
@@ -60,6 +63,7 @@ def serve(
                 decisions.append(uncounted(record, offered.index(True), PAUSED))
                 continue
             if not (drawn := reserved.get(unit)) or not offered[drawn[1]]:
+                context = context and admit(record, context)
                 held = int(v < record.settings.holdout)
                 if held not in vectors or record.personal:
                     vectors[held] = vector_for(bool(held), context)

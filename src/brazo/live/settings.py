@@ -68,8 +68,12 @@ class Settings:
             else checked_reward(self.reward, self.silence)
         )
 
+    @property
+    def fit_for_context(self) -> bool:
+        return not (self.half_life or self.stop_on_verdict)
+
     def require_fit_for_context(self) -> None:
-        if self.half_life or self.stop_on_verdict:
+        if not self.fit_for_context:
             raise InputError(
                 "half_life and stop_on_verdict do not go with a policy that chooses by context."
             )

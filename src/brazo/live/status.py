@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from brazo.context.encoder import MOST_FEATURES
 from brazo.context.segments import segment_table
 from brazo.document import Answer, Document, Grid, finite
 from brazo.inference.verdict import span
-from brazo.live.record import COUNTED, RUNNING, Record
+from brazo.live.record import CODE, COUNTED, NUMBER, RUNNING, Record
 from brazo.live.sums import HELD, HELD_TOTAL
 from brazo.text import figure, percent, quoted
 
@@ -75,11 +76,6 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
     found = []
     if not counts["rewards"] and counts["closed"] >= SILENT_TOO_LONG:
         found.append(f"{counts['closed']:,} decisions have closed, and no reward has ever arrived.")
-    if "features" in counts and "lesson" not in counts:
-        found.append(
-            "Contexts are logged, but the policy does not use them. To choose by context, create "
-            "an experiment with context=True."
-        )
     advice = {
         "late": "came after the window; it may be too short",
         "unknown": "named no known decision",
@@ -89,6 +85,35 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
         for k, why in advice.items()
         if counts[k] > 0.05 * counts["rewards"]
     ]
+    return found
+
+
+def _context_warnings(record: Record) -> list[str]:
+    counts, listed, found = record.counts, record.settings.context, []
+    kinds = counts.get("features", {})
+    if kinds and not record.personal:
+        found.append(
+            "Contexts are logged, but the policy does not use them. To choose by context, create "
+            "an experiment with context=True."
+        )
+    if record.personal and counts["decisions"]:
+        unseen = (
+            [quoted(name) for name in listed if name not in kinds]
+            if isinstance(listed, list)
+            else []
+        )
+        if unseen or not (kinds or record.arm_features):
+            found.append(f"No request has had {', '.join(unseen) or 'any context'} yet.")
+    found += [
+        f"{quoted(name)} has come both as a number and as digits in text, which are learned apart."
+        for name, kind in kinds.items()
+        if kind & NUMBER and kind & CODE
+    ]
+    if "cut" in counts:
+        found.append(
+            f"{counts['cut']:,} contexts had features past the first {MOST_FEATURES} names, which "
+            "were left out. Create the experiment with a list of the features to use."
+        )
     return found
 
 
@@ -124,7 +149,7 @@ def status_of(name: str, record: Record, shares: np.ndarray, segments: Any) -> S
             "open": counts["decisions"] - counts["closed"],
             "holdout": {"n": int(held), "mean": total / held} if held else None,
             "segments": segments,
-            "warnings": _warnings(counts),
+            "warnings": _warnings(counts) + _context_warnings(record),
             "settings": asdict(record.settings),
         }
     )

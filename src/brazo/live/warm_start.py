@@ -22,7 +22,12 @@ def read_history(
     kind: str,
 ) -> tuple[Log, np.ndarray, Features | None]:
     """The log, the number among `arms` of each of its arms, and its features if it has any."""
-    log = read_log(table, {**columns, **(feature_roles(context) if context else {})}, FileOptions())
+    log = read_log(
+        table,
+        {**columns, **(feature_roles(context) if context else {})},
+        FileOptions(),
+        exported=True,
+    )
     numbers = {str(name): k for k, name in enumerate(arms)}
     for name in log.names:
         if name not in numbers:
@@ -39,7 +44,7 @@ def study(
     """Learn from the log, or some rows of it: shuffled, since first values set the scales."""
     if log.trials is not None:
         raise InputError("A contextual policy needs a row for each observation, and no trials.")
-    run.encoder.require_room(features.frame.columns if features else ())
+    run.encoder.require_room(features.names if features else ())
     rows = np.random.default_rng(0).permutation(len(log.arms) if rows is None else rows)
     contexts = features.contexts(rows) if features else (Context() for _ in rows)
     arms, rewards = numbers[log.arms[rows]].tolist(), log.rewards[rows].tolist()

@@ -3,7 +3,7 @@ import math
 from brazo.checks import number
 from brazo.engine.marks import given
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Policy
+from brazo.policies.base import Policy, Setting
 
 
 class UCB1(Policy):
@@ -16,10 +16,15 @@ class UCB1(Policy):
 
     name = "ucb1"
     use = "The textbook baseline; it explores too much."
+    rises = True
     scale: float | None = None
 
     def check(self) -> None:
         number("scale", given(self.scale, 0), 0)
+
+    def bind(self, setting: Setting) -> None:
+        # So cheap a score is worth bounding only where the leader seldom changes.
+        self.rises = 100_000 * len(setting.arms) <= setting.horizon < math.inf
 
     def summarise(self, arm: Arm) -> tuple[float, float]:
         return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) / math.sqrt(arm.pulls)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
+from brazo.context.encoder import checked_context
+from brazo.errors import InputError
 from brazo.live.experiment import Experiment, checked_unit
 from brazo.live.export import csv_chunks
 from brazo.live.serving import Decision
@@ -65,8 +68,12 @@ def _evaluate(experiment: Experiment, asked: list[Any], prefetch: bool = False) 
     def features(attributes: dict[str, Any]) -> dict[str, Any] | None:
         if not experiment.settings.context:
             return None
-        plain = {k: v for k, v in attributes.items() if not isinstance(v, dict | list)}
-        return {key: value for key, value in plain.items() if key != "targetingKey"}
+        kept: dict[str, Any] = {}
+        for key, value in attributes.items():
+            if key != "targetingKey":
+                with suppress(InputError):  # a list or a long URL must not fail the flag
+                    kept |= checked_context({key: value})
+        return kept
 
     return _decide(experiment, [(unit, features(given)) for unit, given in asked], prefetch)
 
