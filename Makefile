@@ -18,7 +18,10 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 
 bench: .venv/dev.stamp
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
+	$(PYTHON) -m venv .venv/smpybandits
+	.venv/smpybandits/bin/pip install -q SMPyBandits numpy==1.26.4 scipy==1.13.1
+	SMPYBANDITS_PYTHON=.venv/smpybandits/bin/python $(BIN)/python benchmarks/everything.py $(PARTS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

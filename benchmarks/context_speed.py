@@ -1,9 +1,5 @@
 """Contextual simulation beside NumPy loops, and a live choose plus learn beside other tools."""
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
 import time
 
 import numpy as np
@@ -125,9 +121,9 @@ def live(features):
     }
 
 
-if __name__ == "__main__":
+def context():
     for measure in (simulation, live):
         few, many = measure(10), measure(50)
         print(f"\n| {measure.__name__}: microseconds a round | 10 features | 50 |\n|---|--:|--:|")
         for name in few:
-            print(f"| {name} | {few[name]:.3g} | {many[name]:.3g} |", flush=True)
+            print(f"| {name} | {few[name]:,.2f} | {many[name]:,.2f} |", flush=True)

@@ -56,7 +56,7 @@ def planning(policy, horizon, batch, runs):
     )
 
 
-def main():
+def timings():
     with tempfile.TemporaryDirectory() as folder:
         for arms, revenue in ((2, False), (10, True)):
             analysing(folder, arms, revenue)
@@ -66,6 +66,10 @@ def main():
         ("auto", 20_000, 200, 1000),
     ):
         planning(*design)
+
+
+def main():
+    timings()
     for name in ("upworthy.csv", "upworthy_faulty_split.csv") if len(sys.argv) > 1 else ():
         tests = pl.read_csv(Path(sys.argv[1], name), infer_schema=False).partition_by("test_id")
         results = (

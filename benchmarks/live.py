@@ -1,6 +1,6 @@
-"""Live serving: `python benchmarks/live.py agent service growth policy kills`, or some of them.
+"""Live serving: `python benchmarks/live.py service stores growth policy kills`, or some of them.
 
-`agent` needs pymab 2.0.1, and `service` and `growth` need wrk.
+The first three need wrk, and `stores` and `kills` need PostgreSQL.
 """
 
 import os
@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 import httpx
-import numpy as np
-from serving import ADMIN, kill_under_load, served
+from postgresql import postgresql
+from serving import ADMIN, fail_under_load, kill_under_load, served
 
 import brazo as bz
 
@@ -27,8 +27,14 @@ local headers = {Authorization = "Bearer client-token", ["Content-Type"] = "appl
 local function unit()
   return string.format('"%%08x%%08x"', math.random(2^31 - 1), math.random(2^31 - 1))
 end
+local function context()
+  if not %s then return "" end
+  return ',"context":{"age":' .. math.random(18, 80) .. ',"city":"c' .. math.random(20) .. '"}'
+end
 function request()
-  if size == 1 then return wrk.format("POST", nil, headers, '{"unit":' .. unit() .. '}') end
+  if size == 1 then
+    return wrk.format("POST", nil, headers, '{"unit":' .. unit() .. context() .. '}')
+  end
   local units = {}
   for i = 1, size do units[i] = unit() end
   return wrk.format("POST", nil, headers, '{"units":[' .. table.concat(units, ",") .. ']}')
@@ -36,10 +42,10 @@ end
 """
 
 
-def load(folder, url, size=1, connections=64):
+def load(folder, url, size=1, connections=64, name="x"):
     script = Path(folder, "requests.lua")
-    script.write_text(REQUESTS % size)
-    url += "/v1/experiments/x/decisions" + "/batch" * (size > 1)
+    script.write_text(REQUESTS % (size, str(name == "personal").lower()))
+    url += f"/v1/experiments/{name}/decisions" + "/batch" * (size > 1)
     command = [
         "wrk",
         "-t1",
@@ -56,31 +62,6 @@ def load(folder, url, size=1, connections=64):
     rate = size * float(re.search(r"Requests/sec:\s+(\S+)", out)[1])
     p50, p99 = (re.search(rf" {p}%\s+(\S+)", out)[1] for p in (50, 99))
     return f"{rate:,.0f} a second, p50 {p50}, p99 {p99}"
-
-
-def agent(_):
-    from pymab.policies import BernoulliThompsonSamplingPolicy
-
-    rounds, rng = 200_000, np.random.default_rng(0)
-    rewards = (rng.random((rounds, 10)) < np.linspace(0.1, 0.2, 10)).astype(float).tolist()
-    for _ in range(3):
-        ours, theirs = (
-            bz.Agent("thompson", range(10), seed=0),
-            BernoulliThompsonSamplingPolicy(n_arms=10),
-        )
-        start = time.perf_counter()
-        for row in rewards:
-            arm = ours.choose()
-            ours.learn(arm, row[arm])
-        middle = time.perf_counter()
-        for row in rewards:
-            arm = theirs.select_action(rng=rng)
-            theirs.update(action=arm, reward=row[arm])
-        mine, peer = middle - start, time.perf_counter() - middle
-        print(
-            f"Agent {mine / rounds * 1e6:.2f} us, pymab {peer / rounds * 1e6:.2f} us: "
-            f"{peer / mine:.2f} times"
-        )
 
 
 def service(folder):
@@ -108,6 +89,22 @@ def service(folder):
             print("Brazo, batches of 1,000:", load(folder, url, 1000))
     finally:
         plain.kill()
+
+
+def stores(folder):
+    with postgresql() as server:
+        for kind, place in (
+            ("SQLite", Path(folder, "stores.db")),
+            ("PostgreSQL", server.new_database()),
+        ):
+            with bz.open(place) as store:
+                store.create("x", ["a", "b"])
+                store.create("personal", ["a", "b", "c"], context=True, window="1s")
+            with served("--db", place) as (_, url, _):
+                print(f"{kind}:", load(folder, url))
+                print(f"{kind}, one connection:", load(folder, url, connections=1))
+                print(f"{kind}, with context:", load(folder, url, name="personal"))
+                print(f"{kind}, batches of 1,000:", load(folder, url, 1000), flush=True)
 
 
 def growth(folder):
@@ -156,6 +153,8 @@ def policy(_):
 
 
 def kills(folder):
+    with postgresql() as server:
+        print(f"20 kills and crashes: all {fail_under_load(server, 20):,} are intact")
     print(
         f"100 kills: all {kill_under_load(Path(folder, 'kills.db'), 100):,} acknowledged "
         "decisions are intact"
@@ -165,4 +164,4 @@ def kills(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:]:
-            {f.__name__: f for f in (agent, service, growth, policy, kills)}[part](scratch)
+            {f.__name__: f for f in (service, stores, growth, policy, kills)}[part](scratch)

@@ -1,0 +1,130 @@
+"""Wall time and peak memory of every command, small and large, from Python and from a shell."""
+
+import contextlib
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from commands import BRAZO, measure
+
+import brazo as bz
+from brazo.cli.main import main
+from brazo.engine.compilation import cache_folder
+
+STUDY = Path(__file__).parent.parent / "examples" / "study.toml"
+
+
+def write_log(path, rows):
+    rng = np.random.default_rng(rows)
+    chances = rng.dirichlet([5] * 4, rows // 100).repeat(100, axis=0).round(6)
+    arms = (rng.random((rows, 1)) > chances.cumsum(1)[:, :-1]).sum(1)
+    age, plan = rng.integers(18, 80, rows), rng.integers(4, size=rows)
+    pl.DataFrame(
+        {
+            "arm": np.array(["red", "green", "blue", "grey"])[arms],
+            "reward": 1 * (rng.random(rows) < 0.05 + 0.01 * arms + 0.05 * (plan == arms)),
+            "probability": chances[np.arange(rows), arms],
+            "age": age,
+            "plan": np.array(["free", "plus", "pro", "team"])[plan],
+        }
+    ).write_csv(path)
+    return path
+
+
+def commands(folder):
+    """By feature, a small command and a large one."""
+    small, middling, large = (write_log(Path(folder, f"{n}.csv"), n) for n in (10**3, 10**6, 10**7))
+    arms, report = "--bernoulli 0.11,0.14,0.12,0.09", f"--report {folder}/r.html"
+    named = "--arm arm --reward reward"
+    return {
+        "`compare`, 1,000 and a million rounds": (
+            f"compare {arms}",
+            f"compare {arms} --horizon 1e6",
+        ),
+        "the same with a report": (
+            f"compare {arms} {report}",
+            f"compare {arms} --horizon 1e6 {report}",
+        ),
+        "`compare` on 1,000 and a million rows": (
+            f"compare {small} {named}",
+            f"compare {middling} {named}",
+        ),
+        "`compare --label`, the same": (
+            f"compare {small} --label plan",
+            f"compare {middling} --label plan --policy auto",
+        ),
+        "`analyze`, 1,000 and 10 million rows": (f"analyze {small}", f"analyze {large}"),
+        "`evaluate`, the same": (
+            f"evaluate {small} --target uniform",
+            f"evaluate {large} --target uniform",
+        ),
+        "`evaluate --context`, 1,000 and a million rows": (
+            f"evaluate {small} --context age,plan",
+            f"evaluate {middling} --context age,plan",
+        ),
+        "`plan`, 200 and 200,000 rounds": (
+            f"plan {arms} --horizon 200",
+            f"plan {arms} --horizon 2e5",
+        ),
+        "`identify`, wide and narrow gaps": ("identify --bernoulli 0.2,0.8", f"identify {arms}"),
+        "`sweep`, the example": (f"sweep {STUDY}", None),
+        "`bound`, 4 and 10,000 arms": (
+            f"bound {arms}",
+            "bound --bernoulli " + ",".join(map(str, np.linspace(0, 0.9, 10_000).round(5))),
+        ),
+        "`trace`": (f"trace {arms}", None),
+    }
+
+
+def in_process(arguments):
+    times = []
+    while len(times) < 2 and sum(times) < 5:  # the first try may have to compile
+        start = time.perf_counter()
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            assert main(arguments) == 0, arguments
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def offline_beside_pymab(rows):
+    import pymab
+
+    rng = np.random.default_rng(0)
+    arms, rewards, chances = (
+        rng.integers(4, size=rows),
+        1.0 * (rng.random(rows) < 0.1),
+        np.full(rows, 0.25),
+    )
+
+    class Uniform:
+        def probabilities(self, context):
+            return np.full(4, 0.25)
+
+    once = pymab.statistics.BootstrapConfig(n_resamples=1)  # its intervals would take far longer
+    start = time.perf_counter()
+    bz.evaluate({"arm": arms, "reward": rewards, "probability": chances}, "uniform")
+    middle = time.perf_counter()
+    log = pymab.LoggedBanditDataset(actions=arms, rewards=rewards, propensities=chances, n_arms=4)
+    pymab.estimate_policy_value(log, Uniform(), config=pymab.offline.EstimatorConfig(bootstrap=once))
+    return middle - start, time.perf_counter() - middle
+
+
+def features():
+    print("| Seconds | Small: Python | Shell | Large: Python | Shell | Peak MB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, pair in commands(folder).items():
+            cells = []
+            for arguments in (command.split() for command in pair if command):
+                warm, (seconds, megabytes) = (
+                    in_process(arguments),
+                    measure(BRAZO + arguments, cache_folder()),
+                )
+                cells += [f"{warm:.2g}" if warm < 10 else f"{warm:.0f}", f"{seconds:.1f}"]
+            print(f"| {name} | {' | '.join([*cells, '', ''][:4])} | {megabytes:,.0f} |", flush=True)
+    for rows in (1000, 100_000):
+        ours, theirs = offline_beside_pymab(rows)
+        print(f"\nOffline estimates, {rows:,} rows: Brazo {ours:.3f} s, pymab {theirs:.3f} s")
