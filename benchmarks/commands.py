@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
 BRAZO = [sys.executable, "-m", "brazo"]
 FIRST = ["compare", "--bernoulli", "0.3,0.5,0.7"]
@@ -14,16 +13,22 @@ LARGE = {
     "a million runs of 1,000 rounds": [*FIRST, "--runs", "1e6"],
     "10,000 arms, 30,000 rounds": ["compare", "--bernoulli", MANY_ARMS, "--horizon", "30000"],
 }
+# A child's peak starts from its parent's size, so the parent must be small.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def measure(command, cache):
     """Seconds, and megabytes at the peak."""
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
     environment = {**os.environ, "BRAZO_CACHE_DIR": cache}
-    process = subprocess.Popen(command, env=environment, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    done = subprocess.run(launch, env=environment, capture_output=True, check=True)
+    seconds, kilobytes = map(float, done.stdout.split())
+    return seconds, kilobytes / 1024
 
 
 def main():

@@ -81,7 +81,7 @@ def commands(folder):
 
 def in_process(arguments):
     times = []
-    while len(times) < 2 and sum(times) < 5:  # the first try may have to compile
+    for _ in range(2):  # the first try may have to compile
         start = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             assert main(arguments) == 0, arguments
@@ -108,7 +108,9 @@ def offline_beside_pymab(rows):
     bz.evaluate({"arm": arms, "reward": rewards, "probability": chances}, "uniform")
     middle = time.perf_counter()
     log = pymab.LoggedBanditDataset(actions=arms, rewards=rewards, propensities=chances, n_arms=4)
-    pymab.estimate_policy_value(log, Uniform(), config=pymab.offline.EstimatorConfig(bootstrap=once))
+    pymab.estimate_policy_value(
+        log, Uniform(), config=pymab.offline.EstimatorConfig(bootstrap=once)
+    )
     return middle - start, time.perf_counter() - middle
 
 

@@ -23,8 +23,7 @@ POLICIES = ["auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb"
 
 def beliefs(agent, context):
     run = agent._personal
-    run.show(context, False)
-    run.expected()
+    run.expected([context])
     model = run.model
     return run.memory[model.means : model.sds].copy(), run.memory[model.sds : model.scratch].copy()
 

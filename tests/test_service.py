@@ -1,11 +1,13 @@
 import asyncio
+import resource
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -114,6 +116,17 @@ def test_overload_is_refused_at_once():
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(asyncio.run, flood()).result() == 2048
+
+
+def test_too_many_connections_are_refused(tmp_path):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < 5000:
+        pytest.skip("too few files may be open")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 5000), hard))
+    with served("--db", tmp_path / "a.db") as (_, url, _), ExitStack() as stack:
+        for _ in range(4096):
+            stack.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(url).port)))
+        assert httpx.get(f"{url}/healthz", trust_env=False).status_code == 503
 
 
 def test_the_stock_openfeature_client(service):

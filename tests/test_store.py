@@ -357,3 +357,10 @@ class Ledger(RuleBasedStateMachine):
 
 def test_the_ledger_follows_its_model(place):
     run_state_machine_as_test(lambda: Ledger(place), settings=settings(max_examples=15))
+
+
+def test_a_store_holds_a_limited_number_of_experiments(shop, monkeypatch):
+    monkeypatch.setattr("brazo.live.store.MOST_EXPERIMENTS", 1)
+    assert shop.create() is shop.create()
+    with pytest.raises(bz.InputError, match="at most 1 experiments"):
+        shop.create(name="y")

@@ -31,7 +31,7 @@ MISSING, OTHER = "", "\0"  # no category can be either
 def checked_context(context: Any, what: str = "A context") -> Context:
     """Numbers as floats and all else as text, without the missing ones. A list counts from 0."""
     if isinstance(context, list | tuple | np.ndarray):
-        context = dict(enumerate(context))
+        context = dict(enumerate(context[: MOST_FEATURES + 1]))
     if not hasattr(context, "items") or len(context) > MOST_FEATURES:
         raise InputError(f"{what} must be a dict of up to {MOST_FEATURES} features.")
     checked: Context = {}

@@ -87,6 +87,9 @@ class Player(Compiled):
     def odds(self, block: Block, t: int) -> None:
         """Only a Weigher has them."""
 
+    def predict(self, block: Block) -> None:
+        """Only a contextual policy's Weigher does."""
+
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""
         return math.nan

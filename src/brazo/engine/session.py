@@ -13,7 +13,7 @@ from brazo.engine.primitives import from_bits
 from brazo.engine.random import OPENING, STEP, mix, pick, salt
 from brazo.engine.tallies import read_tally
 
-PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS = range(7)
+PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
 
@@ -53,6 +53,8 @@ class Session(Compiled):
             player.flush(block)
         if self.policy.contextual and order == ODDS:
             player.odds(block, t)
+        if self.policy.contextual and order == PREDICT:
+            player.predict(block)
         if order != PLAY and order != SHARES:
             return 0
         fault = self.refresh(block)

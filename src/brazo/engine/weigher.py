@@ -31,6 +31,10 @@ class Weigher(Player):
                 ] = 0.0
                 block.survey_at[lane] = NEVER
 
+    def predict(self, block: Block) -> None:
+        self.start(block)
+        self.policy.predict(run_of(block, self.policy, 0, self.memory))
+
     def odds(self, block: Block, t: int) -> None:
         """Leave the weights' expected values in `block.score`, for a block of one lane."""
         self.start(block)

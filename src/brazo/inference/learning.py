@@ -37,8 +37,7 @@ def learn_policy(log: Log, policy: Policy, minimize: bool, seed: int) -> Learned
     agent._study(log, np.arange(len(log.names)), features, training)
 
     def predicted(some: np.ndarray) -> np.ndarray:
-        found = (list(agent.predict(context).values()) for context in features.contexts(some))
-        return np.fromiter(found, np.dtype((float, len(log.names))), len(some))
+        return agent._personalise().expected(features.contexts(some))
 
     predictions, sign = predicted(rows), -1 if minimize else 1
     offered = np.ones(predictions.shape, bool)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -167,6 +167,12 @@ def _policies(entries: Any) -> Iterator[str]:
             raise InputError(f"A policy is text, or a table with a name, and not {entry!r}.")
 
 
+def _few(items: Iterable[Any], most: int) -> list[Any]:
+    if len(listed := list(islice(items, most + 1))) > most:
+        raise InputError(f"The study has more than {MOST_CELLS:,} cells, which is the limit.")
+    return listed
+
+
 def _known(table: Any, keys: tuple[str, ...], where: str) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise InputError(f"{where} must be a table of keys and values.")
@@ -192,7 +198,7 @@ def sweep(
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {source}: {error}") from None
     plan = _known(study, ("problems", "policies", "runs", "seed", *GRID_KEYS), "The study")
-    texts = list(_policies(plan.get("policies", DEFAULT_POLICIES)))
+    texts = _few(_policies(plan.get("policies", DEFAULT_POLICIES)), MOST_CELLS)
     policies = dict(
         zip(
             texts,
@@ -202,7 +208,7 @@ def sweep(
     )
     if not plan.get("problems") or not isinstance(plan["problems"], Mapping):
         raise InputError("The study needs a table such as [problems.name], with bernoulli = [...].")
-    jobs = []
+    jobs: list[tuple[str, Any, Any, Any]] = []
     for name, table in plan["problems"].items():
         keys = _known(
             table, (*TYPED_KEYS, "file", *FILE_KEYS, "minimize", *GRID_KEYS), f"Problem {name!r}"
@@ -211,11 +217,8 @@ def sweep(
         grid = {key: keys.pop(key, plan.get(key, usual)) for key, usual in grid.items()}
         data = described(keys, "") or folder / str(keys["file"])
         options = {key: keys[key] for key in (*FILE_KEYS, "minimize") if key in keys}
-        jobs += [(str(name), data, options, setting) for setting in _crossed(grid)]
-    if len(jobs) * len(policies) > MOST_CELLS:
-        raise InputError(
-            f"The study has {len(jobs) * len(policies):,} cells; the limit is {MOST_CELLS:,}."
-        )
+        settings = _few(_crossed(grid), MOST_CELLS // len(policies) - len(jobs))
+        jobs += [(str(name), data, options, setting) for setting in settings]
     shared: dict[str, Any] = {
         "runs": plan.get("runs"),
         "seed": plan.get("seed", 0) if seed is None else seed,

@@ -275,9 +275,8 @@ class Agent:
 
     def predict(self, context: Any) -> dict[Any, float]:
         """Each arm's expected reward for this request, by a contextual policy's model."""
-        self._show({} if context is None else context)
-        means = self._family.sign * (self._personalise().expected() - self._family.offset)
-        return dict(zip(self.arms, (means + 0.0).tolist(), strict=True))
+        (means,) = self._personalise().expected([context])
+        return dict(zip(self.arms, means.tolist(), strict=True))
 
     def scores(self) -> dict[Any, float]:
         """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""

@@ -1,5 +1,6 @@
 """A contextual policy's live run. Its model grows as new features and categories turn up."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from brazo.context.encoder import ABSENT, Encoder, checked_context
 from brazo.context.regression import READY_ARMS, READY_SIZE
 from brazo.engine.diagnosis import raise_fault
 from brazo.engine.players import BAD_WEIGHTS
-from brazo.engine.session import ODDS, TAKE
+from brazo.engine.session import ODDS, PREDICT, TAKE
 from brazo.errors import InputError
 from brazo.live.run import LiveRun, bits
 from brazo.policies.base import Policy, Setting
@@ -28,7 +29,7 @@ def contextual(policy: Policy) -> Policy:
 
 
 class ContextRun(LiveRun):
-    """`show` it a request; then `play`, `shares`, `expected` and `take_reward` are for that one."""
+    """`show` it a request; then `play`, `shares` and `take_reward` are for that one."""
 
     def __init__(self, policy: Policy, setting: Setting, key: int) -> None:
         self.encoder, self._recipe = Encoder(), (policy, setting, key)
@@ -79,15 +80,24 @@ class ContextRun(LiveRun):
             raise_fault(self.policy, BAD_WEIGHTS)
         return np.asarray(self._weights / total)
 
-    def expected(self) -> np.ndarray:
-        """Each arm's predicted reward, oriented."""
-        self.order(ODDS, 1)
-        model = self.model
-        means, sds = self.memory[model.means : model.sds], self.memory[model.sds : model.scratch]
+    def expected(self, contexts: Iterable[Any]) -> np.ndarray:
+        """A row for each request, of the arms' predicted rewards in the user's own sign."""
+        model, family = self.model, self._recipe[1].family
+        beliefs = self.memory[model.means : model.scratch]
+
+        def believed(context: Any) -> np.ndarray:
+            self.show(context, learn=False)
+            self.order(PREDICT, 1)
+            return beliefs
+
+        rows: Any = np.fromiter(map(believed, contexts), np.dtype((float, len(beliefs))))
+        means, sds = np.hsplit(rows, 2)
         if model.logistic:
-            return np.asarray(special.expit(means / np.sqrt(1 + np.pi / 8 * sds**2)))
-        predicted = means + model.origin(self.memory)
-        return np.asarray(predicted.clip(0, 1) if model.binary else predicted)
+            predicted = special.expit(means / np.sqrt(1 + np.pi / 8 * sds**2))
+        else:
+            predicted = means + model.origin(self.memory)
+        predicted = predicted.clip(0, 1) if model.binary else predicted
+        return np.asarray(family.sign * (predicted - family.offset) + 0.0)
 
     def learned(self) -> Learned:
         return {"slots": list(self.encoder.slots), **self.model.parts(self.memory)}
@@ -100,7 +110,7 @@ class ContextRun(LiveRun):
         for name, values in zip(KEPT, kept[0], strict=True):
             self.column(name)[:] = values
         self.session.counters[:] = kept[1]
-        self.order(ODDS, 1)  # the engine clears a new run's memory when it first uses it
+        self.order(PREDICT, 1)  # the engine clears a new run's memory when it first uses it
         self.memory[self.policy.context_words :] = 0.0
         for name, part in (parts := self.model.parts(self.memory)).items():
             values = np.asarray_chkfinite(learned[name], float)

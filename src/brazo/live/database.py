@@ -18,7 +18,7 @@ ROWS_IN_STATEMENT = 100
 
 
 class Sql:
-    """A connection. A list among the values goes with {among}."""
+    """A connection."""
 
     words: ClassVar[dict[str, str]]
 
@@ -39,6 +39,23 @@ class Sql:
         while some := list(islice(waiting, ROWS_IN_STATEMENT)):
             marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
             self.execute(f"INSERT INTO {into} VALUES {marks} {ending}", [*chain(*some)])
+
+    def execute_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            self.connection.cursor().executemany(self.spelled(statement), rows)
+
+    def find(
+        self, columns: str, table: str, key: str, values: list[Any], experiment: int | None = None
+    ) -> list[Any]:
+        """The rows with those values of a unique key, by one probe of its index for each."""
+        if not values:
+            return []
+        return list(self.probe(columns, table, key, values, experiment).fetchall())
+
+    def probe(
+        self, columns: str, table: str, key: str, values: list[Any], experiment: int | None
+    ) -> Any:
+        raise NotImplementedError
 
     def scan(self, table: str) -> Iterator[Sequence[Any]]:
         yield from self.execute(f"SELECT * FROM {table}")

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,12 +60,8 @@ def take_rewards(record: Record, rewards: Sequence[Reward], now: float) -> list[
             closing.append((row[0], value, *row[2:]))
         counts["rewards" if answer == "accepted" else answer] += 1
         answers.append(answer)
-    by_value = defaultdict(list)
-    for number, value in accepted.items():
-        by_value[value].append(number)
-    for value, numbers in by_value.items():
-        query = "UPDATE decisions SET reward = ? WHERE experiment = ? AND number {among}"
-        record.sql.execute(query, [value, record.id, numbers])
+    query = "UPDATE decisions SET reward = ? WHERE experiment = ? AND number = ?"
+    record.sql.execute_many(query, [(value, record.id, n) for n, value in accepted.items()])
     # Where silence has a value, learning a success early would favour the arm that answers sooner.
     if closing and record.settings.silence == "missing":
         counts["closed"] += len(closing)
@@ -79,16 +74,9 @@ def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[Any, tuple[int,
     numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
     units = [unit for _, unit, _ in rewards if unit is not None]
     found: dict[Any, tuple[int, Row]] = {}
-    for values, index, column in (
-        (numbers, "WHERE experiment", "number"),
-        (units, "{by_unit}", "unit"),
-    ):
-        query = (
-            f"SELECT number, secret, unit, {ROW} FROM decisions {index} = ? AND {column} {{among}}"
-        )
-        for number, secret, unit, *row in (
-            record.sql.execute(query, [record.id, values]) if values else ()
-        ):
+    for key, values in (("number", numbers), ("unit", units)):
+        rows = record.sql.find(f"number, secret, unit, {ROW}", "decisions", key, values, record.id)
+        for number, secret, unit, *row in rows:
             found[f"{number}-{secret:x}"] = found[unit,] = number, tuple(row)
     return found
 
@@ -97,8 +85,7 @@ def read_vectors(
     sql: Sql, ids: list[int], arms: int
 ) -> dict[int, tuple[list[float], float | None]]:
     """Probabilities and centre by id. Arms added since have 0."""
-    query = "SELECT id, probabilities, centre FROM vectors WHERE id {among}"
-    rows = sql.execute(query, [ids]).fetchall() if ids else ()
+    rows = sql.find("id, probabilities, centre", "vectors", "id", ids)
     return {id: ([*json.loads(text), *[0.0] * arms][:arms], centre) for id, text, centre in rows}
 
 

@@ -117,13 +117,12 @@ class Personaliser:
         query = "SELECT context FROM decisions WHERE experiment = ? AND number > ?"
         rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
         contexts = [json.loads(text or "{}") for (text,) in rows.fetchall()]
-        active, shares, favoured = record.active(), [], []
-        known = active & (
-            (record.sums.counts > 0) | bool(record.arm_features) | ("warm" in record.counts)
-        )
-        for context in contexts or [{}]:
-            shares.append(self.shares(record, active, context))
-            favoured.append(record.arms[np.where(known, self.run.expected(), -np.inf).argmax()])
+        active, sign = record.active(), -1 if record.settings.minimize else 1
+        shares = [self.shares(record, active, context) for context in contexts or [{}]]
+        borrowed = bool(record.arm_features) or "warm" in record.counts
+        known = active & ((record.sums.counts > 0) | borrowed)
+        best = np.where(known, sign * self.run.expected(contexts), -np.inf).argmax(axis=1)
+        favoured = [record.arms[arm] for arm in best]
         return np.mean(shares, axis=0), segments(contexts, favoured) if known.any() and self.lesson[
             0
         ] else []

@@ -18,7 +18,10 @@ from brazo.live.schema import VERSION
 from brazo.live.sqlite import APPLICATION, Sqlite
 
 # Every statement has an index to use, but a plan made while a table was small might not use it.
-SESSION = "SET search_path = brazo; SET enable_seqscan = off; SET jit = off"
+SESSION = (
+    "SET search_path = brazo; SET enable_seqscan = off; SET enable_bitmapscan = off; "
+    "SET enable_sort = off; SET jit = off"
+)
 DURABLE = (
     "SELECT set_config('synchronous_commit', 'on', false) "
     "WHERE current_setting('synchronous_commit') = 'off'"
@@ -33,10 +36,8 @@ class PostgresSql(Sql):
         "real": "DOUBLE PRECISION",
         "bytes": "BYTEA",
         "clustered": "",
-        "among": "= ANY(?)",
         # No other index has this expression, so the planner cannot scan a whole experiment.
         "unit_key": "(experiment + 0)",
-        "by_unit": "WHERE experiment + 0",
         "begin_reading": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     }
 
@@ -45,6 +46,18 @@ class PostgresSql(Sql):
     def spelled(cls, statement: str) -> str:
         numbers = count(1)
         return re.sub(r"\?", lambda _: f"${next(numbers)}", statement.format_map(cls.words))
+
+    def probe(
+        self, columns: str, table: str, key: str, values: list[Any], experiment: int | None
+    ) -> Any:
+        # With = ANY(...) and no statistics yet, the planner reads all of an experiment's rows.
+        owner = "{unit_key}" if (table, key) == ("decisions", "unit") else "experiment"
+        within = "" if experiment is None else f"AND {owner} = ?"
+        query = (
+            f"SELECT found.* FROM unnest(?::{'text' if key == 'unit' else 'bigint'}[]) AS value, "
+            f"LATERAL (SELECT {columns} FROM {table} WHERE {key} = value {within} LIMIT 1) AS found"
+        )
+        return self.execute(query, [values] if experiment is None else [values, experiment])
 
     def scan(self, table: str) -> Iterator[Sequence[Any]]:
         yield from self.connection.cursor().stream(f"SELECT * FROM {table}")

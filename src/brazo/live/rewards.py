@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 from numbers import Real
 
 import numpy as np
@@ -60,7 +61,7 @@ def checked_name(what: str, name: object) -> str:
 
 
 def distinct(arms: Iterable[object], most: int) -> list[object]:
-    listed = [] if isinstance(arms, str) else list(arms)
+    listed = [] if isinstance(arms, str) else list(islice(arms, most + 1))
     if not 0 < len(listed) <= most or len(set(map(str, listed))) < len(listed):
         raise InputError(f"Give a list of 1 to {most:,} arms, each with its own name.")
     return listed

@@ -13,6 +13,7 @@ from brazo.live import ledger
 from brazo.live.allocation import Vector
 from brazo.live.record import PAUSED, Record
 
+DRAWN = "context, arm, vector, holdout"
 RESERVING = (
     "ON CONFLICT (experiment, unit) DO UPDATE SET arm = excluded.arm, vector = excluded.vector, "
     "holdout = excluded.holdout, context = excluded.context"
@@ -88,9 +89,8 @@ def serve(
             decisions.append(Decision(f"{number}-{secret:x}", name, chances[name], chances, reason))
         else:  # the unit keeps its arm for later, and sees another for now
             decisions.append(uncounted(record, offered.index(True), "unavailable"))
-    drawn_columns = "context, arm, vector, holdout"
-    record.sql.insert(f"decisions (experiment, unit, time, number, secret, {drawn_columns})", new)
-    record.sql.insert(f"reservations (experiment, unit, {drawn_columns})", reservations, RESERVING)
+    record.sql.insert(f"decisions (experiment, unit, time, number, secret, {DRAWN})", new)
+    record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
     counts["time"] = now if new else counts["time"]
     return decisions
 
@@ -99,16 +99,14 @@ def _earlier(
     record: Record, units: list[str]
 ) -> tuple[dict[Any, Any], dict[Any, Any], dict[int, Any]]:
     """These units' decisions and reservations, and the probabilities behind them."""
-    query = (
-        "SELECT unit, number, secret, context, arm, vector, holdout FROM decisions {by_unit} = ? "
-        "AND unit {among} UNION ALL "
-        "SELECT unit, 0, 0, context, arm, vector, holdout FROM reservations "
-        "WHERE experiment = ? AND unit {among}"
+    decided = record.sql.find(
+        f"unit, number, secret, {DRAWN}", "decisions", "unit", units, record.id
     )
-    rows = record.sql.execute(query, [record.id, units] * 2).fetchall() if units else []
-    vectors = ledger.read_vectors(record.sql, list({row[-2] for row in rows}), len(record.arms))
+    reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", units, record.id)
+    ids = list({row[-2] for row in decided + reserved})
+    vectors = ledger.read_vectors(record.sql, ids, len(record.arms))
     return (
-        {row[0]: row[1:] for row in rows if row[1]},
-        {row[0]: row[3:] for row in rows if not row[1]},
+        {row[0]: row[1:] for row in decided},
+        {row[0]: row[1:] for row in reserved},
         {id: dict(zip(record.arms, shares, strict=True)) for id, (shares, _) in vectors.items()},
     )

@@ -5,7 +5,6 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -24,16 +23,22 @@ class SqliteSql(Sql):
         "real": "REAL",
         "bytes": "BLOB",
         "clustered": "WITHOUT ROWID",
-        "among": "IN (SELECT value FROM json_each(?))",
         "unit_key": "experiment",
-        "by_unit": "INDEXED BY units WHERE experiment",
         "begin_reading": "BEGIN",
     }
 
-    def execute(self, statement: str, values: Sequence[Any] = ()) -> Any:
-        if "{among}" in statement:
-            values = [json.dumps(value) if isinstance(value, list) else value for value in values]
-        return super().execute(statement, values)
+    def probe(
+        self, columns: str, table: str, key: str, values: list[Any], experiment: int | None
+    ) -> Any:
+        # CROSS JOIN fixes the order of the loops.
+        index = "INDEXED BY units" if (table, key) == ("decisions", "unit") else ""
+        query = (
+            f"SELECT {columns} FROM (SELECT value FROM json_each(?)) CROSS JOIN {table} {index} "
+            f"WHERE {key} = value"
+        )
+        if experiment is None:
+            return self.execute(query, [json.dumps(values)])
+        return self.execute(f"{query} AND experiment = ?", [json.dumps(values), experiment])
 
 
 class Sqlite(Database):

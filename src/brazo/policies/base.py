@@ -183,6 +183,9 @@ class Policy(Compiled):
         """With a `weigh` that draws from `rng`: fill in the weights' expected values instead."""
         self.weigh(run, now, rng, weights)  # type: ignore[attr-defined]
 
+    def predict(self, run: Run) -> None:
+        """With context: leave the model's view of the request in `run.memory`."""
+
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         """With `weigh`: update `run.memory`. `probability` is what the arm had when chosen."""
 

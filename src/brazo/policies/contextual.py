@@ -55,5 +55,8 @@ class Contextual(Policy):
             weights[k] = index if run.offered(k) else -math.inf
         favour_top(weights)
 
+    def predict(self, run: Run) -> None:
+        self.model.predict(run.memory)
+
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         self.model.learn(run.memory, arm, reward)
