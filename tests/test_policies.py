@@ -159,6 +159,15 @@ def test_skipping_arms_changes_no_choice(problem):
     assert agree(result["thompson"], result["PlainThompson"].mean, result["PlainThompson"].stderr)
 
 
+@pytest.mark.parametrize("problem", [bz.Bernoulli(np.linspace(0, 1, 9)), bz.Poisson([1, 2, 2, 3])])
+def test_bayes_ucb_chooses_alike_when_it_skips_arms(problem):
+    class Scanned(bz.policies.BayesUCB):
+        pass
+
+    result = bz.simulate(problem, {"a": "bayes-ucb", "b": Scanned}, 500, 40)
+    assert (result["a"].pulls == result["b"].pulls).all()
+
+
 @pytest.mark.parametrize("prior", [{}, {"alpha": 0.3, "beta": 0.6}])
 def test_thompsons_choices_follow_its_posteriors(prior):
     agent, rng = bz.Agent(Thompson(**prior), range(12), seed=0), np.random.default_rng(0)

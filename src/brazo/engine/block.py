@@ -58,14 +58,13 @@ LANE_COLUMNS = {
     "stream": BITS,
     "moment": TUPLE,  # what the policy's tick() returned
     "bar": TUPLE,  # what its bar() returned
-    "barless": WHOLE,  # whether that was for another arm than the last one
     "seed": BITS,  # of this round's sieve
     "peers": TUPLE,  # the family's last survey of all arms
     "last_arm": WHOLE,  # the arm last learned about,
     "last_tally": TUPLE,  # its tally, and
     "last_summary": TUPLE,  # what the policy made of it
     "held_summary": TUPLE,  # undecided cells, packed into lanes for a vectorised pass
-    "held_moment": TUPLE,
+    "held_bar": TUPLE,
     "held_tally": TUPLE,
     "held_tangent": TUPLE,
     "held_cell": WHOLE,
@@ -81,9 +80,8 @@ CELL_COLUMNS = {
     "lost": REAL,  # regret by arm, where means change
     "barred": REAL,  # 1 for an arm that is not on offer in this request
     "score": REAL,
-    "ceiling": REAL,
     "lines": REAL,  # the sieve's, in single precision and padded to eight arms
-    "tangent": TUPLE,
+    "tangent": TUPLE,  # a line that bounds an arm's score or density
     "group_top": REAL,  # by group of 64 arms: the top score, and a bit for each arm that has it
     "group_ties": WHOLE,
     "undecided": WHOLE,  # a list of the cells that still need a score

@@ -1,151 +1,201 @@
 """The player for costly scores that only rise while their arm is idle. It chooses as a scan would.
 
-An idle arm's score lies between a floor, its last known score, and a ceiling, its score at the end
-of the epoch. While the leader stays above every ceiling, nothing else is scored. Otherwise only the
-arms whose ceilings reach the highest floor are. Cells are laid out lane by lane.
+Whenever an arm is scored, it gets a line that its score stays under as time goes on. While the
+leader is above every line, nothing else is scored. Otherwise the leader is, then the arm with the
+highest line, and then any whose line still reaches theirs. Cells are laid out lane by lane.
 """
 
 import math
 from typing import Any
 
-from brazo.engine.block import MAX_LANES, Block, load
-from brazo.engine.loop_hints import padded, plain, wide
+from brazo.engine.block import MAX_LANES, Block, copy, load
+from brazo.engine.loop_hints import narrow, padded, plain, wide
 from brazo.engine.marks import outlined
-from brazo.engine.players import ANY_NOW, NAN_SCORE, Sticky, now_of, real
-from brazo.engine.primitives import lowest_bit
+from brazo.engine.players import NAN_SCORE, Sticky, now_of, real
+from brazo.engine.primitives import count_bits, lowest_bit, select
 from brazo.engine.ranking import highest, pick_top, reaching
 from brazo.engine.tallies import ANY_ARM, read_tally
 
+NO_LINE = (math.inf, 0.0)  # its height where `tick` gives 0, and its slope
+SLACK = 1e-8  # for the error in a score that is solved for
+
 
 class Bounder(Sticky):
-    """`score` has the floors. `survey_at[0]` is the round after the epoch, or 0 at first."""
+    """`score` has each line's height at the end of the epoch, a few rounds on, and `runner_up`
+    the highest but the leader's. `survey_at[0]` is the round after the epoch, or 0 at first.
+    """
 
     def keep(self, block: Block, lane: int, arm: int, digest: Any) -> None:
         cell = lane * block.arms + arm
-        block.summary[cell], block.score[cell], block.ceiling[cell] = digest, -math.inf, math.inf
+        block.summary[cell], block.score[cell], block.tangent[cell] = digest, math.inf, NO_LINE
 
     def summary(self, column: Any, index: int) -> Any:
         return load(column, index, self.digest(ANY_ARM))
 
+    def moment(self, block: Block, t: int) -> float:
+        return real(self.policy.tick(now_of(block, 0, t)))
+
     def shown_score(self, block: Block, t: int, arm: int) -> float:
-        moment = self.policy.tick(now_of(block, 0, t))
-        return real(self.policy.score(self.summary(block.summary, arm), moment))
+        return real(self.policy.score(self.summary(block.summary, arm), self.moment(block, t)))
 
     def after_refresh(self, block: Block) -> int:
+        block.survey_at[0] = 0
         for lane in range(block.lanes):
             plain()
-            block.survey_at[lane], block.barless[lane] = 0, 1
-            block.last_summary[lane] = self.summary(
-                block.summary, lane * block.arms + block.last_arm[lane]
-            )
+            cell = lane * block.arms + block.last_arm[lane]
+            block.last_summary[lane] = self.summary(block.summary, cell)
         return 0
 
     def after_move(self, block: Block, lane: int) -> None:
-        block.barless[lane] = 1
+        block.runner_up[lane] = math.inf
 
-    def start_epoch(self, block: Block, t: int) -> int:
-        """The old ceilings become the floors. A cell without a ceiling keeps its floor."""
-        length = min(t // 16, int(math.sqrt(block.arms * t) / 4))  # a longer one has looser bounds
-        block.survey_at[0], cells, fault = t + 1 + length, block.arms * block.lanes, 0
-        end = self.policy.tick(now_of(block, 0, block.survey_at[0] - 1))
-        for first in range(0, cells, MAX_LANES):
-            count = min(MAX_LANES, cells - first)
-            for i in range(count):
-                block.held_summary[i], block.held_moment[i] = (
-                    self.summary(block.summary, first + i),
-                    end,
-                )
-            fault |= self.score_held(block, count)
-            for i in range(count):
-                floor, ceiling = block.score[first + i], block.ceiling[first + i]
-                block.score[first + i] = ceiling if ceiling < math.inf else floor
-                block.ceiling[first + i] = block.held_score[i]
+    def raise_line(self, block: Block, cell: int, end: float) -> None:
+        height, slope = load(block.tangent, cell, NO_LINE)
+        block.score[cell] = height + slope * end
+
+    def start_epoch(self, block: Block, t: int) -> None:
+        """A longer epoch has looser bounds. All lines are redrawn at each power of two."""
+        power = 1
+        while power <= t:
+            power *= 2
+        expired = block.survey_at[0] <= power // 2
+        block.survey_at[0] = min(t + 1 + int(math.sqrt((block.arms + 30) * t) / 32), power)
+        end = self.moment(block, block.survey_at[0] - 1)
+        for cell in range(block.arms * block.lanes if expired else 0):
+            block.tangent[cell] = NO_LINE
+        for cell in range(block.arms * block.lanes):
+            narrow()
+            self.raise_line(block, cell, end)
         for lane in range(block.lanes):
             plain()
-            self.set_bar(block, lane)
-        return fault
+            block.runner_up[lane] = highest(block.score, lane * block.arms, block.arms)
+        for lane in range(block.lanes):
+            wide()
+            block.bar[lane] = self.policy.bar(block.runner_up[lane])
+
+    def hold(self, block: Block, i: int, cell: int) -> None:
+        copy(block.held_summary, i, block.summary, cell, self.digest(ANY_ARM))
+        block.held_cell[i] = cell
 
     @outlined
-    def score_held(self, block: Block, count: int) -> int:
+    def score_held(self, block: Block, now: float, count: int, listed: int) -> int:
+        """Give them exact scores and new lines, and add them to the `listed` in `undecided`."""
         broken = 0
         for i in range(padded(count)):
             wide()
-            moment = load(block.held_moment, i, self.policy.tick(ANY_NOW))
-            block.held_score[i] = score = real(
-                self.policy.score(self.summary(block.held_summary, i), moment)
-            )
+            summary = self.summary(block.held_summary, i)
+            score = real(self.policy.score(summary, now))
+            slope = self.policy.slope(summary, now, score)
+            height, sound = score + SLACK * abs(score) - slope * now, abs(score + slope) < math.inf
+            block.held_tangent[i] = select(sound, height, math.inf), select(sound, slope, 0.0)
+            block.held_score[i] = score
             broken += math.isnan(score) & (i < count)
-        return NAN_SCORE * (broken > 0)
-
-    @outlined
-    def settle_held(self, block: Block, count: int) -> int:
-        """A held cell's number is inverted where the score is to be its ceiling."""
-        fault = self.score_held(block, count)
         for i in range(count):
             plain()
-            cell = block.held_cell[i]
-            if cell < 0:
-                block.ceiling[~cell] = block.held_score[i]
-            else:
-                block.score[cell] = block.held_score[i]
-        return fault
+            block.undecided[listed + i] = cell = block.held_cell[i]
+            block.score[cell] = block.held_score[i]
+            copy(block.tangent, cell, block.held_tangent, i, NO_LINE)
+        return NAN_SCORE * (broken > 0)
 
-    @outlined
-    def set_bar(self, block: Block, lane: int) -> None:
-        first = lane * block.arms
-        block.ceiling[first + block.last_arm[lane]] = -math.inf
-        block.bar[lane] = self.policy.bar(highest(block.ceiling, first, block.arms))
-        block.ceiling[first + block.last_arm[lane]] = math.inf
-
-    def score_rivals(self, block: Block, t: int, lanes: int) -> int:
-        """Give an exact score to each arm that may lead, in the lanes whose bits are set."""
-        now = self.policy.tick(now_of(block, 0, t))
-        end = self.policy.tick(now_of(block, 0, block.survey_at[0] - 1))
-        count = twins = fault = 0
+    def score_challengers(self, block: Block, now: float, lanes: int) -> tuple[int, int]:
+        """Score each lane's last arm, and then the highest other line's, its `leader` for now."""
+        count, waiting = 0, lanes
+        while waiting:
+            lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+            self.put_back(block, lane)
+            first = lane * block.arms
+            self.hold(block, count, first + block.last_arm[lane])
+            block.score[first + block.last_arm[lane]], count = -math.inf, count + 1
+            top, start, found = highest(block.score, first, block.arms), -64, 0
+            while not found and start + 64 < block.arms:
+                start += 64
+                found = reaching(block.score, first + start, min(64, block.arms - start), top)
+            block.leader[lane] = min(start + lowest_bit(found), block.arms - 1)
+        listed, fault = 0, 0
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-            self.put_back(block, lane)
-            first, twin = lane * block.arms, -1
-            floor = highest(block.score, first, block.arms)
+            if count == MAX_LANES:
+                fault, listed, count = self.score_held(block, now, count, 0), count, 0
+            self.hold(block, count, lane * block.arms + block.leader[lane])
+            count += block.leader[lane] != block.last_arm[lane]
+        return fault | self.score_held(block, now, count, listed), listed + count
+
+    def score_rest(self, block: Block, now: float, lanes: int, listed: int) -> tuple[int, int, int]:
+        """Returns a fault, how many cells are listed, and the lanes whose `leader` is in doubt."""
+        count = fault = doubtful = 0
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            first = lane * block.arms
+            last, challenger = first + block.last_arm[lane], first + block.leader[lane]
+            best = challenger + (
+                (last - challenger) & -int(block.score[last] > block.score[challenger])
+            )
+            top, block.leader[lane], reached = block.score[best], best - first, 0
             for start in range(first, first + block.arms, 64):
                 plain()
-                rivals = reaching(block.ceiling, start, min(64, first + block.arms - start), floor)
-                while rivals:
+                rivals = reaching(block.score, start, min(64, first + block.arms - start), top)
+                reached += count_bits(rivals)
+                while rivals and reached + (best >= start + 64) > 1:
                     cell, rivals = start + lowest_bit(rivals), rivals & (rivals - 1)
-                    summary, stale = (
-                        self.summary(block.summary, cell),
-                        block.ceiling[cell] == math.inf,
-                    )
-                    if twin >= 0 and not stale and summary == self.summary(block.summary, twin):
-                        block.undecided[twins], twins = cell << 32 | twin, twins + 1
+                    if cell == last or cell == challenger:  # noqa: SIM109
                         continue
-                    if count >= MAX_LANES - 1:
-                        fault, count = fault | self.settle_held(block, count), 0
-                    block.held_summary[count] = block.held_summary[count + 1] = summary
-                    block.held_moment[count], block.held_moment[count + 1] = now, end
-                    block.held_cell[count], block.held_cell[count + 1] = cell, ~cell
-                    count, twin = count + 1 + stale, twin if stale else cell
-        fault |= self.settle_held(block, count)
-        for i in range(twins):
+                    if self.summary(block.summary, cell) == self.summary(block.summary, best):
+                        block.score[cell], block.undecided[listed], listed = top, cell, listed + 1
+                        continue
+                    self.hold(block, count, cell)
+                    count += 1
+                    if count == MAX_LANES:
+                        fault, listed, count = (
+                            fault | self.score_held(block, now, count, listed),
+                            listed + count,
+                            0,
+                        )
+            doubtful |= (reached > 1) << lane
+        return fault | self.score_held(block, now, count, listed), listed + count, doubtful
+
+    def crown(self, block: Block, lanes: int) -> None:
+        """Bring each lane's leader into the lane, and set the bar that it must stay above."""
+        count = 0
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            arm, first = block.leader[lane], lane * block.arms
+            block.last_tally[lane] = read_tally(block, self.policy.family, arm * block.lanes + lane)
+            copy(block.last_summary, lane, block.summary, first + arm, self.digest(ANY_ARM))
+            block.last_arm[lane], block.score[first + arm] = arm, -math.inf
+            block.tangent[first + arm], block.held_cell[count] = (-math.inf, 0.0), lane
+            count += 1
+        for i in range(count):
             plain()
-            block.score[block.undecided[i] >> 32] = block.score[block.undecided[i] & 0xFFFFFFFF]
-        return fault
+            lane = block.held_cell[i]
+            block.held_score[i] = block.runner_up[lane] = highest(
+                block.score, lane * block.arms, block.arms
+            )
+        for i in range(padded(count)):
+            wide()
+            block.held_bar[i] = self.policy.bar(block.held_score[i])
+        for i in range(count):
+            plain()
+            copy(block.bar, block.held_cell[i], block.held_bar, i, self.policy.bar(0.5))
 
     def rank(self, block: Block, t: int) -> int:
-        fault = self.start_epoch(block, t) if t >= block.survey_at[0] else 0
-        now, unsure = self.policy.tick(now_of(block, 0, t)), 0
+        if t >= block.survey_at[0]:
+            self.start_epoch(block, t)
+        now, unsure = self.moment(block, t), 0
         for lane in range(block.lanes):
             wide()
             bar = load(block.bar, lane, self.policy.bar(0.5))
             leads = self.policy.exceeds(self.summary(block.last_summary, lane), now, bar)
-            unsure |= (not (leads & (block.barless[lane] == 0))) << lane
-        if unsure:
-            fault |= self.score_rivals(block, t, unsure)
-        while unsure:
-            lane, unsure = lowest_bit(unsure), unsure & (unsure - 1)
-            arm = block.leader[lane] = block.last_arm[lane] = pick_top(block, lane, t)[0]
-            block.last_tally[lane] = read_tally(block, self.policy.family, arm * block.lanes + lane)
-            block.last_summary[lane] = self.summary(block.summary, lane * block.arms + arm)
-            block.barless[lane] = 0
-            self.set_bar(block, lane)
-        return fault
+            unsure |= (not (leads & (block.runner_up[lane] < math.inf))) << lane
+        if not unsure:
+            return 0
+        fault, listed = self.score_challengers(block, now, unsure)
+        later_fault, listed, doubtful = self.score_rest(block, now, unsure, listed)
+        while doubtful:
+            lane, doubtful = lowest_bit(doubtful), doubtful & (doubtful - 1)
+            block.leader[lane] = pick_top(block, lane, t)[0]
+        end = self.moment(block, block.survey_at[0] - 1)
+        for i in range(listed):
+            plain()
+            self.raise_line(block, block.undecided[i], end)
+        self.crown(block, unsure)
+        return fault | later_fault

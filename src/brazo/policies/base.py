@@ -61,7 +61,7 @@ class Policy(Compiled):
     counts_pending = False  # whether `arm.pending` is kept up
     sees_horizon = True
     surveys = False
-    rises = False  # whether an idle arm's score never falls, and `tick` ignores the horizon
+    rises = False  # whether `tick` is one rising number, free of the horizon; see `slope`
     draws_posterior = False  # whether the score is just a draw from the family's posterior
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request
@@ -166,6 +166,12 @@ class Policy(Compiled):
     def tick(self, now: Now) -> Any:
         """The part of the score that depends on the round alone; runs once a round."""
         return now
+
+    def slope(self, arm: Any, now: float, score: float) -> float:
+        """With `rises`: the most, and at least 0, that the score gains per unit of `now` until t
+        has doubled. Arms that cannot lead are then not scored.
+        """
+        return math.inf
 
     def bar(self, score: float) -> Any:
         """With `rises`: what `exceeds` needs to know of a rival's score."""

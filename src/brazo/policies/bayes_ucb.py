@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from brazo.engine.special import address_of
@@ -25,12 +26,19 @@ class BayesUCB(Bayesian):
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         self.inverse = address_of(self.family.tail_inverse)
+        family = self.family
+        shapes = {"Bernoulli": (family.prior_a, family.prior_b), "Poisson": (family.prior_a,)}
+        self.rises = family.name != "exponential" and min(shapes.get(family.name, (1,))) >= 1
 
     def summarise(self, arm: Arm) -> Posterior:
         return self.family.posterior(arm)
 
     def tick(self, now: Now) -> float:
-        return 1 / max(now.t + 1, 2)
+        return math.log(max(now.t + 1, 2))
 
-    def score(self, posterior: Posterior, tail: float) -> float:
-        return self.family.upper_quantile(posterior, tail, self.inverse)
+    def score(self, posterior: Posterior, log_t: float) -> float:
+        return self.family.upper_quantile(posterior, math.exp(-log_t), self.inverse)
+
+    def slope(self, arm: Posterior, now: float, score: float) -> float:
+        """Of a secant from behind: a log-concave posterior's quantile is concave in ln t."""
+        return max(score - self.score(arm, now - 0.1), 0.0) / 0.1

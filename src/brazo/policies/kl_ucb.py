@@ -2,7 +2,7 @@ import math
 
 from brazo.checks import number
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Policy
+from brazo.policies.base import Policy, Setting
 from brazo.rewards.family import Anchor
 
 
@@ -21,6 +21,9 @@ class KLUCB(Policy):
     def check(self) -> None:
         number("c", self.c, 0, 1000)
 
+    def bind(self, setting: Setting) -> None:
+        self.growth = math.expm1(math.log(2) * (1 + self.c))  # at most, for an arm with one pull
+
     def summarise(self, arm: Arm) -> tuple[Anchor, float]:
         return self.family.anchor(arm.mean), 1 / self.family.information(arm)
 
@@ -31,6 +34,13 @@ class KLUCB(Policy):
     def score(self, arm: tuple[Anchor, float], level: float) -> float:
         mean, share = arm
         return self.family.upper(mean, level * share)
+
+    def slope(self, arm: tuple[Anchor, float], now: float, score: float) -> float:
+        """The index is concave in the level, but on exponential arms its slope can grow."""
+        mean, share = arm
+        variance, _, curvature = self.family.variance_at(score)
+        growth = 1.001 + max(curvature, 0.0) * self.growth * share
+        return growth * share * variance / (score - mean[0]) if variance > 0 else 0.0
 
     def bar(self, score: float) -> Anchor:
         level = score + 1e-6 * abs(score)  # a little high, so that a tie is never taken for a lead

@@ -35,3 +35,6 @@ class UCB1(Policy):
     def score(self, arm: tuple[float, float], confidence: float) -> float:
         mean, width = arm
         return mean + width * confidence
+
+    def slope(self, arm: tuple[float, float], now: float, score: float) -> float:
+        return arm[1]
