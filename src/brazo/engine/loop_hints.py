@@ -23,7 +23,7 @@ def _hint(settings: dict[str, int | None]) -> Callable[[], None]:
     return mark  # type: ignore[no-any-return]
 
 
-WIDE = {"interleave.count": 2, "unroll.disable": None}
+WIDE = {"vectorize.width": WIDTH, "interleave.count": 1, "unroll.disable": None}
 # No pass of this loop reads what another writes; run two vectors of passes at once, since one
 # would leave the processor waiting on a long formula's last result.
 wide = _hint(WIDE)

@@ -60,7 +60,8 @@ def rank_offers(block: Block, t: int) -> None:
     if block.arms <= 64:
         for lane in range(lanes):
             ties = block.group_ties[lane]
-            block.leader[lane] = lowest_bit(ties) & 63
+            # For a lone bit among three, a shift will do, and it vectorises better.
+            block.leader[lane] = ties >> 1 if block.arms <= 3 else lowest_bit(ties) & 63
             tied |= (ties & (ties - 1) != 0) << lane
         while tied:
             lane, tied = lowest_bit(tied), tied & (tied - 1)

@@ -16,3 +16,8 @@ def expm1_moderate(x: float) -> float:
 def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     """c0 + c1 x + c2 x^2 + ..."""
     return sum(c * x**k for k, c in enumerate(coefficients))
+
+
+def multiply_add(a: float, b: float, c: float) -> float:
+    """a b + c, in one instruction."""
+    return a * b + c

@@ -84,6 +84,7 @@ REPLACEMENTS: dict[Any, Callable[[float], float]] = {
     math.exp: exp,
     math.expm1: expm1,
     special.call_special: call_cython,
+    unchecked.multiply_add: fma,
     unchecked.polynomial: polynomial,
     unchecked.log_positive: log_positive,
     unchecked.expm1_moderate: expm1_moderate,

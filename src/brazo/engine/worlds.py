@@ -8,7 +8,7 @@ import numpy as np
 from brazo.engine.block import Block
 from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
-from brazo.engine.primitives import slot
+from brazo.engine.primitives import fma, slot
 from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
 
@@ -88,8 +88,8 @@ class World(Compiled):
             rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
             mean = block.truth[lane]
             reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
-            block.reward[lane] = self.offset + self.sign * reward
-            block.regret[lane] += self.sign * (block.best[lane] - mean)
+            block.reward[lane] = fma(self.sign, reward, self.offset)
+            block.regret[lane] = fma(self.sign, block.best[lane] - mean, block.regret[lane])
             block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0
 
 

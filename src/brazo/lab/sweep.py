@@ -151,9 +151,7 @@ def _title(setting: dict[str, Any]) -> str:
 def _crossed(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     lists = [value if isinstance(value, list) else [value] for value in options.values()]
     if not 0 < math.prod(map(len, lists)) <= MOST_CELLS:
-        raise InputError(
-            f"A grid must have from 1 to {MOST_CELLS:,} cells, and this one of {list(options)} does not."
-        )
+        raise InputError(f"A grid must have from 1 to {MOST_CELLS:,} cells; see {list(options)}.")
     return (dict(zip(options, values, strict=True)) for values in product(*lists))
 
 

@@ -2,6 +2,7 @@ import math
 
 from brazo.checks import number
 from brazo.engine.marks import given
+from brazo.engine.unchecked import multiply_add
 from brazo.engine.views import Arm, Now
 from brazo.policies.base import Policy, Setting
 
@@ -34,7 +35,7 @@ class UCB1(Policy):
 
     def score(self, arm: tuple[float, float], confidence: float) -> float:
         mean, width = arm
-        return mean + width * confidence
+        return multiply_add(width, confidence, mean)
 
     def slope(self, arm: tuple[float, float], now: float, score: float) -> float:
         return arm[1]
