@@ -32,6 +32,7 @@ REAL, WHOLE, BITS, TUPLE = types.float64, types.int64, types.uint64, None
 
 LANE_COLUMNS = {
     "key": BITS,  # the run's own random key
+    "luck": TUPLE,  # the state of its generator of coin tosses
     "problem": WHOLE,
     "run": WHOLE,
     "fresh": WHOLE,  # whether a wrapping player has yet to clear its memory
@@ -80,7 +81,7 @@ CELL_COLUMNS = {
     "lost": REAL,  # regret by arm, where means change
     "barred": REAL,  # 1 for an arm that is not on offer in this request
     "score": REAL,
-    "lines": REAL,  # the sieve's, in single precision and padded to eight arms
+    "lines": REAL,  # the sieve's, in single precision and padded to eight lanes
     "tangent": TUPLE,  # a line that bounds an arm's score or density
     "group_top": REAL,  # by group of 64 arms: the top score, and a bit for each arm that has it
     "group_ties": WHOLE,
@@ -88,7 +89,7 @@ CELL_COLUMNS = {
     "summary": TUPLE,
     "spare": REAL,  # runs on to the end of the buffer: policies' own memory, then late rewards
 }
-ROWS = {"lines": 4, "tangent": 4}
+ROWS = {"lines": 8, "tangent": 4}
 
 
 def _first_rows(columns: dict[str, Any]) -> tuple[dict[str, int], int]:

@@ -49,6 +49,19 @@ def pick(position: Any, count: int) -> int:
     return int(np.int32(unit(mix(position)) * np.int32(count)))
 
 
+def toss(state: tuple[Any, Any]) -> tuple[float, tuple[Any, Any]]:
+    """A uniform and the next state, by xoroshiro128+ (Blackman and Vigna, 2021).
+
+    It needs no multiplication, so it is the quicker where a run takes one number in every round.
+    """
+    a, b = state[0], state[0] ^ state[1]
+    return unit(a + state[1]), (_rotated(a, 24) ^ b ^ (b << 16), _rotated(b, 37))
+
+
+def _rotated(bits: Any, by: int) -> Any:
+    return bits << np.uint64(by) | bits >> np.uint64(64 - by)
+
+
 def normal_pair(position: Any) -> tuple[float, float, float]:
     """Two normals by Box and Muller's method, and a uniform from the bits left over."""
     first, second = mix(position), mix(position + STEP)

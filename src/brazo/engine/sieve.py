@@ -1,4 +1,4 @@
-"""Rules out eight arms at a time, in single precision, and never one that might be needed.
+"""Rules an arm out in eight runs at once, in single precision, and never where it may be needed.
 
 An arm gets through if an exponential draw E exceeds slope * level - intercept. E comes from 31
 hashed bits, the top bits of its uniform, and is overestimated by reading a float's bits as its log.
@@ -39,27 +39,47 @@ def _top_bits(builder: Any, seed: Any, arm: Any) -> Any:
 top_bits: Any = operation(types.float64(types.uint64, types.int64), _top_bits)
 
 
-def _singles(context: Any, builder: Any, signature: Any, values: Any, offset: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+def _singles(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
     return builder.gep(builder.bitcast(data, SINGLE.as_pointer()), [offset], source_etype=SINGLE)
 
 
 @intrinsic
 def _put_single(context: Any, array: Any, position: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _singles(context, builder, signature, values, values[1])
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _singles(context, builder, array, values[0], values[1])
         builder.store(builder.fptrunc(values[2], SINGLE), address)
 
     return types.none(array, types.int64, types.float64), generate
 
 
-def set_line(lines: np.ndarray, first: int, arm: int, slope: float, intercept: float) -> None:
-    """A run's lines start at chunk `first`. One too large for singles lets all through."""
+def _put_line(
+    lines: np.ndarray, arms: int, lane: int, arm: int, slope: float, intercept: float
+) -> None:
+    """Each eight runs have sixteen singles for each arm: their slopes, then their intercepts."""
+    at = 16 * ((lane >> 3) * arms + arm) + (lane & 7)
+    _put_single(lines, at, slope)
+    _put_single(lines, at + 8, intercept)
+
+
+def set_line(
+    lines: np.ndarray, arms: int, lane: int, arm: int, slope: float, intercept: float
+) -> None:
+    """One that single precision cannot hold lets everything through."""
     sound = (slope > 1e-15) & (slope < 1e15) & (abs(intercept) < 1e20)
     generous = (intercept + 1e-3 + 1e-6 * abs(intercept)) * BITS_PER_NAT + ONE_IN_BITS
-    at = 16 * (first + (arm >> 3)) + (arm & 7)
-    _put_single(lines, at, slope * BITS_PER_NAT if sound else 0.0)
-    _put_single(lines, at + 8, generous if sound else ALWAYS)
+    _put_line(
+        lines,
+        arms,
+        lane,
+        arm,
+        slope * BITS_PER_NAT if sound else 0.0,
+        generous if sound else ALWAYS,
+    )
+
+
+def close_line(lines: np.ndarray, arms: int, lane: int, arm: int) -> None:
+    _put_line(lines, arms, lane, arm, 0.0, NEVER)
 
 
 def sieve_level(level: float) -> float:
@@ -67,41 +87,29 @@ def sieve_level(level: float) -> float:
     return select(level < 1e15, select(level > -1e38, level, -1e38), 1e15)
 
 
-def close_line(lines: np.ndarray, first: int, arm: int) -> None:
-    at = 16 * (first + (arm >> 3)) + (arm & 7)
-    _put_single(lines, at, 0.0)
-    _put_single(lines, at + 8, NEVER)
-
-
 @intrinsic
-def sift(context: Any, lines: Any, first: Any, chunk: Any, level: Any, seed: Any) -> Any:
-    """A bit for each of arms 8 chunk to 8 chunk + 7 that gets through."""
+def sift(context: Any, lines: Any, levels: Any, seeds: Any, arm: Any) -> Any:
+    """From an arm's lines, levels and seeds in eight runs: a bit for each that gets through."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def spread(value: Any, kind: Any) -> Any:
-            one = builder.insert_element(kind(None), value, HALF(0))
-            return builder.shuffle_vector(one, one, HALVES([0] * 8))
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def read(position: int, offset: int, kind: Any) -> Any:
+            array = (lines, levels, seeds)[position]
+            address = _singles(context, builder, array, values[position], HALF(offset))
+            return builder.load(address, typ=kind, align=4)
 
-        _, first, chunk, level, seed = values
-        start = builder.mul(builder.add(first, chunk), chunk.type(16))
-        slopes, intercepts = (
-            builder.load(_singles(context, builder, signature, values, at), typ=SINGLES, align=4)
-            for at in (start, builder.add(start, chunk.type(8)))
-        )
-        arms = spread(builder.trunc(builder.mul(chunk, chunk.type(8)), HALF), HALVES)
+        one = builder.insert_element(HALVES(None), builder.trunc(values[3], HALF), HALF(0))
         bits = _hashed(
             builder,
-            spread(builder.trunc(seed, HALF), HALVES),
-            builder.add(arms, HALVES(list(range(8)))),
+            builder.trunc(read(2, 0, ir.VectorType(ir.IntType(64), 8)), HALVES),
+            builder.shuffle_vector(one, one, HALVES([0] * 8)),
         )
         logs = builder.sitofp(builder.bitcast(builder.sitofp(bits, SINGLES), HALVES), SINGLES)
+        level = builder.fptrunc(read(1, 0, ir.VectorType(ir.DoubleType(), 8)), SINGLES)
         fused = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(SINGLES, [SINGLES] * 3), "llvm.fmuladd.v8f32"
         )
-        heights = builder.call(
-            fused, [slopes, spread(builder.fptrunc(level, SINGLE), SINGLES), logs]
-        )
-        through = builder.fcmp_ordered("<=", heights, intercepts)
-        return builder.zext(builder.bitcast(through, ir.IntType(8)), chunk.type)
+        heights = builder.call(fused, [read(0, 0, SINGLES), level, logs])
+        through = builder.fcmp_ordered("<=", heights, read(0, 8, SINGLES))
+        return builder.zext(builder.bitcast(through, ir.IntType(8)), values[3].type)
 
-    return types.int64(lines, types.int64, types.int64, types.float64, types.uint64), generate
+    return types.int64(lines, levels, seeds, types.int64), generate

@@ -51,9 +51,6 @@ class TailSampler(Scoring):
     def digest(self, arm: Arm) -> Any:
         return self.policy.family.posterior(arm)
 
-    def chunks(self, block: Block) -> int:
-        return (block.arms + 7) >> 3
-
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         rng = new_random((slot(block.key[0] + salt(t, arm)), slot(np.uint64(0)), PATIENT))
         return float(self.policy.family.sample(self.posterior(block.summary, arm), rng))
@@ -68,8 +65,8 @@ class TailSampler(Scoring):
 
     def draw_line(self, block: Block, lane: int, arm: int, line: Tangent) -> None:
         block.tangent[arm * block.lanes + lane] = line
-        lines, first = as_array(block.lines, 0, 0), lane * self.chunks(block)
-        set_line(lines, first, arm, line[1], line[2] + line[1] * line[0])
+        lines = as_array(block.lines, 0, 0)
+        set_line(lines, block.arms, lane, arm, line[1], line[2] + line[1] * line[0])
 
     @outlined
     def make_rival(self, block: Block, lane: int, arm: int) -> None:
@@ -83,7 +80,7 @@ class TailSampler(Scoring):
         cell, block.last_arm[lane] = arm * block.lanes + lane, arm
         block.last_tally[lane] = read_tally(block, self.policy.family, cell)
         block.last_summary[lane] = self.posterior(block.summary, cell)
-        close_line(as_array(block.lines, 0, 0), lane * self.chunks(block), arm)
+        close_line(as_array(block.lines, 0, 0), block.arms, lane, arm)
 
     @outlined
     def refresh(self, block: Block) -> int:
@@ -91,9 +88,6 @@ class TailSampler(Scoring):
             for arm in range(block.arms):
                 plain()
                 self.make_rival(block, lane, arm)
-            for arm in range(block.arms, 8 * self.chunks(block)):
-                plain()
-                close_line(as_array(block.lines, 0, 0), lane * self.chunks(block), arm)
             self.make_anchor(block, lane, block.last_arm[lane])
         return 0
 
@@ -171,23 +165,26 @@ class TailSampler(Scoring):
 
     def sift_all(self, block: Block) -> int:
         """List the cells that get through in `group_ties`, and return how many there are."""
-        lines, chunks, count = as_array(block.lines, 0, 0), self.chunks(block), 0
-        for first in range(0, chunks, 8):
-            lanes = 0
-            for lane in range(block.lanes):
-                level, seed, through = block.runner_up[lane], block.seed[lane], 0
-                for i in range(min(8, chunks - first)):
+        count, groups = 0, (block.arms + 7) >> 3
+        for first in range(0, block.lanes, 8):
+            levels, seeds = as_array(block.runner_up, first, 8), as_array(block.seed, first, 8)
+            in_use = ((1 << min(8, block.lanes - first)) - 1) * 0x0101010101010101
+            for group in range(groups):
+                through = 0
+                for i in range(min(8, block.arms - 8 * group)):
                     plain()
-                    through |= sift(lines, lane * chunks, first + i, level, seed) << 8 * i
-                block.held_cell[lane], lanes = through, lanes | (through != 0) << lane
-            while lanes:  # an arm from each lane in turn, which mispredicts less than lane by lane
-                waiting, lanes = lanes, 0
-                while waiting:
-                    lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
-                    through = block.held_cell[lane]
-                    block.group_ties[count] = (8 * first + lowest_bit(through)) << 6 | lane
-                    block.held_cell[lane] = through = through & (through - 1)
-                    count, lanes = count + 1, lanes | (through != 0) << lane
+                    lines = as_array(block.lines, first * block.arms + 8 * (8 * group + i), 8)
+                    through |= sift(lines, levels, seeds, 8 * group + i) << 8 * i
+                block.undecided[(first >> 3) * groups + group] = through & in_use
+        for first in range(
+            0, block.lanes, 8
+        ):  # apart, so that no wrong guess at a branch stalls it
+            for group in range(groups):
+                through = block.undecided[(first >> 3) * groups + group]
+                while through:
+                    bit, through = lowest_bit(through), through & (through - 1)
+                    block.group_ties[count] = (8 * group + (bit >> 3)) << 6 | first + (bit & 7)
+                    count += 1
         return count
 
     def sort_out(self, block: Block, count: int) -> tuple[int, int]:
@@ -241,7 +238,7 @@ class TailSampler(Scoring):
             block.held_summary[lane] = self.posterior(block.last_summary, lane)
             block.stream[lane], block.seed[lane] = (
                 block.key[lane] + start,
-                mix(block.key[lane] + sieve_start),
+                block.key[lane] + sieve_start,
             )
         fault = self.draw_held(block, block.lanes)
         for lane in range(block.lanes):

@@ -78,7 +78,7 @@ def sin_cos(x: float) -> tuple[float, float]:
     return x * polynomial(x * x, SIN), polynomial(x * x, COS)
 
 
-REPLACEMENTS: dict[Any, Callable[[float], float]] = {
+REPLACEMENTS: dict[Any, Callable[..., float]] = {
     math.log: log,
     math.log1p: log1p,
     math.exp: exp,

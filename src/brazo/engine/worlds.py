@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine.block import Block
+from brazo.engine.block import Block, load
 from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.primitives import fma, slot
-from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt
+from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, salt, toss
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
 
 
@@ -38,6 +38,7 @@ class World(Compiled):
             last = self.marks.shape[1] - 1
             mark = 0 if run < kept_runs else last
             block.key[lane], block.problem[lane] = key, problem
+            block.luck[lane] = mix(key + salt(0, REWARD)), mix(key + salt(1, REWARD))
             block.run[lane], block.fresh[lane] = run, 1
             block.mark[lane], block.due[lane] = mark, self.marks[problem, mark]
             block.horizon[lane] = self.marks[problem, last]
@@ -87,7 +88,11 @@ class World(Compiled):
             wide()
             rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
             mean = block.truth[lane]
-            reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
+            if self.source.is_coin:
+                u, block.luck[lane] = toss(load(block.luck, lane, (STEP, STEP)))
+                reward = 1.0 if u < mean else 0.0
+            else:
+                reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
             block.reward[lane] = fma(self.sign, reward, self.offset)
             block.regret[lane] = fma(self.sign, block.best[lane] - mean, block.regret[lane])
             block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class BernoulliFamily(Family):
     name = "Bernoulli"
     tail_inverse = "betainccinv"
-    binary = True
+    binary = is_coin = True
 
     def __init__(self, minimize: bool = False) -> None:
         super().__init__(minimize)
@@ -38,9 +38,6 @@ class BernoulliFamily(Family):
     def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
         a, b = (self.prior_a, self.prior_b)[:: int(self.sign)]
         return special.betaincinv(a + total, b + pulls - total, levels)
-
-    def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
-        return 1.0 if rng.uniform() < mean else 0.0
 
     def sigma(self, arm: Arm) -> float:
         return 0.5

@@ -28,9 +28,10 @@ class Source(Compiled):
 
     __python_only__: ClassVar[tuple[str, ...]] = ("join", "for_task", "raise_failure")
     stateful = False
+    is_coin = False  # whether it pays 1 with the mean as its chance, which the engine does itself
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
-        raise NotImplementedError
+        return math.nan
 
     @classmethod
     def join(cls, sources: Sequence[Self]) -> Self:
