@@ -11,6 +11,7 @@ import brazo as bz
 from brazo.engine.marks import Compiled
 from brazo.engine.sieve import set_line, sieve_level, sift, top_bits
 from brazo.engine.tails import tail_draw, tangent
+from brazo.engine.unchecked import inverse_root
 from brazo.engine.views import Arm, Peers
 from brazo.policies.base import Setting
 from brazo.policies.thompson import Thompson
@@ -100,8 +101,6 @@ def test_poisson(mean):
         (bz.Gaussian([1e-50], 1e-52), stats.norm(1e-50, 1e-52)),
         (bz.Exponential([1e40]), stats.expon(scale=1e40)),
         (bz.Poisson([3]), stats.poisson(3)),
-        (bz.Bernoulli([0.3]), stats.bernoulli(0.3)),
-        (bz.Bernoulli([2e-4]), stats.bernoulli(2e-4)),
         (bz.Resampled([range(2, 9)]), stats.randint(2, 9)),
         (bz.Distributions([stats.lognorm(2)]), stats.lognorm(2)),
         (bz.Distributions([stats.Normal(mu=1, sigma=3)]), stats.norm(1, 3)),
@@ -112,6 +111,29 @@ def test_rewards(problem, distribution):
         return source.draw(mean, rng, 0, 0)
 
     assert_follows(compiled_map(draw, problem.means.repeat(N), thing=problem.source), distribution)
+
+
+def test_coins_are_fair_and_independent():
+    class Counting(bz.Policy):
+        """Shows the first arm's wins in 40 tosses by how long it then plays the second."""
+
+        tries_each_arm = False
+
+        def weigh(self, run, now, rng, weights):
+            weights[2 if now.t >= 40 + run.arm(0).total else int(now.t >= 40)] = 1.0
+
+    for chance in (0.3, 0.004):
+        wins = bz.simulate(bz.Bernoulli([chance, 0, 0]), Counting, 80, 50_000)["Counting"].pulls[
+            :, 1
+        ]
+        assert_follows(wins, stats.binom(40, chance))
+
+
+def test_the_inverse_root():
+    x = np.geomspace(1e-300, 1e300, 5000)
+    assert compiled_map(lambda _, x, b, rng: inverse_root(x), x) == pytest.approx(
+        x**-0.5, rel=1e-15, abs=0
+    )
 
 
 def test_uniform():
@@ -128,13 +150,15 @@ def test_stirlings_error():
 
 def test_the_sieve_stops_nothing_that_a_tail_draw_could_need_and_little_else():
     def verdicts(lines, slope, excess, rng):
-        seed, level = rng._advance(), 1e3 / slope
-        set_line(lines.words, 0, 11, slope, 1e3 - excess)
+        seed, lines.levels[3] = rng._advance(), sieve_level(1e3 / slope)
+        lines.seeds[3] = seed
+        set_line(lines.words, 12, 3, 11, slope, 1e3 - excess)
         needed = -math.log((top_bits(seed, 11) + 1e-16) * 2.0**-31) > excess
-        return 2.0 * needed + (sift(lines.words, 0, 1, sieve_level(level), seed) >> 3 & 1)
+        return 2.0 * needed + (sift(lines.words[88:], lines.levels, lines.seeds, 11) >> 3 & 1)
 
     lines, rng = Compiled(), np.random.default_rng(0)
-    lines.words, slopes = np.zeros(16), 10 ** rng.uniform(-12, 12, N)
+    lines.words, lines.levels, lines.seeds = np.zeros(96), np.zeros(8), np.zeros(8, np.uint64)
+    slopes = 10 ** rng.uniform(-12, 12, N)
     counts = np.bincount(
         compiled_map(verdicts, slopes, rng.uniform(0, 6, N), thing=lines).astype(int)
     )

@@ -238,10 +238,10 @@ class Sticky(Scoring):
             wide()
             moved |= (block.arm[lane] != block.last_arm[lane]) << lane
         while moved:
-            self.put_back(block, lowest_bit(moved))
-            self.take(block, lowest_bit(moved))
-            self.after_move(block, lowest_bit(moved))
-            moved &= moved - 1
+            lane, moved = lowest_bit(moved), moved & (moved - 1)
+            self.put_back(block, lane)
+            self.take(block, lane)
+            self.after_move(block, lane)
 
     def scatter(self, block: Block) -> None:
         pass

@@ -35,8 +35,17 @@ from brazo.engine.tallies import ANY_ARM
 from brazo.engine.weigher import Weigher
 
 
+def claims(policy: Any, fact: str) -> bool:
+    """A subclass may change the score, so it must make each claim anew."""
+    return bool(vars(type(policy)).get(fact) and getattr(policy, fact))
+
+
 class Scanner(Scoring):
     """For scores that change with time: every arm is scored in every round."""
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self.checks = not claims(policy, "always_defined")
 
     def start_round(self, block: Block, t: int) -> None:
         clear_offers(block)
@@ -60,10 +69,12 @@ class Scanner(Scoring):
         for a in range(0, block.arms, 4):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             for lane in range(block.lanes):
+                wide()
                 s, u = self.evaluate(block, lane, a), self.evaluate(block, lane, b)
                 v, w = self.evaluate(block, lane, c), self.evaluate(block, lane, d)
                 offer_four(block, lane, (a, b, c, d), (s, u, v, w))
-                broken += math.isnan(s) | math.isnan(u) | math.isnan(v) | math.isnan(w)
+                if self.checks:
+                    broken += math.isnan(s) | math.isnan(u) | math.isnan(v) | math.isnan(w)
         rank_offers(block, t)
         return NAN_SCORE * (broken > 0)
 
@@ -109,10 +120,9 @@ def player_for(policy: Any, *, screen: bool = True) -> Player:
         return Weigher(policy)
     if policy.surveys:
         return Surveyor(policy)
-    own = vars(type(policy))  # a subclass may change the score, so it must make these claims anew
-    if screen and own.get("rises") and policy.rises:
+    if screen and claims(policy, "rises"):
         return Bounder(policy)
-    if screen and own.get("draws_posterior") and policy.many_arms:
+    if screen and claims(policy, "draws_posterior") and policy.many_arms:
         return TailSampler(policy)
     return (Leaderboard, Scanner, Sampler)[len(inspect.signature(policy.score).parameters) - 1](
         policy

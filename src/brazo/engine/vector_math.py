@@ -15,6 +15,7 @@ from brazo.engine.primitives import call_cython, fma, from_bits, polynomial, to_
 ONE = np.uint64(0x3FF0000000000000)
 ROOT_HALF = np.uint64(0x3FE6A09E667F3BCD)
 TWO_TO_52 = np.uint64(0x4330000000000000)
+ROOT_START = np.uint64(0x5FE6EB50C7B537A9)
 MANTISSA = np.uint64(2**52 - 1)
 SMALLEST_NORMAL = 2.0**-1022
 ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -73,6 +74,15 @@ def expm1(x: float) -> float:
     return -1.0 if x < -707 else (math.inf if x > 710 else expm1_moderate(x))
 
 
+def inverse_root(x: float) -> float:
+    """Newton's method from a start good to 4%, which leaves the slow divider free."""
+    y, half = from_bits(ROOT_START - (to_bits(float(x)) >> 1)), -0.5 * x
+    y *= fma(half * y, y, 1.5)
+    y *= fma(half * y, y, 1.5)
+    y *= fma(half * y, y, 1.5)
+    return fma(y, fma(half * y, y, 0.5), y)
+
+
 def sin_cos(x: float) -> tuple[float, float]:
     """(sin x, cos x) for |x| <= pi / 4."""
     return x * polynomial(x * x, SIN), polynomial(x * x, COS)
@@ -85,6 +95,7 @@ REPLACEMENTS: dict[Any, Callable[..., float]] = {
     math.expm1: expm1,
     special.call_special: call_cython,
     unchecked.multiply_add: fma,
+    unchecked.inverse_root: inverse_root,
     unchecked.polynomial: polynomial,
     unchecked.log_positive: log_positive,
     unchecked.expm1_moderate: expm1_moderate,

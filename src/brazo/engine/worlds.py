@@ -73,9 +73,13 @@ class World(Compiled):
             for lane in range(block.lanes):
                 wide()
                 block.truth[lane] = chosen(block, block.mean, lane)
-            return
-        for lane in range(block.lanes):
-            block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]
+        elif len(self.means) == 1:
+            for lane in range(block.lanes):
+                block.truth[lane] = self.means[0, np.uint64(block.arm[lane])]
+        else:
+            for lane in range(block.lanes):
+                plain()
+                block.truth[lane] = block.mean[block.arm[lane] * block.lanes + lane]
 
     def is_best(self, block: Block, lane: int) -> bool:
         return bool(block.truth[lane] == block.best[lane])

@@ -62,6 +62,7 @@ class Policy(Compiled):
     sees_horizon = True
     surveys = False
     rises = False  # whether `tick` is one rising number, free of the horizon; see `slope`
+    always_defined = False  # whether no arm that has been tried can score NaN, so none is sought
     draws_posterior = False  # whether the score is just a draw from the family's posterior
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request

@@ -2,7 +2,7 @@ import math
 
 from brazo.checks import number
 from brazo.engine.marks import given
-from brazo.engine.unchecked import multiply_add
+from brazo.engine.unchecked import inverse_root, multiply_add
 from brazo.engine.views import Arm, Now
 from brazo.policies.base import Policy, Setting
 
@@ -17,7 +17,7 @@ class UCB1(Policy):
 
     name = "ucb1"
     use = "The textbook baseline; it explores too much."
-    rises = True
+    rises = always_defined = True
     scale: float | None = None
 
     def check(self) -> None:
@@ -28,7 +28,7 @@ class UCB1(Policy):
         self.rises = 100_000 * len(setting.arms) <= setting.horizon < math.inf
 
     def summarise(self, arm: Arm) -> tuple[float, float]:
-        return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) / math.sqrt(arm.pulls)
+        return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) * inverse_root(arm.pulls)
 
     def tick(self, now: Now) -> float:
         return math.sqrt(2 * math.log(now.t))
