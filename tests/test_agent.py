@@ -13,9 +13,8 @@ LIVE = [name for name in BUILT_IN if name != "oracle"]
 
 @pytest.mark.parametrize("policy", [*LIVE, Optimist])
 def test_the_agent_agrees_with_the_simulator_and_with_its_restored_self(policy, tmp_path):
-    means = [0.3, 0.5, 0.7][policy == "thompson" :]  # on more arms, a trace draws in its own way
-    trace = bz.trace(bz.Bernoulli(means), policy, 40, seed=3)
-    agent = bz.Agent(policy, range(len(means)), seed=3, horizon=40)
+    trace = bz.trace("A", policy, 40, seed=3)
+    agent = bz.Agent(policy, [0, 1, 2], seed=3, horizon=40)
     for t, (arm, reward) in enumerate(zip(trace.choices, trace.rewards, strict=True)):
         if t in (1, 20):
             agent.save(tmp_path / "agent.json")

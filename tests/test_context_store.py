@@ -119,6 +119,14 @@ def test_a_plain_policy_logs_context_and_says_so(shop):
         shop.create(name="y", context=True, stop_on_verdict=True)
 
 
+def test_files_of_format_2_give_the_probabilities_that_they_were_saved_with(inputs, tmp_path):
+    with bz.open(shutil.copy(inputs / "format-2.db", tmp_path)) as store:
+        assert (store["x"].export().height, store["x"].status()["rewards"]) == (60, 20)
+        assert probabilities(store["x"])[0][0] == pytest.approx(0.7269, abs=1e-3)
+    agent = bz.Agent.load(inputs / "format-2.json")
+    assert agent.predict(PROBES[0])["a"] == pytest.approx(0.4888786, abs=1e-6)
+
+
 def test_a_file_of_format_1_takes_context_and_keeps_its_experiments(inputs, tmp_path):
     with bz.open(shutil.copy(inputs / "format-1.db", tmp_path)) as store:
         old = store["banner"]

@@ -17,10 +17,12 @@ SURVEY_GROWTH = 16  # scale is learned anew each time the data have grown by a s
 
 
 @outlined
-def survey_lanes(block: Block) -> None:
-    for lane in range(block.lanes):
+def learn_scale(block: Block, seen: int, wanted: int) -> int:
+    """Returns after how many rewards it is due again."""
+    for lane in range(block.lanes if wanted else 0):
         plain()
         block.peers[lane] = survey(block, lane)
+    return seen + 1 + seen // SURVEY_GROWTH if wanted else NEVER
 
 
 @dataclass
@@ -53,10 +55,7 @@ class Simulation(Compiled):
                 world.advance(block, t)
                 if seen >= refresh_at:
                     self.player.call((FLUSH, t, *place))
-                    refresh_at = NEVER
-                    if self.surveys:
-                        survey_lanes(block)
-                        refresh_at = seen + 1 + seen // SURVEY_GROWTH
+                    refresh_at = learn_scale(block, seen, self.surveys)
                     fault = self.player.call((REFRESH, t, *place))
                 if seen < self.opening:
                     for lane in range(block.lanes):

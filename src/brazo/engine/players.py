@@ -23,6 +23,7 @@ from brazo.engine.tallies import (
     NO_TALLY,
     add_reward,
     chosen,
+    count_reward,
     read_tally,
     view,
     write_tally,
@@ -102,10 +103,8 @@ class Player(Compiled):
 
     @outlined
     def learn(self, block: Block, t: int, weight: float) -> int:
-        for lane in range(block.lanes):
-            cell, family = block.arm[lane] * block.lanes + lane, self.policy.family
-            tally = add_reward(family, read_tally(block, family, cell), block.reward[lane], weight)
-            write_tally(block, family, cell, tally)
+        for lane in range(block.lanes if weight else 0):
+            count_reward(block, self.policy.family, lane)
         return 0
 
 

@@ -111,7 +111,7 @@ class Sampler(Scanner):
         return fault
 
 
-def player_for(policy: Any, *, screen: bool = True) -> Player:
+def player_for(policy: Any) -> Player:
     if policy.clairvoyant:
         return Clairvoyant(policy)
     if policy.overrides("schedule"):
@@ -120,9 +120,9 @@ def player_for(policy: Any, *, screen: bool = True) -> Player:
         return Weigher(policy)
     if policy.surveys:
         return Surveyor(policy)
-    if screen and claims(policy, "rises"):
+    if claims(policy, "rises"):
         return Bounder(policy)
-    if screen and claims(policy, "draws_posterior") and policy.many_arms:
+    if claims(policy, "draws_posterior") and policy.many_arms:
         return TailSampler(policy)
     return (Leaderboard, Scanner, Sampler)[len(inspect.signature(policy.score).parameters) - 1](
         policy

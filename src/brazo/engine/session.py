@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from brazo.engine.block import NEVER, ONE_LANE, Block, open_block
-from brazo.engine.loop import SURVEY_GROWTH, survey_lanes
+from brazo.engine.block import ONE_LANE, Block, open_block
+from brazo.engine.loop import learn_scale
 from brazo.engine.marks import Compiled
 from brazo.engine.players import STOPPED, Player
 from brazo.engine.primitives import from_bits
-from brazo.engine.random import OPENING, STEP, mix, pick, salt
+from brazo.engine.random import STEP, mix
 from brazo.engine.tallies import read_tally
+from brazo.engine.worlds import shuffle_opening
 
 PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
 NO_ARM = -1
@@ -35,11 +36,8 @@ class Session(Compiled):
         """
         block, player = open_block(self.address, self.row, ONE_LANE, self.arms), self.player
         if order == SEAT:
-            block.key[0] = key = mix(np.uint64(reward))
-            for k in range(self.arms):
-                other = pick(key + salt(k, OPENING), k + 1)
-                block.order[k] = block.order[other]
-                block.order[other] = k
+            block.key[0] = mix(np.uint64(reward))
+            shuffle_opening(block, 0)
             return 0
         if arm != NO_ARM:
             block.arm[0], block.reward[0] = arm, from_bits(np.uint64(reward))
@@ -75,10 +73,7 @@ class Session(Compiled):
         if seen < self.counters[REFRESH_AT]:
             return 0
         self.player.flush(block)
-        self.counters[REFRESH_AT] = NEVER
-        if self.policy.family.learns_scale:
-            survey_lanes(block)
-            self.counters[REFRESH_AT] = seen + 1 + seen // SURVEY_GROWTH
+        self.counters[REFRESH_AT] = learn_scale(block, seen, self.policy.family.learns_scale)
         return self.player.refresh(block)
 
     def share_out(self, block: Block, t: int, draws: int) -> None:

@@ -18,7 +18,14 @@ from brazo.engine.players import NAN_SCORE, Scoring
 from brazo.engine.primitives import lowest_bit, select, slot
 from brazo.engine.random import HASTY, LEADER, PATIENT, SIEVE, TIE, mix, new_random, salt
 from brazo.engine.sieve import close_line, set_line, sieve_level, sift, top_bits
-from brazo.engine.tallies import ANY_ARM, NO_TALLY, add_reward, read_tally, view, write_tally
+from brazo.engine.tallies import (
+    ANY_ARM,
+    NO_TALLY,
+    add_reward,
+    count_reward,
+    read_tally,
+    view,
+)
 from brazo.engine.vector_math import log_positive
 from brazo.engine.views import Arm
 
@@ -108,9 +115,7 @@ class TailSampler(Scoring):
             others |= (not own) << lane
         while others:
             lane, others = lowest_bit(others), others & (others - 1)
-            cell = block.arm[lane] * block.lanes + lane
-            tally = add_reward(family, read_tally(block, family, cell), block.reward[lane], 1.0)
-            write_tally(block, family, cell, tally)
+            tally = count_reward(block, family, lane)
             block.held_tally[count], block.held_cell[count] = tally, block.arm[lane] << 6 | lane
             count += 1
         for i in range(padded(count)):

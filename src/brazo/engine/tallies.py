@@ -43,6 +43,14 @@ def add_reward(family: Any, tally: Tally, reward: float, weight: float) -> Tally
     return pulls + weight, total + weight * reward, squares
 
 
+def count_reward(block: Block, family: Any, lane: int) -> Tally:
+    """Add a lane's reward to its chosen arm's cell, and return the new tally."""
+    cell = block.arm[lane] * block.lanes + lane
+    tally = add_reward(family, read_tally(block, family, cell), block.reward[lane], 1.0)
+    write_tally(block, family, cell, tally)
+    return tally
+
+
 def view(block: Block, policy: Any, lane: int, number: int, tally: Tally) -> Arm:
     (pulls, total, squares), family = tally, policy.family
     mean = total / pulls

@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 
-from brazo.engine.block import open_block
+from brazo.engine.block import Block, open_block
 from brazo.engine.marks import Compiled
 from brazo.engine.players import CHOOSE, LEARN, Player
+from brazo.engine.random import STEP, mix
+from brazo.engine.tails import TailSampler
 
 
 class Tracer(Compiled):
     def __init__(self, player: Player, horizon: int, arms: int) -> None:
         self.player, self.policy = player, player.policy
-        self.memory = player.memory
+        self.memory, self.redraws = player.memory, isinstance(player, TailSampler)
         self.scores = np.full((horizon, arms), math.nan)
         self.choices, self.rewards = np.zeros(horizon, np.int64), np.zeros(horizon)
 
@@ -23,6 +25,18 @@ class Tracer(Compiled):
         fault = self.player.main(step, t, address, row, lanes, arms)
         if step == CHOOSE:
             self.player.flush(block)
-            for arm in range(arms):
-                self.scores[t, arm] = self.player.shown_score(block, t, arm)
+            self.show(block, t)
         return fault
+
+    def show(self, block: Block, t: int) -> None:
+        """A player that skips most draws is shown with a full set, given the arm that it chose."""
+        key, scores = block.key[0], self.scores[t]
+        while True:
+            top = -math.inf
+            for arm in range(block.arms):
+                scores[arm] = self.player.shown_score(block, t, arm)
+                top = max(top, scores[arm])
+            if not (self.redraws and scores[block.arm[0]] < top):
+                break
+            block.key[0] = mix(block.key[0] + STEP)
+        block.key[0] = key

@@ -11,7 +11,7 @@ from brazo.engine.players import BAD_WEIGHTS, STOPPED, Player, now_of
 from brazo.engine.primitives import slot
 from brazo.engine.random import TIE, WEIGH, mix, new_random, salt, unit
 from brazo.engine.run_view import run_of
-from brazo.engine.tallies import add_reward, read_tally, write_tally
+from brazo.engine.tallies import count_reward
 
 
 class Weigher(Player):
@@ -75,13 +75,7 @@ class Weigher(Player):
             if block.due[lane] == NEVER or weight == 0:
                 continue
             arm, reward = block.arm[lane], block.reward[lane]
-            cell = arm * block.lanes + lane
-            write_tally(
-                block,
-                family,
-                cell,
-                add_reward(family, read_tally(block, family, cell), reward, 1.0),
-            )
+            count_reward(block, family, lane)
             run = run_of(block, self.policy, lane, self.memory)
             self.policy.learn(run, arm, reward, block.probability[lane])
             block.verdict[lane] = self.policy.conclude(run, now_of(block, lane, t + 1))

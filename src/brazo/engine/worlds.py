@@ -13,6 +13,14 @@ from brazo.engine.random import OPENING, REWARD, STEP, mix, new_random, pick, sa
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
 
 
+def shuffle_opening(block: Block, lane: int) -> None:
+    for arm in range(block.arms):  # Fisher-Yates
+        plain()
+        other = pick(block.key[lane] + salt(arm, OPENING), arm + 1) * block.lanes + lane
+        block.order[arm * block.lanes + lane] = block.order[other]
+        block.order[other] = arm
+
+
 @dataclass
 class World(Compiled):
     """Problems with one family and number of arms. Longest first; runs count through them."""
@@ -52,9 +60,7 @@ class World(Compiled):
                 block.pending[cell] = block.lost[cell] = 0.0
                 if self.sign * self.means[row, arm] > self.sign * self.means[row, best]:
                     best = arm
-                other = pick(key + salt(arm, OPENING), arm + 1) * lanes + lane  # Fisher-Yates
-                block.order[cell] = block.order[other]
-                block.order[other] = arm
+            shuffle_opening(block, lane)
             block.best[lane], block.best_arm[lane] = self.means[row, best], best
             block.regret[lane] = block.best_pulls[lane] = block.leader[lane] = 0
             block.last_arm[lane], block.last_tally[lane] = 0, NO_TALLY

@@ -82,14 +82,15 @@ def analyze(
         )
     risk = one_sided_risk(alpha, arms)
     method = Fixed(log, risk) if fixed else Anytime(log, risk)
-    leader, (estimate, low, high) = find_leader(method, int((sign * log.means).argmax()), sign)
+    leader, lead = find_leader(method, int((sign * log.means).argmax()), sign)
+    estimate, low, high = lead
     rivals = np.flatnonzero(np.arange(arms) != leader)
     least = (high if minimize else low) * sign  # of the leader's advantage
     nearest = rivals[least[rivals].argmin()]
     beaten = least[rivals] > 0
     near = np.maximum(-low, high)[rivals] < (0 if margin is None else number("margin", margin, 0))
     base = leader if control is None else log.number_of(control, "The control")
-    from_base = method(base)
+    from_base = lead if base == leader else method(base)
     p_values = method.test(base)[1] if isinstance(method, Fixed) else np.full(arms, np.nan)
     gaps = np.stack([-from_base.estimate, -from_base.high, -from_base.low, p_values], 1) + 0.0
     concurrent = log.chance is not None or log.times is not None

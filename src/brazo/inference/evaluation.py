@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,119 +12,26 @@ from scipy import special
 
 from brazo.checks import checked_alpha, checked_seed, distribution
 from brazo.context.columns import feature_roles
-from brazo.context.segments import segment_table
-from brazo.document import Answer, Document, Grid, finite
 from brazo.errors import InputError
 from brazo.inference import checks
+from brazo.inference.estimates import Evaluation
 from brazo.inference.log import Log, probabilities, read_log
-from brazo.inference.verdict import span
+from brazo.inference.weighting import (
+    NoOverlap,
+    interval,
+    reward_range,
+    self_normalised,
+    typical_weight,
+)
 from brazo.policies.base import Policy
 from brazo.policies.lookup import PolicyLike, resolve
 from brazo.tables.table import FileOptions
-from brazo.text import call_text, figure, quoted
-
-if TYPE_CHECKING:
-    from brazo.report.page import Page
+from brazo.text import call_text, quoted
 
 FOLDS = 5
 FEWEST_EFFECTIVE, LEAST_EFFECTIVE_SHARE, FEWEST_EVENTS = 100, 0.01, 10
-TITLES = {
-    "dr": "Doubly robust",
-    "snips": "Self-normalised",
-    "ips": "Inverse probability",
-    "replay": "Replay",
-}
 ONE_TARGET = "Give one of --target, --target-column, --target-probability, --policy and --context."
-PAID = {
-    True: "Context paid",
-    False: "Context did not pay",
-    None: "The log cannot tell whether context paid",
-}
 NOTHING = (math.nan,) * 3
-
-
-@dataclass(repr=False)
-class Evaluation(Answer):
-    estimates: dict[str, tuple[float, float, float]]  # value, low, high; NaN without overlap
-    effective_n: float
-    logged_mean: float
-    alpha: float
-    warnings: list[str] = field(default_factory=list)
-    mean_weight: float = math.nan
-    code: str = ""
-    # For a policy learned from context: the agent, whom it favours, and what it gains over one arm.
-    agent: Any = None
-    segments: list[dict[str, Any]] = field(default_factory=list)
-    gain: dict[str, Any] | None = None
-
-    def answer(self) -> str:
-        value, low, high = self.estimates.get("dr") or self.estimates["replay"]
-        if math.isnan(value):
-            return "The target's reward cannot be estimated from this log."
-        who = "On held-out rows, the learned policy" if self.agent else "The target"
-        return (
-            f"{who} would have earned about {figure(value)} a round "
-            f"({100 * (1 - self.alpha):g}% interval: {span(low, high)}); the log earned "
-            f"{figure(self.logged_mean)}."
-            + self._gain()
-            + " See the warnings before you trust it." * bool(self.warnings)
-        )
-
-    def _gain(self) -> str:
-        if not (gain := self.gain):
-            return ""
-        if gain["low"] == gain["high"] == 0:
-            return f" It found no use for context, and always plays {quoted(gain['versus'])}."
-        return (
-            f" {PAID[gain['paid']]}: against always playing {quoted(gain['versus'])}, the "
-            f"difference is {figure(gain['estimate'])} ({span(gain['low'], gain['high'])})."
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "estimates": {
-                name: dict(zip(("value", "low", "high"), map(finite, ends), strict=True))
-                for name, ends in self.estimates.items()
-            },
-            "effective_n": self.effective_n,
-            "mean_weight": finite(self.mean_weight),
-            "logged_mean": self.logged_mean,
-            "warnings": self.warnings,
-            **({"context": self.gain, "segments": self.segments} if self.agent else {}),
-        }
-
-    def _known(self) -> list[tuple[str, float, float, float]]:
-        return [(TITLES[k], *ends) for k, ends in self.estimates.items() if not math.isnan(ends[0])]
-
-    def _tables(self) -> list[Grid]:
-        rows = [[name, figure(value), span(low, high)] for name, value, low, high in self._known()]
-        caption = f"Effective sample size: {self.effective_n:,.1f}."
-        tables = [Grid(["Estimator", "Value", "Interval"], rows, caption)] * bool(rows)
-        return tables + ([segment_table(self.segments)] if self.segments else [])
-
-    def describe(self) -> Document:
-        return Document([self.answer(), *(f"Warning: {w}" for w in self.warnings), *self._tables()])
-
-    def page(self, lang: str, command: str | None) -> Page:
-        from brazo.report.interval_charts import intervals
-        from brazo.report.page import Page, Picture
-
-        sections: list[Any] = []
-        if rows := self._known():
-            chart = intervals(rows, "Reward per round", self.logged_mean)
-            picture = Picture("Estimates", "The dashed line is what the log earned.", chart)
-            sections.append(("The target", [picture, *self._tables()]))
-        return Page(
-            "A policy evaluated offline",
-            self.answer(),
-            self.warnings,
-            sections,
-            command or self.code,
-        )
-
-
-class NoOverlap(Exception):
-    """The target does something that the log never did."""
 
 
 def evaluate(
@@ -267,7 +173,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
         if ((chance >= 1) & (values < 1)).any():
             raise NoOverlap("the log was certain of an arm where the target is not")
         weights = values / chance
-    total, snips = weights.sum(), _self_normalised(weights, rewards)
+    total, snips = weights.sum(), self_normalised(weights, rewards)
     # Each row's model of the arms' means is fitted on the other folds, and leans on `snips`.
     fold = np.random.default_rng(seed).integers(FOLDS, size=rows)
     sums = np.stack(
@@ -277,7 +183,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
     with np.errstate(all="ignore"):
         overall = (sums[1].sum(axis=1) / sums[0].sum(axis=1))[:, None]
     overall = np.where(sums[0].sum(axis=1, keepdims=True) > 1e-12 * total, overall, snips)
-    lean = 10 * _typical(weights)
+    lean = 10 * typical_weight(weights)
     model = (
         (sums[1] + lean * overall) / (sums[0] + lean)
         if kind != "chance"
@@ -307,11 +213,11 @@ def _learn(
 
     weights, scores = scored(learned.choices)
     result.logged_mean = float(rewards.mean())
-    heavy = _typical(1 / chance[rows])  # its rare mistakes may be where the log seldom went
+    heavy = typical_weight(1 / chance[rows])  # its rare mistakes may be where the log seldom went
     _estimate(result, weights, rewards, scores, heavy)
-    surprise = heavy * np.ptp(_ends(rewards)) / 2 * (learned.choices != learned.usual).any()
+    surprise = heavy * np.ptp(reward_range(rewards)) / 2 * (learned.choices != learned.usual).any()
     differences = scores - scored(learned.usual)[1]
-    estimate, low, high = _interval(differences, result.alpha, (surprise, surprise))
+    estimate, low, high = interval(differences, result.alpha, (surprise, surprise))
     better, worse = (high < 0, low > 0) if minimize else (low > 0, high < 0)
     result.gain = {
         "versus": log.names[np.bincount(learned.usual).argmax()],
@@ -321,33 +227,6 @@ def _learn(
     result.gain |= {"high": high, "paid": True if better else False if worse else None}
 
 
-def _self_normalised(weights: np.ndarray, rewards: np.ndarray) -> float:
-    if not weights.any():
-        raise NoOverlap("the target never agrees with the log")
-    return float(weights @ rewards / weights.sum())
-
-
-def _interval(scores: np.ndarray, alpha: float, surprises: Any) -> tuple[float, float, float]:
-    """`surprises` is how far down and up one unexpected reward would move a score.
-
-    As in Wilson's interval, each end allows for such rewards even if the log has shown none.
-    """
-    rows, mean = len(scores), float(scores.mean())
-    error = scores.std(ddof=1) / math.sqrt(rows) if rows > 1 else math.inf
-    z = float(-special.stdtrit(max(rows - 1, 1), alpha / 2))
-    down, up = (z * (z * s / (2 * rows) + math.hypot(error, z * s / (2 * rows))) for s in surprises)
-    return mean, float(mean - down), float(mean + up)
-
-
-def _typical(weights: np.ndarray) -> float:
-    return float(weights @ weights / weights.sum())
-
-
-def _ends(rewards: np.ndarray) -> tuple[float, float]:
-    binary = ((rewards == 0) | (rewards == 1)).all()
-    return (0.0, 1.0) if binary else (float(rewards.min()), float(rewards.max()))
-
-
 def _estimate(
     result: Evaluation,
     weights: np.ndarray,
@@ -355,14 +234,14 @@ def _estimate(
     doubly_robust: np.ndarray,
     heavy: float = 0.0,
 ) -> None:
-    snips, total, rows = _self_normalised(weights, rewards), weights.sum(), len(weights)
+    snips, total, rows = self_normalised(weights, rewards), weights.sum(), len(weights)
     scores = {
         "dr": doubly_robust,
         "snips": snips + weights * (rewards - snips) * (rows / total),
         "ips": weights * rewards,
     }
-    surprises = max(heavy, _typical(weights)) * abs(np.array(_ends(rewards)) - snips)
-    result.estimates = {k: _interval(score, result.alpha, surprises) for k, score in scores.items()}
+    surprises = max(heavy, typical_weight(weights)) * abs(np.array(reward_range(rewards)) - snips)
+    result.estimates = {k: interval(score, result.alpha, surprises) for k, score in scores.items()}
     result.effective_n, result.mean_weight = (
         float(total**2 / (weights @ weights)),
         float(total / rows),

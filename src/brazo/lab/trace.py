@@ -143,7 +143,7 @@ def trace(
     tracers = []
 
     def traced(bound: Any) -> Tracer:
-        tracers.append(Tracer(player_for(bound, screen=False), horizon, problem.arms))
+        tracers.append(Tracer(player_for(bound), horizon, problem.arms))
         return tracers[0]
 
     policies = labelled([policy])
