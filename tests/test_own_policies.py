@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 
 import brazo as bz
+from brazo.engine.affine import is_affine
 
 BONUS = 0.0
 
@@ -134,3 +135,23 @@ class NoScore(bz.Policy):
 def test_check_policy_explains(policy, words):
     with pytest.raises(bz.PolicyError, match=words):
         bz.check_policy(policy, ["bernoulli"])
+
+
+class Straight(bz.Policy):
+    slope: float = 30.0
+
+    def summarise(self, arm):
+        return arm.mean, math.sqrt(self.slope - arm.pulls)
+
+    def tick(self, now):
+        return 1e-3
+
+    def score(self, arm, now):
+        return now * arm[1] + arm[0]
+
+
+def test_a_straight_score_is_recognised_and_its_nan_is_still_reported():
+    assert (is_affine(Straight()), is_affine(bz.policies.Greedy())) == (True, False)
+    assert bz.simulate("A", Straight(slope=60), 60, 9).runs == 9
+    with pytest.raises(bz.PolicyError, match="NaN"):
+        bz.simulate("A", Straight(slope=20), 70, 9)

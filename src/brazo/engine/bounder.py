@@ -10,7 +10,7 @@ from typing import Any
 
 from brazo.engine.block import MAX_LANES, Block, copy, load
 from brazo.engine.loop_hints import narrow, padded, plain, wide
-from brazo.engine.marks import outlined
+from brazo.engine.marks import apart
 from brazo.engine.players import NAN_SCORE, Sticky, now_of, real
 from brazo.engine.primitives import count_bits, lowest_bit, select
 from brazo.engine.ranking import highest, pick_top, reaching
@@ -77,7 +77,7 @@ class Bounder(Sticky):
         copy(block.held_summary, i, block.summary, cell, self.digest(ANY_ARM))
         block.held_cell[i] = cell
 
-    @outlined
+    @apart
     def score_held(self, block: Block, now: float, count: int, listed: int) -> int:
         """Give them exact scores and new lines, and add them to the `listed` in `undecided`."""
         broken = 0

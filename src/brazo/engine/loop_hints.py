@@ -23,10 +23,14 @@ def _hint(settings: dict[str, int | None]) -> Callable[[], None]:
     return mark  # type: ignore[no-any-return]
 
 
-WIDE = {"vectorize.width": WIDTH, "interleave.count": 1, "unroll.disable": None}
+WIDE = {"interleave.count": 2, "unroll.disable": None}
 # No pass of this loop reads what another writes; run two vectors of passes at once, since one
 # would leave the processor waiting on a long formula's last result.
 wide = _hint(WIDE)
+EIGHT = {"vectorize.width": WIDTH, "interleave.count": 1, "unroll.disable": None}
+# The same, where 32-bit arithmetic should fill a register. LLVM complains aloud if it cannot obey,
+# so such a loop must hold no user's code.
+in_eights = _hint(EIGHT)
 NARROW = {"interleave.count": 1, "unroll.disable": None}
 # The same for a short loop, one vector at a time.
 narrow = _hint(NARROW)
@@ -57,7 +61,7 @@ def attach_hints(function: ir.Function) -> None:
         identity = function.module.add_metadata([f"{function.name}.{block.name}"])
         settings = (_setting(function.module, *item) for item in block.loop_hint.items())
         identity.operands = (identity, *settings)
-        if block.loop_hint in (WIDE, NARROW):
+        if block.loop_hint in (WIDE, EIGHT, NARROW):
             identity.operands += (_independent(function.module, map(blocks.get, loop.body)),)
         for name in loop.body:
             if loop.header in _targets(blocks[name]):

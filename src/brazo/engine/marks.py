@@ -20,6 +20,12 @@ def outlined(function: F) -> F:
     return function
 
 
+def apart(function: F) -> F:
+    """Not even LLVM may inline it: it is large and has several callers, so that saves compiling."""
+    function.__name__ += "_apart"
+    return outlined(function)
+
+
 def given(value: float | None, default: float) -> float:
     """An optional parameter's value. numba drops a dead `is None` branch only for arguments."""
     if value is None:

@@ -19,6 +19,8 @@ class LinkOnlyLibrary(JITCodeLibrary):
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             attach_hints(function)
+            if "_apart_" in function.name and function.blocks:
+                function.attributes.add("noinline")
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:

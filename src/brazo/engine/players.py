@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from brazo.engine.block import Block, copy, load, open_block
-from brazo.engine.loop_hints import plain, wide
+from brazo.engine.loop_hints import in_eights, plain, wide
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.primitives import larger, lowest_bit, select
 from brazo.engine.random import EXPLORE, pick, salt
@@ -86,10 +86,10 @@ class Player(Compiled):
         return 0.0
 
     def odds(self, block: Block, t: int) -> None:
-        """Only a Weigher has them."""
+        """Only a ContextWeigher has them."""
 
     def predict(self, block: Block) -> None:
-        """Only a contextual policy's Weigher does."""
+        """Only a ContextWeigher does."""
 
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""
@@ -215,11 +215,14 @@ class Scoring(Player):
         fault = self.rank(block, t)
         start, improper, exploring = salt(t, EXPLORE), False, 0
         for lane in range(block.lanes):
-            wide()
             share, block.arm[lane] = self.exploration(block, lane, t), block.leader[lane]
             improper |= not (share >= 0) & (share <= 1)
-            exploring |= (top_bits(block.key[lane] + start, 0) < share * 2.0**31) << lane
-        while exploring and self.explores:
+            if self.explores:
+                block.held_score[lane] = share * 2.0**31
+        for lane in range(block.lanes if self.explores else 0):
+            in_eights()
+            exploring |= (top_bits(block.key[lane] + start, 0) < block.held_score[lane]) << lane
+        while exploring:
             lane, exploring = lowest_bit(exploring), exploring & (exploring - 1)
             block.arm[lane] = pick(block.key[lane] + start, block.arms)
         return fault | BAD_EXPLORATION * improper

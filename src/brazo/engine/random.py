@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from brazo.engine.marks import outlined
+from brazo.engine.marks import apart, outlined
 from brazo.engine.primitives import fma, from_bits, to_bits
 from brazo.engine.records import assembly, record_type
 from brazo.engine.shapes import NO_SHAPE, Shape, gamma_shape
@@ -98,7 +98,7 @@ def _log_acceptance(shape: Shape, y: float) -> float:
     return (3 * shape[0] - 1) * (math.log1p(y) - y * (1 - y * (0.5 - y / 3)))
 
 
-@outlined
+@apart
 def _patient_gammas(a: Shape, b: Shape, position: Any) -> tuple[float, float]:
     if not (0 < a[0] < math.inf and 0 < b[0] < math.inf):
         return math.nan, math.nan

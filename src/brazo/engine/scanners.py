@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from brazo.engine.affine import is_affine
 from brazo.engine.block import Block, load
 from brazo.engine.bounder import Bounder
-from brazo.engine.loop_hints import wide
+from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import outlined
 from brazo.engine.players import (
     ANY_NOW,
@@ -21,7 +22,7 @@ from brazo.engine.players import (
     now_of,
     real,
 )
-from brazo.engine.primitives import lowest_bit, select, slot
+from brazo.engine.primitives import fma, lowest_bit, select, slot
 from brazo.engine.random import HASTY, PATIENT, new_random, salt
 from brazo.engine.ranking import (
     clear_offers,
@@ -32,7 +33,7 @@ from brazo.engine.ranking import (
 from brazo.engine.surveyor import Surveyor
 from brazo.engine.tails import TailSampler
 from brazo.engine.tallies import ANY_ARM
-from brazo.engine.weigher import Weigher
+from brazo.engine.weigher import ContextWeigher, Weigher
 
 
 def claims(policy: Any, fact: str) -> bool:
@@ -43,9 +44,11 @@ def claims(policy: Any, fact: str) -> bool:
 class Scanner(Scoring):
     """For scores that change with time: every arm is scored in every round."""
 
-    def __init__(self, policy: Any) -> None:
-        super().__init__(policy)
-        self.checks = not claims(policy, "always_defined")
+    checks = True  # each score, for NaN
+
+    def overlooked(self, block: Block) -> bool:
+        """Whether a score that was not checked is NaN."""
+        return False
 
     def start_round(self, block: Block, t: int) -> None:
         clear_offers(block)
@@ -76,7 +79,45 @@ class Scanner(Scoring):
                 if self.checks:
                     broken += math.isnan(s) | math.isnan(u) | math.isnan(v) | math.isnan(w)
         rank_offers(block, t)
-        return NAN_SCORE * (broken > 0)
+        return NAN_SCORE * ((broken > 0) | self.overlooked(block))
+
+
+class AffineScanner(Scanner):
+    """For a score of arm[0] + arm[1] * now. That cannot be NaN while all three are finite, so
+    only lanes where one may not be are checked. In those, `runner_up` is NaN.
+    """
+
+    checks = False
+
+    def evaluate(self, block: Block, lane: int, arm: int) -> float:
+        summary, moment = self.inputs(block, lane, arm)
+        return fma(real(summary[1]), real(moment), real(summary[0]))
+
+    def after_refresh(self, block: Block) -> int:
+        for lane in range(block.lanes):
+            plain()
+            block.runner_up[lane] = math.nan
+        return 0
+
+    def after_pull(self, block: Block, lane: int, digest: Any) -> int:
+        block.runner_up[lane] += 0.0 * digest[0] + 0.0 * digest[1]
+        return 0
+
+    def overlooked(self, block: Block) -> bool:
+        suspects, broken = 0, False
+        for lane in range(block.lanes):
+            wide()
+            suspects |= (
+                math.isnan(block.runner_up[lane] + 0.0 * self.inputs(block, lane, 0)[1]) << lane
+            )
+        while suspects:
+            lane, suspects = lowest_bit(suspects), suspects & (suspects - 1)
+            block.runner_up[lane] = 0.0
+            for arm in range(block.arms):
+                plain()
+                self.after_pull(block, lane, self.inputs(block, lane, arm)[0])
+                broken |= math.isnan(self.evaluate(block, lane, arm))
+        return broken
 
 
 class Sampler(Scanner):
@@ -117,13 +158,15 @@ def player_for(policy: Any) -> Player:
     if policy.overrides("schedule"):
         return Scheduled(policy)
     if policy.overrides("weigh"):
-        return Weigher(policy)
+        return (ContextWeigher if policy.contextual else Weigher)(policy)
     if policy.surveys:
         return Surveyor(policy)
     if claims(policy, "rises"):
         return Bounder(policy)
     if claims(policy, "draws_posterior") and policy.many_arms:
         return TailSampler(policy)
+    if is_affine(policy):
+        return AffineScanner(policy)
     return (Leaderboard, Scanner, Sampler)[len(inspect.signature(policy.score).parameters) - 1](
         policy
     )

@@ -49,9 +49,9 @@ class Session(Compiled):
             player.restore(block)
         if order == SAVE:
             player.flush(block)
-        if self.policy.contextual and order == ODDS:
+        if order == ODDS:
             player.odds(block, t)
-        if self.policy.contextual and order == PREDICT:
+        if order == PREDICT:
             player.predict(block)
         if order != PLAY and order != SHARES:
             return 0

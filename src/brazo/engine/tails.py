@@ -13,7 +13,7 @@ import numpy as np
 
 from brazo.engine.block import MAX_LANES, Block, as_array, copy, load
 from brazo.engine.loop_hints import padded, plain, wide
-from brazo.engine.marks import outlined
+from brazo.engine.marks import apart, outlined
 from brazo.engine.players import NAN_SCORE, Scoring
 from brazo.engine.primitives import lowest_bit, select, slot
 from brazo.engine.random import HASTY, LEADER, PATIENT, SIEVE, TIE, mix, new_random, salt
@@ -75,7 +75,7 @@ class TailSampler(Scoring):
         lines = as_array(block.lines, 0, 0)
         set_line(lines, block.arms, lane, arm, line[1], line[2] + line[1] * line[0])
 
-    @outlined
+    @apart
     def make_rival(self, block: Block, lane: int, arm: int) -> None:
         family = self.policy.family
         tally = read_tally(block, family, arm * block.lanes + lane)
@@ -139,7 +139,7 @@ class TailSampler(Scoring):
         value = self.policy.family.natural_sample(posterior, rng)
         return select(rng.declined[0] != 0, math.nan, value)
 
-    @outlined
+    @apart
     def draw_held(self, block: Block, count: int) -> int:
         """From the whole posteriors in `held_summary`, into `held_score`."""
         declined = fault = 0

@@ -76,7 +76,7 @@ def translate(function: FunctionType, callers: tuple[FunctionType, ...] = ()) ->
         closure = tuple(CellType(item.value) for item in cells)
         copy = FunctionType(code, namespace, function.__name__, function.__defaults__, closure)
         # Symbols of cached kernels share one table, so different code needs different names.
-        copy.__qualname__ = f"{code.co_name.strip('<>')}_{fingerprint}"
+        copy.__qualname__ = f"{function.__name__.strip('<>')}_{fingerprint}"
         copy.__dict__.update(function.__dict__)
         overload(copy, strict=False, jit_options=options_for(copy))(resolver(copy))
         _by_fingerprint[fingerprint] = copy

@@ -18,11 +18,6 @@ def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     return sum(c * x**k for k, c in enumerate(coefficients))
 
 
-def multiply_add(a: float, b: float, c: float) -> float:
-    """a b + c, in one instruction."""
-    return a * b + c
-
-
 def inverse_root(x: float) -> float:
     """1 / sqrt(x), for a finite x of at least 1e-307."""
     return 1 / math.sqrt(x)

@@ -94,7 +94,6 @@ REPLACEMENTS: dict[Any, Callable[..., float]] = {
     math.exp: exp,
     math.expm1: expm1,
     special.call_special: call_cython,
-    unchecked.multiply_add: fma,
     unchecked.inverse_root: inverse_root,
     unchecked.polynomial: polynomial,
     unchecked.log_positive: log_positive,

@@ -31,19 +31,6 @@ class Weigher(Player):
                 ] = 0.0
                 block.survey_at[lane] = NEVER
 
-    def predict(self, block: Block) -> None:
-        self.start(block)
-        self.policy.predict(run_of(block, self.policy, 0, self.memory))
-
-    def odds(self, block: Block, t: int) -> None:
-        """Leave the weights' expected values in `block.score`, for a block of one lane."""
-        self.start(block)
-        weights = as_array(block.score, 0, block.arms)
-        weights[:] = 0.0
-        rng = new_random((slot(block.key[0] + salt(t, WEIGH)), slot(np.uint64(0)), True))
-        run = run_of(block, self.policy, 0, self.memory)
-        self.policy.odds(run, now_of(block, 0, t), rng, weights)
-
     @outlined
     def choose(self, block: Block, t: int) -> int:
         self.start(block)
@@ -81,3 +68,18 @@ class Weigher(Player):
             block.verdict[lane] = self.policy.conclude(run, now_of(block, lane, t + 1))
             stopped |= STOPPED * (block.verdict[lane] >= 0)
         return stopped
+
+
+class ContextWeigher(Weigher):
+    def predict(self, block: Block) -> None:
+        self.start(block)
+        self.policy.model.predict(as_array(block.spare, 0, self.memory))
+
+    def odds(self, block: Block, t: int) -> None:
+        """Leave the weights' expected values in `block.score`, for a block of one lane."""
+        self.start(block)
+        weights = as_array(block.score, 0, block.arms)
+        weights[:] = 0.0
+        rng = new_random((slot(block.key[0] + salt(t, WEIGH)), slot(np.uint64(0)), True))
+        run = run_of(block, self.policy, 0, self.memory)
+        self.policy.odds(run, now_of(block, 0, t), rng, weights)

@@ -15,7 +15,6 @@ from brazo.errors import InputError, PolicyError, choices
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from brazo.engine.random import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Arm, Now
     from brazo.rewards.family import Family
@@ -61,9 +60,6 @@ class Policy(Compiled):
     counts_pending = False  # whether `arm.pending` is kept up
     sees_horizon = True
     surveys = False
-    rises = False  # whether `tick` is one rising number, free of the horizon; see `slope`
-    always_defined = False  # whether no arm that has been tried can score NaN, so none is sought
-    draws_posterior = False  # whether the score is just a draw from the family's posterior
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request
     memory = 0  # numbers in `run.memory`; set it in `bind`
@@ -168,30 +164,9 @@ class Policy(Compiled):
         """The part of the score that depends on the round alone; runs once a round."""
         return now
 
-    def slope(self, arm: Any, now: float, score: float) -> float:
-        """With `rises`: the most, and at least 0, that the score gains per unit of `now` until t
-        has doubled. Arms that cannot lead are then not scored.
-        """
-        return math.inf
-
-    def bar(self, score: float) -> Any:
-        """With `rises`: what `exceeds` needs to know of a rival's score."""
-        return score
-
-    def exceeds(self, arm: Any, now: Any, bar: Any) -> bool:
-        """With `rises`: whether the score is surely above the bar. A cheap test is best."""
-        return bool(self.score(arm, now) > bar)  # type: ignore[attr-defined]
-
     def explore(self, now: Now) -> float:
         """The probability of ignoring the scores and playing any arm, uniformly."""
         return 0.0
-
-    def odds(self, run: Run, now: Now, rng: Random, weights: Any) -> None:
-        """With a `weigh` that draws from `rng`: fill in the weights' expected values instead."""
-        self.weigh(run, now, rng, weights)  # type: ignore[attr-defined]
-
-    def predict(self, run: Run) -> None:
-        """With context: leave the model's view of the request in `run.memory`."""
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         """With `weigh`: update `run.memory`. `probability` is what the arm had when chosen."""

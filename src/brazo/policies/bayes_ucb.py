@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from brazo.engine.special import address_of
 from brazo.policies.base import Setting
+from brazo.policies.rising import Rising
 from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from brazo.rewards.family import Posterior
 
 
-class BayesUCB(Bayesian):
+class BayesUCB(Bayesian, Rising):
     """Plays the top posterior quantile of order 1 - 1 / t.
 
     Kaufmann, Cappé and Garivier (2012). They prove that it meets the Lai-Robbins bound on
@@ -21,14 +22,16 @@ class BayesUCB(Bayesian):
 
     name = "bayes-ucb"
     use = "Thompson sampling's priors, with no randomness."
-    rises = True
+    rises: ClassVar[bool] = True
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         self.inverse = address_of(self.family.tail_inverse)
         family = self.family
         shapes = {"Bernoulli": (family.prior_a, family.prior_b), "Poisson": (family.prior_a,)}
-        self.rises = family.name != "exponential" and min(shapes.get(family.name, (1,))) >= 1
+        vars(self)["rises"] = (
+            family.name != "exponential" and min(shapes.get(family.name, (1,))) >= 1
+        )
 
     def summarise(self, arm: Arm) -> Posterior:
         return self.family.posterior(arm)

@@ -55,8 +55,9 @@ class Contextual(Policy):
             weights[k] = index if run.offered(k) else -math.inf
         favour_top(weights)
 
-    def predict(self, run: Run) -> None:
-        self.model.predict(run.memory)
+    def odds(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        """Where `weigh` draws from `rng`: fill in the weights' expected values instead."""
+        self.weigh(run, now, rng, weights)
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         self.model.learn(run.memory, arm, reward)

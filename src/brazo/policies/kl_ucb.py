@@ -1,12 +1,14 @@
 import math
+from typing import ClassVar
 
 from brazo.checks import number
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Policy, Setting
+from brazo.policies.base import Setting
+from brazo.policies.rising import Rising
 from brazo.rewards.family import Anchor
 
 
-class KLUCB(Policy):
+class KLUCB(Rising):
     """Plays the top q with pulls * KL(mean, q) <= ln t + c ln ln t.
 
     Its regret meets the Lai-Robbins bound in one-parameter exponential families (Cappé,
@@ -15,7 +17,7 @@ class KLUCB(Policy):
 
     name = "kl-ucb"
     use = "A proven optimal rate, with no randomness or prior."
-    rises = True
+    rises: ClassVar[bool] = True
     c: float = 0.0
 
     def check(self) -> None:

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from brazo.checks import LARGEST, number
 from brazo.engine.marks import given
@@ -43,7 +43,7 @@ class Thompson(Bayesian):
 
     name = "thompson"
     use = "When choices must be random, as for later analysis, or you have a prior."
-    draws_posterior = True
+    draws_posterior: ClassVar[bool] = True  # so that the engine may skip most draws
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)

@@ -1,13 +1,15 @@
 import math
+from typing import ClassVar
 
 from brazo.checks import number
 from brazo.engine.marks import given
-from brazo.engine.unchecked import inverse_root, multiply_add
+from brazo.engine.unchecked import inverse_root
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Policy, Setting
+from brazo.policies.base import Setting
+from brazo.policies.rising import Rising
 
 
-class UCB1(Policy):
+class UCB1(Rising):
     """Plays the top mean + scale * sqrt(2 ln t / pulls).
 
     Auer, Cesa-Bianchi and Fischer (2002) prove logarithmic regret for rewards in [0, 1] and a
@@ -17,7 +19,7 @@ class UCB1(Policy):
 
     name = "ucb1"
     use = "The textbook baseline; it explores too much."
-    rises = always_defined = True
+    rises: ClassVar[bool] = True
     scale: float | None = None
 
     def check(self) -> None:
@@ -25,7 +27,7 @@ class UCB1(Policy):
 
     def bind(self, setting: Setting) -> None:
         # So cheap a score is worth bounding only where the leader seldom changes.
-        self.rises = 100_000 * len(setting.arms) <= setting.horizon < math.inf
+        vars(self)["rises"] = 100_000 * len(setting.arms) <= setting.horizon < math.inf
 
     def summarise(self, arm: Arm) -> tuple[float, float]:
         return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) * inverse_root(arm.pulls)
@@ -35,7 +37,7 @@ class UCB1(Policy):
 
     def score(self, arm: tuple[float, float], confidence: float) -> float:
         mean, width = arm
-        return multiply_add(width, confidence, mean)
+        return mean + width * confidence
 
     def slope(self, arm: tuple[float, float], now: float, score: float) -> float:
         return arm[1]

@@ -88,12 +88,15 @@ class BernoulliFamily(Family):
         mean, rest = p[0], 1 - p[0]
         tail = (1 + mean) / 3 * budget
         y = (budget - tail + math.sqrt(tail * tail + 2 * budget * mean * rest)) / rest - p[2]
-        y = _improve(_improve(y, p, budget), p, budget)
-        return -expm1_moderate(-min(y, 100.0)) if (rest > 0) & (budget > 0) else mean
+        y -= _step(y, p, budget)[0]
+        step, q = _step(y, p, budget)
+        q -= (1 - q) * step * (1 + step * (1 / 2 + step * (1 / 6)))  # the last step is tiny
+        return q if (rest > 0) & (budget > 0) else mean
 
 
-def _improve(y: float, p: Anchor, budget: float) -> float:
+def _step(y: float, p: Anchor, budget: float) -> tuple[float, float]:
+    """Halley's step down from y, and the q at y."""
     mean, log_mean, log_rest = p
     q = -expm1_moderate(-min(y, 100.0))
     excess = mean * (log_mean - log_positive(q)) + (1 - mean) * (log_rest + y) - budget
-    return y - halley_step(excess * q * q, (q - mean) * q, mean * (1 - q))
+    return halley_step(excess * q * q, (q - mean) * q, mean * (1 - q)), q
