@@ -28,6 +28,7 @@ def served(*arguments, tokens=TOKENS):
         try:
             line = next(line for line in process.stderr if line.startswith("Dashboard"))
             url = re.search(r"http://[^/]+", line)[0]
+            threading.Thread(target=process.stderr.read, daemon=True).start()  # or the pipe fills
             httpx.get(f"{url}/healthz", timeout=60, trust_env=False).raise_for_status()
             yield process, url, line
         finally:

@@ -51,6 +51,10 @@ def real(score: float) -> float:
     return score * 1.0  # numba's float() refuses a boolean
 
 
+def _explores(block: Block, lane: int, start: Any, share: float) -> bool:
+    return bool(top_bits(block.key[lane] + start, 0) < share * 2.0**31)
+
+
 class Player(Compiled):
     """Keeps the tallies and nothing else."""
 
@@ -213,15 +217,19 @@ class Scoring(Player):
     @outlined
     def choose(self, block: Block, t: int) -> int:
         fault = self.rank(block, t)
-        start, improper, exploring = salt(t, EXPLORE), False, 0
-        for lane in range(block.lanes):
+        start, exploring = salt(t, EXPLORE), 0
+        steady = (not self.explores) | (block.horizon[0] == block.horizon[block.lanes - 1])
+        share = self.exploration(block, 0, t)  # only a horizon can make it differ between lanes
+        for lane in range(block.lanes if steady else 0):
+            in_eights()
+            block.arm[lane] = block.leader[lane]
+            exploring |= (self.explores & _explores(block, lane, start, share)) << lane
+        improper = not (share >= 0) & (share <= 1)
+        for lane in range(0 if steady else block.lanes):
+            plain()
             share, block.arm[lane] = self.exploration(block, lane, t), block.leader[lane]
             improper |= not (share >= 0) & (share <= 1)
-            if self.explores:
-                block.held_score[lane] = share * 2.0**31
-        for lane in range(block.lanes if self.explores else 0):
-            in_eights()
-            exploring |= (top_bits(block.key[lane] + start, 0) < block.held_score[lane]) << lane
+            exploring |= _explores(block, lane, start, share) << lane
         while exploring:
             lane, exploring = lowest_bit(exploring), exploring & (exploring - 1)
             block.arm[lane] = pick(block.key[lane] + start, block.arms)
@@ -237,7 +245,7 @@ class Sticky(Scoring):
     def gather(self, block: Block) -> None:
         moved = 0
         for lane in range(block.lanes):
-            wide()
+            in_eights()
             moved |= (block.arm[lane] != block.last_arm[lane]) << lane
         while moved:
             lane, moved = lowest_bit(moved), moved & (moved - 1)
