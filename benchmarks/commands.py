@@ -7,12 +7,6 @@ import tempfile
 
 BRAZO = [sys.executable, "-m", "brazo"]
 FIRST = ["compare", "--bernoulli", "0.3,0.5,0.7"]
-MANY_ARMS = ",".join(f"{arm / 10_000}" for arm in range(10_000))
-LARGE = {
-    "100 million rounds in one run": [*FIRST, "--horizon", "1e8", "--runs", "1"],
-    "a million runs of 1,000 rounds": [*FIRST, "--runs", "1e6"],
-    "10,000 arms, 30,000 rounds": ["compare", "--bernoulli", MANY_ARMS, "--horizon", "30000"],
-}
 # A child's peak starts from its parent's size, so the parent must be small.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -43,8 +37,6 @@ def main():
         ]:
             seconds = min(measure(BRAZO + command, cache)[0] for _ in range(repeats))
             print(f"{name}: {seconds:.2f} s, {seconds / unit:.1f} imports")
-        for name, command in LARGE.items() if "--large" in sys.argv else ():
-            print("{}: {:.1f} s, {:.0f} MB".format(name, *measure(BRAZO + command, cache)))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ PARTS = {
     "agents": speed.agents,
     "context": context_speed.context,
     "features": features.features,
+    "growth": features.growth,
     "start": commands.main,
     "inference": inference.timings,
     "serving": serving,

@@ -130,3 +130,31 @@ def features():
     for rows in (1000, 100_000):
         ours, theirs = offline_beside_pymab(rows)
         print(f"\nOffline estimates, {rows:,} rows: Brazo {ours:.3f} s, pymab {theirs:.3f} s")
+
+
+def growth():
+    """Ten times the job should take at most ten times the time and memory."""
+    print("| Ten times the | Seconds | Peak MB |\n|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        logs = {n: write_log(Path(folder, f"{n}.csv"), n) for n in (10**5, 10**6, 10**7)}
+        means = {n: ",".join(f"{k / n:.4f}" for k in range(n)) for n in (1000, 10_000)}
+        two = "compare --policy auto --policy thompson"
+        for name, command, sizes in (
+            (
+                "rounds, to 100 million",
+                f"{two} --problem A --runs 1 --horizon {{}}",
+                (10**7, 10**8),
+            ),
+            ("runs, to a million", f"{two} --problem A --horizon 200 --runs {{}}", (10**5, 10**6)),
+            ("arms, to 10,000", f"{two} --horizon 20000 --runs 4 --bernoulli {{}}", means.values()),
+            ("rows to analyse, to 10 million", "analyze {}", (logs[10**6], logs[10**7])),
+            (
+                "rows with context, to a million",
+                "evaluate {} --context age,plan",
+                (logs[10**5], logs[10**6]),
+            ),
+        ):
+            first, second = (BRAZO + command.format(size).split() for size in sizes)
+            _, small, large = (measure(c, cache_folder()) for c in (first, first, second))
+            cells = f"{small[0]:.1f} to {large[0]:.1f} | {small[1]:,.0f} to {large[1]:,.0f}"
+            print(f"| {name} | {cells} |", flush=True)

@@ -14,6 +14,7 @@ from brazo.problems.observed import read_rewards
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.unknown import UnknownFamily
 from brazo.tables.header import Wanted
+from brazo.tables.observations import note_near_twins
 from brazo.tables.table import FileOptions, read_table
 from brazo.text import Text, quoted
 
@@ -65,6 +66,7 @@ class ContextTable(ContextProblem):
                 )
             self.outcomes, self.rows = np.eye(len(names)), codes.astype(np.int64)
             self.labelled = True
+            note_near_twins(read, "label")
         encoder, self.slots, self.values = read_features(read, chosen=context is not None).encoded()
         self.features, self.notes, self.usual_horizon = len(encoder), read.notes, len(self.rows)
         self.shares = np.bincount(self.rows) / len(self.rows)

@@ -1,6 +1,7 @@
 """What a results file says: which arm earned what, one row at a time or in totals."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -46,7 +47,7 @@ def read_observations(
         _check_totals(table)
     if table.frame.is_empty():
         raise InputError(" ".join([f"{table.source} has no rows of data.", *table.notes]))
-    _note_near_twins(table)
+    note_near_twins(table, "arm")
     return table
 
 
@@ -79,11 +80,17 @@ def _check_totals(table: Table) -> None:
     table.drop(trials == 0, Text("with 0 trials"))
 
 
-def _note_near_twins(table: Table) -> None:
-    names = table.labels("arm")[1]
-    folded, count = Counter(name.casefold() for name in names).most_common(1)[0]
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def note_near_twins(table: Table, role: str) -> None:
+    names = table.labels(role)[1]
+    folded, count = Counter(map(_folded, names)).most_common(1)[0]
     if count > 1:
-        first, second, *_ = (quoted(name) for name in names if name.casefold() == folded)
+        first, second, *_ = (quoted(name) for name in names if _folded(name) == folded)
         table.notes.append(
-            Text("{a} and {b} differ only in case, and count as two arms.", a=first, b=second)
+            Text(
+                "{a} and {b} differ only in case or form, and count as two arms.", a=first, b=second
+            )
         )
