@@ -18,7 +18,7 @@ from brazo.inference.intervals import (
 )
 from brazo.inference.log import Log, read_log
 from brazo.inference.verdict import Analysis, ArmSummary, Gap
-from brazo.problems.evidence import draw_means
+from brazo.problems.evidence import draw_means, times_best
 from brazo.tables.table import FileOptions
 from brazo.text import call_text
 
@@ -150,7 +150,7 @@ def _summaries(log: Log, risk: float, fixed: bool, sign: float, seed: int) -> li
     draws = int(np.clip(ALL_DRAWS // len(log.names), 200, 100_000))
     drawn = sign * draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
     behind = drawn.max(axis=1, keepdims=True) - drawn
-    best = ((behind == 0) / (behind == 0).sum(axis=1, keepdims=True)).mean(axis=0)
+    best = times_best(drawn) / draws
     columns = np.stack([*intervals, best, behind.mean(axis=0)], axis=1).tolist()
     return [
         ArmSummary(name, int(n), *row)

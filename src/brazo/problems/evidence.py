@@ -33,6 +33,12 @@ def draw_means(
     return np.asarray(means + scale * generator.standard_t(freedom, (draws, len(n))))
 
 
+def times_best(means: np.ndarray) -> np.ndarray:
+    """In how many rows each arm is the best. Tied arms share a row."""
+    top = means == means.max(axis=1, keepdims=True)
+    return np.asarray((top / top.sum(axis=1, keepdims=True)).sum(axis=0))
+
+
 @dataclass
 class Evidence:
     problem: Problem  # with the observed means taken as true
@@ -52,8 +58,7 @@ class Evidence:
         chance, step = np.zeros(self.problem.arms), max(1, ALL_DRAWS // self.problem.arms)
         for done in range(0, draws, step):
             means = self.problem.family.sign * self.draw_means(min(step, draws - done), generator)
-            top = means == means.max(axis=1, keepdims=True)
-            chance += (top / top.sum(axis=1, keepdims=True)).sum(axis=0)
+            chance += times_best(means)
         return chance / draws
 
     def redrawn(self, runs: int, generator: np.random.Generator) -> Problem:

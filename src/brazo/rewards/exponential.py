@@ -13,15 +13,8 @@ from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.engine.special import call_special
-from brazo.rewards.family import (
-    Anchor,
-    Family,
-    Posterior,
-    log_gamma_fall,
-    log_gamma_peak,
-    log_ratio_at,
-    signed_log,
-)
+from brazo.rewards.family import Anchor, Posterior, log_ratio_at
+from brazo.rewards.gamma import GammaFamily, log_gamma_fall
 from brazo.theory.divergence import kl_exponential
 
 if TYPE_CHECKING:
@@ -29,7 +22,7 @@ if TYPE_CHECKING:
     from brazo.engine.views import Arm
 
 
-class ExponentialFamily(Family):
+class ExponentialFamily(GammaFamily):
     name = "exponential"
     learns_scale = True
 
@@ -62,13 +55,6 @@ class ExponentialFamily(Family):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, total = posterior
         return total / shape[0], shape[0]
-
-    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
-        return signed_log(self.sign, self.sample(posterior, rng))
-
-    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
-        sd, height = log_gamma_peak(posterior[0][0])
-        return signed_log(self.sign, self.centre(posterior)[0]), sd, height
 
     def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
         return log_gamma_fall(posterior[0][0], -self.sign, y)

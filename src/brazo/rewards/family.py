@@ -167,22 +167,6 @@ def stirling_error(x: float) -> float:
     return polynomial(1 / x, STIRLING) / x
 
 
-def signed_log(sign: float, mean: float) -> float:
-    return sign * math.log(abs(mean))
-
-
-def log_gamma_peak(shape: float) -> tuple[float, float]:
-    """The sd and height that `peak` wants, for the logarithm of a Gamma variable."""
-    height = math.sqrt(shape / (2 * math.pi)) * math.exp(-stirling_error(shape))
-    return 1 / math.sqrt(shape), height if shape >= 1 else 0.0
-
-
-def log_gamma_fall(shape: float, sign: float, y: float) -> tuple[float, float]:
-    """`fall` for sign * ln(a Gamma variable)."""
-    grown = math.expm1(sign * y)
-    return shape * (grown - sign * y), sign * shape * grown
-
-
 def halley_step(value: float, slope: float, curvature: float) -> float:
     return value * slope / (slope * slope - 0.5 * value * curvature)
 

@@ -10,15 +10,8 @@ from scipy import special
 
 from brazo.engine.shapes import NO_SHAPE, gamma_shape
 from brazo.engine.special import call_special
-from brazo.rewards.family import (
-    Anchor,
-    Family,
-    Posterior,
-    log_gamma_fall,
-    log_gamma_peak,
-    log_ratio_at,
-    signed_log,
-)
+from brazo.rewards.family import Anchor, Posterior, log_ratio_at
+from brazo.rewards.gamma import GammaFamily, log_gamma_fall
 from brazo.theory.divergence import kl_poisson
 
 if TYPE_CHECKING:
@@ -26,7 +19,7 @@ if TYPE_CHECKING:
     from brazo.engine.views import Arm
 
 
-class PoissonFamily(Family):
+class PoissonFamily(GammaFamily):
     name = "Poisson"
     learns_scale = True
 
@@ -61,13 +54,6 @@ class PoissonFamily(Family):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, scale = posterior
         return shape[0] * scale, 1 / abs(scale)
-
-    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
-        return signed_log(self.sign, self.sample(posterior, rng))
-
-    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
-        sd, height = log_gamma_peak(posterior[0][0])
-        return signed_log(self.sign, self.centre(posterior)[0]), sd, height
 
     def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
         return log_gamma_fall(posterior[0][0], self.sign, y)
