@@ -11,8 +11,8 @@ import sys
 import numpy as np
 from scipy import special
 
-from brazo.inference.boundary import one_sided_risk, radius
-from brazo.inference.contrasts import about, in_period, one_side, ready
+from brazo.stats.boundary import one_sided_risk, radius
+from brazo.stats.contrasts import about, in_period, one_side, ready
 
 ALPHA, DRAWS = 0.05, 40
 DESIGNS = ("even split", "Thompson", "epsilon-greedy")

@@ -83,3 +83,11 @@ def place(request, tmp_path):
     if request.param == "sqlite":
         return tmp_path / "shop.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def shop(place):
+    from visitors import Shop
+
+    yield (shop := Shop(place))
+    shop.store.close()

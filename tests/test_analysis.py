@@ -10,8 +10,9 @@ from pages import check_page
 from scipy import stats
 
 import brazo as bz
-from brazo.inference.boundary import crosses, radius
-from brazo.inference.intervals import fixed_differences
+from brazo.stats.boundary import crosses, radius
+from brazo.stats.intervals import fixed_test
+from brazo.stats.sums import Tally
 
 TOTALS = {"arm": "variant", "reward": "conversions", "trials": "visitors"}
 
@@ -95,7 +96,7 @@ def test_a_hand_worked_weighted_difference():
         "p_a": [0.5, 0.5, 0.8, 0.8],
         "p_b": [0.5, 0.5, 0.2, 0.2],
     }
-    total = 0.5 * (1 - 1 / 2) - 0.5 * (0 - 1) + 0.2 * (1 - 1 / 2) - 0.8 * (1 - 2 / 3)
+    total = 0.5 * (1 - 1 / 2) - 0.5 * (0 - 3 / 4) + 0.2 * (1 - 1 / 2) - 0.8 * (1 - 1 / 2)
     (gap,) = bz.analyze(log, control="b").differences
     assert gap.estimate == pytest.approx(total / (2 * 0.25 + 2 * 0.16))
 
@@ -282,14 +283,11 @@ def test_an_arm_added_midway(time):
 
 def test_the_fixed_test_with_few_successes_or_no_spread():
     small, large = np.meshgrid(np.arange(8.0), np.arange(60.0))
-    ends = fixed_differences(
-        (100, small / 100, small * (1 - small / 100)),
-        (1e4, large / 1e4, large * (1 - large / 1e4)),
-        True,
-        0.025,
-    )[0]
+    sizes, wins = np.full((*small.shape, 2), [100, 1e4]), np.stack([small, large], axis=-1)
+    tally = Tally(sizes, wins, wins * (1 - wins / sizes))
+    ends = fixed_test(tally, np.zeros(small.shape, int), True, 0.025)[0]
     chances = stats.binom.pmf(small, 100, 0.0015) * stats.binom.pmf(large, 10_000, 0.0015)
-    assert chances[(ends.low > 0) | (ends.high < 0)].sum() <= 0.05
+    assert chances[(ends.low[..., 1] > 0) | (ends.high[..., 1] < 0)].sum() <= 0.05
     assert bz.analyze({"arm": "aabb", "reward": [1, 1, 0, 0]}, fixed=True).winner is None
     constant = {"arm": "A" * 1000 + "B" * 1013, "reward": [19.99] * 2013}
     assert bz.analyze(constant, fixed=True).winner is None

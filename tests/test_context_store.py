@@ -4,17 +4,11 @@ import shutil
 import numpy as np
 import pytest
 from scipy import stats
-from test_store import HOUR, Shop
+from visitors import HOUR
 
 import brazo as bz
 
 PROBES = [{"plan": "free", "age": 20}, {"plan": "pro"}, {"plan": "new", "height": 3}]
-
-
-@pytest.fixture
-def shop(place):
-    yield (shop := Shop(place))
-    shop.store.close()
 
 
 def traffic(shop, experiment, rounds=4, size=400):
@@ -36,7 +30,7 @@ def probabilities(experiment):
 
 @pytest.mark.parametrize("policy", ["auto", "logistic-thompson", "squarecb"])
 def test_a_restart_or_another_process_has_the_same_probabilities(shop, policy):
-    experiment = shop.create(policy=policy)
+    experiment = shop.create(policy=policy, context=True)
     with bz.open(shop.path, clock=lambda: shop.now) as other:
         for rounds in (1, 3, 1):  # before, across and after a save of the model
             traffic(shop, experiment, rounds)

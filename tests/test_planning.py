@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import brazo as bz
-from brazo.inference.intervals import fixed_differences
+from brazo.stats.intervals import fixed_differences
 
 
 def close(design, measure, expected):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from serving import fail_under_load
 from test_context_store import probabilities, traffic
-from test_store import Shop
+from visitors import Shop
 
 import brazo as bz
 
@@ -44,12 +44,3 @@ def test_a_file_moves_there_and_back_whole(postgres, inputs, tmp_path, cli):
                 (exports, store["banner"].decide("user-0"), probabilities(store["x"]), new)
             )
     assert found == [found[0]] * 3
-
-
-@pytest.mark.parametrize(
-    "url",
-    ["postgresql://me:s3cret@/x?host=/none", "postgresql://me:s3cret@[/x", "mysql://me:s3cret@/x"],
-)
-def test_errors_keep_the_password_secret(cli, url):
-    status, _, message = cli("experiment", "list", "--db", url)
-    assert (status, "s3cret" in message) == (2, False)

@@ -10,39 +10,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from scipy import stats
+from visitors import HOUR, Shop
 
 import brazo as bz
-
-HOUR = 3600
-
-
-class Shop:
-    """A store with a clock that the test moves."""
-
-    def __init__(self, path):
-        self.path, self.now, self.store = path, 1.7e9, None
-        self.restart()
-
-    def restart(self):
-        if self.store is not None:
-            self.store.close()
-        self.store = bz.open(self.path, clock=lambda: self.now, seed=int(self.now), timeout=0.2)
-
-    def create(self, arms="ab", name="x", **settings):
-        return self.store.create(name, list(arms), **settings)
-
-    def traffic(self, experiment, rates, rounds=10, size=400):
-        rng = np.random.default_rng(0)
-        for _ in range(rounds):
-            made = experiment.decide_many([None] * size)
-            experiment.reward_many([(d.id, 1) for d in made if rng.random() < rates[d.arm]])
-            self.now += HOUR
-
-
-@pytest.fixture
-def shop(place):
-    yield (shop := Shop(place))
-    shop.store.close()
 
 
 def teach(shop, experiment, **rewards):
@@ -200,7 +170,7 @@ def test_the_verdict_stays_and_may_end_the_experiment(shop):
     shop.traffic(ending := shop.create(name="y", stop_on_verdict=True), {"a": 0.1, "b": 0.4})
     assert (ending.decide("new").arm, ending.status()["state"]) == ("b", "concluded")
     with pytest.raises(bz.InputError, match="concluded"):
-        ending.resume()
+        ending.add_arm("c")
 
 
 def test_the_export_gives_the_same_answer(shop, cli, tmp_path):
@@ -271,10 +241,10 @@ def test_formats(shop, inputs, tmp_path):
         assert store["banner"].decide("user-0").id.startswith("1-")
     assert bz.Agent.load(inputs / "format-1.json").statistics()["red"] == {"pulls": 2, "mean": 0.5}
     newer = (
-        "UPDATE format SET version = 3" if "://" in str(shop.path) else "PRAGMA user_version = 3"
+        "UPDATE format SET version = 99" if "://" in str(shop.path) else "PRAGMA user_version = 99"
     )
     shop.store.database.sql.execute(newer)
-    with pytest.raises(bz.InputError, match="format 3"):
+    with pytest.raises(bz.InputError, match="format 99"):
         bz.open(shop.path)
 
 

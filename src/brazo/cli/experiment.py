@@ -8,6 +8,7 @@ from pathlib import Path
 import brazo
 from brazo.cli import options as shared
 from brazo.errors import InputError
+from brazo.passwords import may_hold_password
 from brazo.text import printable
 
 # Each action's arguments; one in brackets may be left out.
@@ -18,6 +19,7 @@ ACTIONS = {
     "pause": "NAME",
     "resume": "NAME",
     "conclude": "NAME [ARM]",
+    "lengthen-window": "NAME WINDOW",
     "add-arm": "NAME ARM",
     "retire-arm": "NAME ARM",
     "warm-start": "NAME FILE",
@@ -58,8 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     new.add_argument("--policy", help="default: thompson or, with --context, auto")
     new.add_argument(
         "--silence",
-        type=lambda t: t if t == "missing" else float(t),
-        help="what no reward means: a number, or missing",
+        type=lambda t: t if t in ("missing", "ignored") else float(t),
+        help="what no reward means: a number, missing or ignored",
     )
     new.add_argument("--minimize", action="store_const", const=True)
     new.add_argument("--floor", type=float, help="each arm's least share (default 0.2 / arms)")
@@ -93,11 +95,8 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
     for key in shared.picked(options, *settings, "arms").keys() - TAKES.get(action, set()):
         raise InputError(f"--{key.replace('_', '-')} does not go with {action}.")
-    if (
-        action != "create"
-        and "://" not in options.db
-        and not Path(options.db).expanduser().exists()
-    ):
+    is_file = not may_hold_password(options.db)
+    if action != "create" and is_file and not Path(options.db).expanduser().exists():
         raise InputError(f"There is no database {options.db}.")
     with brazo.open(options.db) as store:
         if action == "backup":

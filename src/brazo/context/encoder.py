@@ -22,6 +22,9 @@ ABSENT, PRESENT = math.nan, math.inf  # see scaling.py
 MOST_FEATURES, LONGEST_TEXT, MOST_TRAITS = 200, 200, 64
 # A category gets a slot while there are fewer than these, of its feature and in all.
 MOST_CATEGORIES, MOST_SLOTS = 100, 400
+# A feature with this many categories is watched. It only tells requests apart if, of a run of so
+# many values, so many are new.
+WATCHED_FROM, SCREENED, MOST_NEW = 20, 100, 90
 NUMBERS = frozenset({float, int, np.float64})
 TRUTHS = ("false", "true")
 AS_TEXT = ":text"  # after the name of a column of categories that look like numbers
@@ -70,17 +73,21 @@ class Encoder:
     """Slots count from 1. A number that is sometimes missing gets a second slot that says so.
 
     A category that has not been learned yet counts for nothing. Once a feature has its fill of
-    categories, new ones share a slot.
+    categories, new ones share a slot. A feature that only identifies a request, such as an e-mail
+    address, is `left_out` as soon as `screen` has noticed.
     """
 
-    def __init__(self, slots: Iterable[Iterable[Any]] = ()) -> None:
+    def __init__(self, slots: Iterable[Iterable[Any]] = (), screen: Any = None) -> None:
         self.slots: dict[Slot, int] = {}
         self.numbers: dict[str, int] = {}
         self.categories: dict[tuple[str, object], int] = {}
         self._layout: tuple[Any, Any, list[int]] | None = None
         self.counts: dict[str, int] = {}  # of slots, by feature
+        self.watched: dict[str, list[int]] = {}  # by feature: values in this run, and new ones
+        self.left_out: list[str] = list((screen or {}).get("left_out", ()))
         for name, category in slots:
             self.add(name, category)
+        self.watched |= {k: list(v) for k, v in (screen or {}).get("watched", {}).items()}
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -93,11 +100,25 @@ class Encoder:
                 return self.add(name, OTHER)
             self.slots[name, category], self._layout = len(self) + 1, None
             self.counts[name] = self.counts.get(name, 0) + 1
+            if self.counts[name] == WATCHED_FROM:
+                self.watched[name] = [0, 0]
             if category is None:
                 self.numbers[name] = len(self)
             elif category not in (MISSING, OTHER):
                 self.categories[name, category] = len(self)
         return self.slots[name, category]
+
+    def screen(self, context: Mapping[Any, Any]) -> list[str]:
+        """Look at a request before learning it. Returns the features found to be identifiers."""
+        found = []
+        for name, run in self.watched.items():
+            if isinstance(value := context.get(name), str):
+                run[0] += 1
+                run[1] += (name, value) not in self.categories
+                if run[0] == SCREENED:
+                    found += [name] * (run[1] >= MOST_NEW)
+                    run[:] = 0, 0
+        return found
 
     def require_room(self, names: Iterable[str]) -> None:
         if len(joined := list(dict.fromkeys([*self.counts, *names]))) > MOST_FEATURES:
@@ -111,7 +132,8 @@ class Encoder:
             if name not in context:
                 self.add(name, MISSING)
         for name, value in context.items():
-            self.add(name, value if isinstance(value, str) else None)
+            if name not in self.left_out:
+                self.add(name, value if isinstance(value, str) else None)
 
     def write_known(self, context: dict[Any, Any], raw: memoryview) -> bool:
         """A short cut for `encode`, with no checks before it. It fails unless all is plain."""
@@ -124,7 +146,7 @@ class Encoder:
             for slot in blank:
                 raw[slot] = ABSENT  # type: ignore[call-overload]
             if len(context) > len(values):
-                for name in context.keys() - self.numbers.keys():
+                for name in (context.keys() - self.numbers.keys()).difference(self.left_out):
                     value = context[name]
                     slot = self.categories[name, TRUTHS[value] if type(value) is bool else value]
                     raw[slot] = PRESENT  # type: ignore[call-overload]

@@ -8,17 +8,20 @@ import numpy as np
 from brazo.checks import checked_alpha, checked_seed, number, numbers
 from brazo.errors import InputError
 from brazo.inference import checks
-from brazo.inference.boundary import one_sided_risk
-from brazo.inference.intervals import (
-    Anytime,
-    Fixed,
-    anytime_means,
-    find_leader,
-    fixed_means,
-)
 from brazo.inference.log import Log, read_log
+from brazo.inference.summarising import late_reading, statistics_of
 from brazo.inference.verdict import Analysis, ArmSummary, Gap
 from brazo.problems.evidence import draw_means, times_best
+from brazo.stats.boundary import one_sided_risk
+from brazo.stats.intervals import (
+    anytime_differences,
+    anytime_means,
+    fixed_differences,
+    fixed_means,
+    fixed_test,
+)
+from brazo.stats.statistics import Statistics
+from brazo.stats.verdict import MISSING, NO_WINNER, Question, judge
 from brazo.tables.table import FileOptions
 from brazo.text import call_text
 
@@ -80,19 +83,23 @@ def analyze(
         raise InputError(
             f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."
         )
-    risk = one_sided_risk(alpha, arms)
-    method = Fixed(log, risk) if fixed else Anytime(log, risk)
-    leader, lead = find_leader(method, int((sign * log.means).argmax()), sign)
-    estimate, low, high = lead
+    risk, statistics = one_sided_risk(alpha, arms), statistics_of(log)
+    test = fixed_differences if fixed else anytime_differences
+    question = Question(log.binary, minimize, alpha, not log.missing_matters)
+    verdict = judge(statistics, question, late=late_reading(log), test=test)
+    if log.missing_matters and log.table.missing.keys() - {*log.names, None}:
+        verdict = verdict._replace(winner=NO_WINNER, obstacle=MISSING)  # an arm never answered
+    leader, (estimate, low, high) = int(verdict.leader), verdict.differences
     rivals = np.flatnonzero(np.arange(arms) != leader)
-    least = (high if minimize else low) * sign  # of the leader's advantage
-    nearest = rivals[least[rivals].argmin()]
-    beaten = least[rivals] > 0
+    nearest = rivals[verdict.differences.oriented(sign).low[rivals].argmin()]
+    beaten = verdict.beaten[rivals]
     near = np.maximum(-low, high)[rivals] < (0 if margin is None else number("margin", margin, 0))
     base = leader if control is None else log.number_of(control, "The control")
-    from_base = lead if base == leader else method(base)
-    p_values = method.test(base)[1] if isinstance(method, Fixed) else np.full(arms, np.nan)
-    gaps = np.stack([-from_base.estimate, -from_base.high, -from_base.low, p_values], 1) + 0.0
+    from_base = verdict.differences if base == leader else test(statistics, base, log.binary, risk)
+    p_values = np.full(arms, np.nan)
+    if fixed:
+        p_values = fixed_test(statistics.tally, base, log.binary, risk)[1]
+    gaps = np.stack([*from_base.oriented(-1), p_values], 1)
     concurrent = log.chance is not None or log.times is not None
     warnings = [
         *log.table.notes,
@@ -109,19 +116,22 @@ def analyze(
             "Arms were chosen by context, so plain means are of different people. A difference is "
             "between giving everyone one arm or the other; use evaluate for who should get which."
         )
-    if not method.ready.all():
+    if not statistics.ready(log.binary).all():
         warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
     analysis = Analysis(
-        arms=_summaries(log, alpha / (2 * arms), fixed, sign, checked_seed(seed)),
+        arms=_summaries(log, statistics, alpha / (2 * arms), fixed, sign, checked_seed(seed)),
         differences=[
             Gap(log.names[k], log.names[base], *gaps[k].tolist()) for k in range(arms) if k != base
         ],
         leader=log.names[leader],
-        winner=log.names[leader] if beaten.all() else None,
+        winner=log.names[leader] if verdict.winner != NO_WINNER else None,
+        obstacle=verdict.obstacle,
         closest=Gap(
             log.names[leader], log.names[nearest], estimate[nearest], low[nearest], high[nearest]
         ),
-        equivalent=[log.names[k] for k in rivals[near]] if (beaten | near).all() else [],
+        equivalent=[log.names[k] for k in rivals[near]]
+        if (beaten | near).all() and not verdict.obstacle
+        else [],
         reward_lost=float(np.nansum((log.counts * (sign * estimate).clip(0))[rivals])),
         alpha=alpha,
         fixed=bool(fixed),
@@ -144,9 +154,15 @@ def shares(log: Log, given: Split) -> np.ndarray:
     return np.asarray(weights / weights.sum())
 
 
-def _summaries(log: Log, risk: float, fixed: bool, sign: float, seed: int) -> list[ArmSummary]:
+def _summaries(
+    log: Log, statistics: Statistics, risk: float, fixed: bool, sign: float, seed: int
+) -> list[ArmSummary]:
     sums = log.counts, log.means, log.deviations
-    intervals = fixed_means(*sums, log.binary, risk) if fixed else anytime_means(log, risk)
+    intervals = (
+        fixed_means(*sums, log.binary, risk)
+        if fixed
+        else anytime_means(statistics, log.binary, risk)
+    )
     draws = int(np.clip(ALL_DRAWS // len(log.names), 200, 100_000))
     drawn = sign * draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
     behind = drawn.max(axis=1, keepdims=True) - drawn

@@ -11,7 +11,7 @@ import polars as pl
 
 from brazo.context.columns import EXPORTED, ROLE, feature_roles
 from brazo.errors import InputError, choices
-from brazo.inference.boundary import radius
+from brazo.stats.boundary import radius
 from brazo.tables.header import Wanted
 from brazo.tables.observations import read_observations
 from brazo.tables.table import FileOptions, Table
@@ -19,8 +19,10 @@ from brazo.tables.times import time_ranks
 
 ALARM = 1e-3  # each check's chance of a false alarm
 CHANCE_COLUMN = re.compile(r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL)
-OWN_COLUMNS = ("probability", "time", "unit")
+OWN_COLUMNS = ("probability", "time", "unit", "holdout")
 LOWER_IS_BETTER, BY_CONTEXT = "lower_is_better", "by_context"  # an export's marks
+MISSING_MATTERS, LATE_REWARD, REWARD_DUE = "missing_matters", "late_reward", "reward_due"
+MARKS = (LOWER_IS_BETTER, BY_CONTEXT, MISSING_MATTERS)
 COARSE_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
 
 
@@ -38,6 +40,8 @@ class Log:
     times: np.ndarray | None = None  # ranks
     personalised: bool = False  # whether probabilities depend on logged context
     minimize: bool = False
+    missing_matters: bool = False  # whether a reward may have gone missing because of its value
+    from_store: bool = False
 
     @property
     def has_context(self) -> bool:
@@ -82,15 +86,6 @@ class Log:
         return np.bincount(self.arms, (self.rewards - self.means[self.arms]) ** 2)
 
     @cached_property
-    def jump(self) -> float:
-        """The size of a step that matters: 1 for 0/1 rewards, else E|x|^3 / E x^2."""
-        if self.binary:
-            return 1.0
-        sizes = np.abs(self.centred)
-        sizes /= (largest := sizes.max()) or 1
-        return float(largest * ((sizes * sizes) @ sizes) / (sizes @ sizes)) if largest else 1.0
-
-    @cached_property
     def interleaved(self) -> bool:
         """Whether arms alternate as they did in time, and are not sorted or given as totals."""
         if self.trials is not None or (self.times is not None and (np.diff(self.times) < 0).any()):
@@ -103,6 +98,8 @@ class Log:
     @cached_property
     def shuffled(self) -> bool:
         """Whether nothing in the rows' order gives away the next reward, as sorting by it does."""
+        if self.from_store and self.times is not None and (np.diff(self.times) >= 0).all():
+            return True
         if not self.interleaved:
             return False
         away = self.centred - self.centred.mean()
@@ -181,7 +178,7 @@ def read_log(
         found = {
             f"chance of {m[1]}": cell for cell in cells if (m := CHANCE_COLUMN.fullmatch(cell))
         }
-        known = (*OWN_COLUMNS * own, LOWER_IS_BETTER, BY_CONTEXT)
+        known = (*OWN_COLUMNS * own, *MARKS, LATE_REWARD, REWARD_DUE)
         usual = {cell.lower(): cell for cell in cells if cell.lower() in known}
         features = [cell for cell in cells if exported and cell.startswith(EXPORTED)]
         return {**found, **usual, **(feature_roles(features) if features else {})}
@@ -194,7 +191,8 @@ def read_log(
     if "time" in table.wanted:
         log.times = time_ranks(table, "time")
     _read_chances(log, table.wanted)
-    log.minimize, log.personalised = _marked(table, LOWER_IS_BETTER), _marked(table, BY_CONTEXT)
+    log.minimize, log.personalised, log.missing_matters = (_marked(table, mark) for mark in MARKS)
+    log.from_store = "holdout" in table.wanted
     return log
 
 

@@ -12,9 +12,7 @@ from brazo.engine.diagnosis import compile_player
 from brazo.engine.scanners import player_for
 from brazo.engine.scheduling import Lag
 from brazo.errors import InputError, choices
-from brazo.inference.boundary import one_sided_risk
 from brazo.inference.designs import EVEN, Design, Plan
-from brazo.inference.intervals import fixed_differences
 from brazo.inference.trial import Trial, trial_memory
 from brazo.lab.job import Job
 from brazo.lab.results import standard_error
@@ -30,6 +28,9 @@ from brazo.problems.problem import Problem
 from brazo.progress import Progress
 from brazo.rewards.family import Family
 from brazo.rewards.resampling import Resampler, tilted
+from brazo.stats.boundary import one_sided_risk
+from brazo.stats.intervals import fixed_test
+from brazo.stats.sums import Tally
 
 DEFAULT_FLOOR_SHARE = 0.2
 LARGEST_SIZE, MOST_ARMS, SEARCH_WORK = 10**9, 100, 4e10
@@ -197,11 +198,12 @@ def _play(
         seen = totals / counts
     winners = outcome.verdicts
     if even:
-        leader = seen.argmax(axis=1)[:, None]
-        theirs = np.stack([counts, seen, (squares - totals * seen).clip(0)])
-        ours = np.take_along_axis(theirs, leader[None], axis=2)
-        beats = fixed_differences(ours, theirs, family.binary, risk)[0].low > 0
-        winners = np.where(beats.sum(axis=1) == arms - 1, leader[:, 0], -1)
+        leader, tally = (
+            seen.argmax(axis=1),
+            Tally(counts, totals, (squares - totals * seen).clip(0)),
+        )
+        beats = fixed_test(tally, leader, family.binary, risk)[0].low > 0
+        winners = np.where(beats.sum(axis=1) == arms - 1, leader, -1)
     return (
         winners,
         outcome.pulls,

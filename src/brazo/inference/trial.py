@@ -13,8 +13,8 @@ from brazo.engine.compilation import Kernel
 from brazo.engine.marks import Compiled, outlined
 from brazo.engine.players import CHOOSE, LEARN, STOPPED
 from brazo.engine.random import DESIGN, mix, salt, unit
-from brazo.inference.boundary import crosses
-from brazo.inference.contrasts import in_period, ready
+from brazo.stats.boundary import crosses
+from brazo.stats.contrasts import in_period, ready
 
 # For each arm: this period's count, sum and squares; the same for earlier periods; non-zero
 # rewards; and whether it has been dropped.

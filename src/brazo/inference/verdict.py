@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from brazo.document import Answer, Document, Grid, finite
+from brazo.stats.verdict import LATE, MISSING
 from brazo.text import distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:
@@ -44,6 +45,13 @@ def span(low: float, high: float) -> str:
     )
 
 
+def obstacle_text(obstacle: str, leader: str) -> str:
+    return {
+        MISSING: "{} leads on the rewards that came, but the missing ones could reverse that.",
+        LATE: "{} leads within the window, but slower rewards could reverse that.",
+    }[obstacle].format(quoted(leader))
+
+
 def _plain(record: Any) -> dict[str, Any]:
     return {k: finite(v) if isinstance(v, float) else v for k, v in asdict(record).items()}
 
@@ -54,6 +62,7 @@ class Analysis(Answer):
     differences: list[Gap]
     leader: str
     winner: str | None
+    obstacle: str | None  # which rewards, missing or late, deny the leader its win
     closest: Gap  # the leader's difference from its nearest rival
     equivalent: list[str]  # arms within the margin of the leader, once all others are behind it
     reward_lost: float
@@ -79,6 +88,8 @@ class Analysis(Answer):
                 f"As good as equal: {quoted(self.leader)} and {others} differ by less than matters."
             )
         opening = "No winner" if self.fixed else "No winner yet"
+        if self.obstacle:
+            return f"{opening}. {obstacle_text(self.obstacle, self.leader)}"
         if math.isnan(gap.estimate):
             return f"{opening}: {quoted(gap.arm)} and {quoted(gap.versus)} never ran side by side."
         hint = (
@@ -94,6 +105,7 @@ class Analysis(Answer):
             "differences": list(map(_plain, self.differences)),
             "winner": self.winner,
             "verdict": verdict,
+            "obstacle": self.obstacle,
             "equivalent": self.equivalent,
             "reward_lost": self.reward_lost,
             "alpha": self.alpha,

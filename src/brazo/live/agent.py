@@ -14,7 +14,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from brazo.checks import checked_seed, number, whole
+from brazo.checks import checked_seed, number, numbers, whole
 from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
 from brazo.engine.session import NO_ARM, PLAY, TAKE
 from brazo.errors import InputError, choices
@@ -25,6 +25,7 @@ from brazo.live.run import LiveRun, bits, with_floor
 from brazo.policies.base import Setting
 from brazo.policies.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
+from brazo.stats.sums import Tally
 
 FORMAT = 2
 WAITING = ("_asked", "_last_context", "_overlapped")
@@ -233,8 +234,7 @@ class Agent:
         context: Sequence[str] | None = None,
     ) -> list[str]:
         """Learn from a file or frame, as `evaluate` reads them. Returns notes on rows left out."""
-        from brazo.live.sums import pooled
-        from brazo.live.warm_start import read_history  # these import Polars
+        from brazo.live.warm_start import history_tally, read_history  # imports Polars
 
         columns, family = {"arm": arm, "reward": reward, "trials": trials}, self._family
         log, numbers, features = read_history(
@@ -245,10 +245,9 @@ class Agent:
         elif self._chances and trials is None:  # such a policy needs the rewards one by one
             self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
         else:
-            tallies, totals = self._tallies().T, self._oriented(log.means) * log.counts  # type: ignore[arg-type]
-            totals = totals.round() if family.binary else totals
-            tallies[numbers] = pooled(tallies[numbers], log.counts, totals, log.deviations)
-            self._run.set_tallies(*tallies.T)
+            added = history_tally(log, numbers, len(self.arms))
+            added.total = family.offset * added.count + family.sign * added.total
+            self._run.set_tallies(*vars(Tally(*self._tallies()) + added).values())
             self._seen += int(log.counts.sum())
             self._t = max(self._t, self._seen)
         return list(log.table.notes)
@@ -347,7 +346,7 @@ class Agent:
         }
         state.update(run=self._settle().state(), t=self._t, retired=sorted(self._retired))
         state["waiting"] = self._asked, checked_context(self._last_context or {}), self._overlapped
-        with replacing(path) as temporary:
+        with replacing(path, private=True) as temporary:
             temporary.write_text(
                 json.dumps({**state, "chances": list(map(list, self._chances))}), "utf-8"
             )
@@ -370,9 +369,12 @@ class Agent:
                 set(state["retired"]),
             )
             for waiting, chances in zip(agent._chances, state["chances"], strict=True):
-                waiting.extend(chances)
+                waiting.extend(numbers("Its probabilities", chances, 1e-300, 1).tolist())
+            whole("Its round", agent._t, 0, 2**62)
+            if not agent._retired < set(range(len(agent.arms))):
+                raise ValueError("its retired arms are not among its arms")
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, LookupError, TypeError, ArithmeticError) as error:
             raise InputError(f"{path} is not a saved agent: {error}") from None
         return agent

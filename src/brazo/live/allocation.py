@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from brazo.live.record import Record
 from brazo.live.rewards import family_for
 from brazo.live.run import LiveRun, with_floor
 from brazo.live.settings import Settings
-from brazo.live.sums import LEARNED
 from brazo.policies.base import Policy, Setting
 
 # Probabilities follow each change in the data, unless it is under 1% and comes within this many
 # times the cost of computing them.
 PATIENCE, NEWS = 20, 1.01
 MOST_CACHED = 1000
+FORGOTTEN = 1e-6  # fewer pulls than this, after fading, are none
+Chooser = Callable[[np.ndarray], np.ndarray]  # from the eligible arms to their probabilities
 
 
 class Vector(NamedTuple):
@@ -28,7 +30,7 @@ class Vector(NamedTuple):
     by_name: dict[str, float]
     edges: list[float]  # cumulative, ending at infinity from the last eligible arm on
     version: int
-    closed: int
+    learned: int  # how many rewards and closed decisions there were
     fresh_until: float
 
 
@@ -48,54 +50,89 @@ class Allocator:
         self.run: LiveRun | None = None
         self.vectors: dict[object, Vector] = {}
         self.personaliser = Personaliser(policy)
+        self.ceilings: tuple[object, np.ndarray] = None, np.zeros(0)
 
-    def shares(self, record: Record, eligible: np.ndarray) -> np.ndarray:
-        if self.run is None or self.run.arms != len(record.arms):
-            self.run = live_run(self.policy, record.settings, record.arms)
-        pulls, totals, squares = record.sums.table[:, LEARNED].T
-        family = self.run.policy.family
-        oriented = family.offset * pulls + family.sign * totals
-        forgotten = pulls < 1e-6
-        tallies = pulls, oriented.clip(0, pulls) if family.binary else oriented, squares
-        self.run.set_tallies(*(np.where(forgotten, 0.0, values) for values in tallies))
-        shares = self.run.shares(max(round(pulls.sum()), 1), eligible)
+    def shares(
+        self, record: Record, eligible: np.ndarray, context: Context | None = None
+    ) -> np.ndarray:
+        if record.personal:
+            choose = self.personaliser.chooser(record, context)
+        else:
+            choose = self._chooser(record)
+        if self.ceilings[0] != (state := (record.next_version, self.rollbacks)):
+            self.ceilings = state, _ceilings(record)
+        shares = _limited(choose, eligible, self.ceilings[1])
         return with_floor(shares, eligible, record.settings.floor)
 
+    def _chooser(self, record: Record) -> Chooser:
+        if self.run is None or self.run.arms != len(record.arms):
+            self.run = live_run(self.policy, record.settings, record.arms)
+        run, (tally, _) = self.run, record.learning.sums(record.settings.half_life)
+        family, pulls = run.policy.family, tally.count
+        oriented = family.offset * pulls + family.sign * tally.total
+        tallies = (
+            pulls,
+            oriented.clip(0, pulls) if family.binary else oriented,
+            tally.deviations.clip(0),
+        )
+        run.set_tallies(*(np.where(pulls < FORGOTTEN, 0.0, values) for values in tallies))
+        return lambda eligible: run.shares(max(round(pulls.sum()), 1), eligible)
+
     def vector(
-        self,
-        record: Record,
-        eligible: np.ndarray,
-        holdout: bool,
-        context: Context | None,
-        rollbacks: int,
+        self, record: Record, eligible: np.ndarray, holdout: bool, context: Context | None
     ) -> Vector:
-        if rollbacks != self.rollbacks or len(self.vectors) > MOST_CACHED:
-            self.vectors, self.rollbacks = {}, rollbacks
+        if len(self.vectors) > MOST_CACHED:
+            self.vectors = {}
         if record.personal and not holdout:
-            shares = self.personaliser.shares(record, eligible, context)
+            shares = self.shares(record, eligible, context)
             if (key := shares.tobytes()) not in self.vectors:
-                self.vectors[key] = _stored(record, shares, None, 0.0)
+                self.vectors[key] = _stored(record, shares, 0.0)
             return self.vectors[key]
-        closed, start = record.counts["closed"], time.monotonic()
+        learned, start = _learned(record), time.monotonic()
         if known := self.vectors.get(kind := (eligible.tobytes(), holdout)):
-            minor = closed < NEWS * known.closed and start < known.fresh_until
-            if minor or (known.version, known.closed) == (record.version, closed):
+            minor = known.learned <= learned < NEWS * known.learned and start < known.fresh_until
+            if minor or known.version == record.next_version:
                 return known
         shares = eligible / eligible.sum() if holdout else self.shares(record, eligible)
-        self.vectors[kind] = _stored(record, shares, record.sums.centre(), start)
+        self.vectors[kind] = _stored(record, shares, start)
         return self.vectors[kind]
 
+    def forget_if_undone(self, rollbacks: int) -> None:
+        if rollbacks != self.rollbacks:
+            self.vectors, self.rollbacks = {}, rollbacks
 
-def _stored(record: Record, chances: np.ndarray, centre: float | None, start: float) -> Vector:
-    shares, query = (
-        chances.tolist(),
-        "INSERT INTO vectors (probabilities, centre) VALUES (?, ?) RETURNING id",
-    )
-    ((id,),) = record.sql.execute(query, [json.dumps(shares), centre]).fetchall()
+
+def _learned(record: Record) -> int:
+    return int(record.counts["rewards" if record.settings.leaves_out_silence else "closed"])
+
+
+def _ceilings(record: Record) -> np.ndarray:
+    """Each arm's largest share, in even shares. Neither novelty nor silence may earn traffic."""
+    tally, overlap = record.learning.sums(record.settings.half_life)
+    ceilings = np.where(tally.count < FORGOTTEN, 1.0, np.inf)
+    if record.settings.leaves_out_silence:
+        answering = overlap.answering()
+        ceilings = np.where(answering < 1, answering, ceilings)
+    return ceilings
+
+
+def _limited(choose: Chooser, eligible: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
+    """What an arm may not take goes to the others, as the policy would share it among them."""
+    shares, most, free = choose(eligible), ceilings / eligible.sum(), eligible
+    while np.isinf(most[free]).any() and (over := free & (shares > most)).any():
+        free = free & ~over
+        held = np.where(eligible & ~free, most, 0.0)
+        shares = held + (1 - held.sum()) * choose(free)
+    return shares
+
+
+def _stored(record: Record, chances: np.ndarray, start: float) -> Vector:
+    shares, query = chances.tolist(), "INSERT INTO vectors (probabilities) VALUES (?) RETURNING id"
+    ((id,),) = record.sql.execute(query, [json.dumps(shares)]).fetchall()
     last = max(k for k, share in enumerate(shares) if share > 0)
     edges, now = [*accumulate(shares[:last]), np.inf], time.monotonic()
     by_name, fresh_until = (
         dict(zip(record.arms, shares, strict=True)),
         now + min(PATIENCE * (now - start), 1.0),
     )
-    return Vector(id, by_name, edges, record.version, record.counts["closed"], fresh_until)
+    return Vector(id, by_name, edges, record.next_version, _learned(record), fresh_until)

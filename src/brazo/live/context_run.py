@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from brazo.context.encoder import ABSENT, Encoder, checked_context
+from brazo.context.narrowing import narrowed
 from brazo.context.regression import READY_ARMS, READY_SIZE
 from brazo.engine.diagnosis import raise_fault
 from brazo.engine.players import BAD_WEIGHTS
@@ -15,7 +16,7 @@ from brazo.errors import InputError
 from brazo.live.run import LiveRun, bits
 from brazo.policies.base import Policy, Setting
 
-Learned = dict[str, Any]  # "slots", and the model's parts
+Learned = dict[str, Any]  # "slots", "screen", and the model's parts
 KEPT = ("pulls", "total", "squares", "survey_at")
 
 
@@ -47,6 +48,14 @@ class ContextRun(LiveRun):
 
     def show(self, context: Any, learn: bool) -> None:
         """With `learn`, a reward follows, so features not seen before get their slots."""
+        if learn and self.encoder.watched:
+            request = (
+                context
+                if type(context) is dict
+                else checked_context({} if context is None else context)
+            )
+            if identifiers := self.encoder.screen(request):
+                self._leave_out(identifiers)
         if type(context) is dict:
             try:
                 if learn and self._whole and context == self.request:
@@ -63,6 +72,15 @@ class ContextRun(LiveRun):
             if len(self.encoder) >= self.model.size:
                 self.resume(self.learned())
         self.memory[: len(self.encoder) + 1], self.request = self.encoder.encode(checked), checked
+
+    def _leave_out(self, names: list[str]) -> None:
+        """Free their slots, and keep all that was learned about the other features."""
+        slots, learned = self.encoder.slots, self.learned()
+        kept = {slot: position for slot, position in slots.items() if slot[0] not in names}
+        watched = {k: run for k, run in self.encoder.watched.items() if k not in names}
+        screen = {"left_out": self.encoder.left_out + names, "watched": watched}
+        parts = narrowed(learned, [0, *kept.values()])
+        self.resume({**parts, "slots": list(kept), "screen": screen})
 
     def take_reward(self, arm: int, reward: float) -> None:
         """In the user's own sign."""
@@ -100,12 +118,17 @@ class ContextRun(LiveRun):
         return np.asarray(family.sign * (predicted - family.offset) + 0.0)
 
     def learned(self) -> Learned:
-        return {"slots": list(self.encoder.slots), **self.model.parts(self.memory)}
+        screen = {"left_out": self.encoder.left_out, "watched": self.encoder.watched}
+        return {
+            "slots": list(self.encoder.slots),
+            "screen": screen,
+            **self.model.parts(self.memory),
+        }
 
     def resume(self, learned: Learned) -> None:
         """Take over what a run has learned, perhaps on fewer arms or features."""
         kept = [self.column(name).copy() for name in KEPT], self.session.counters
-        self.encoder = Encoder(learned["slots"])
+        self.encoder = Encoder(learned["slots"], learned.get("screen"))
         self._build()
         for name, values in zip(KEPT, kept[0], strict=True):
             self.column(name)[:] = values
@@ -119,7 +142,9 @@ class ContextRun(LiveRun):
             raise ValueError("its model is damaged")
 
     def state(self) -> dict[str, Any]:
-        listed = {k: v if k == "slots" else v.tolist() for k, v in self.learned().items()}
+        listed = {
+            k: v if k in ("slots", "screen") else v.tolist() for k, v in self.learned().items()
+        }
         return {**self.tallies_state(), "model": listed}
 
     def restore(self, state: dict[str, Any]) -> None:

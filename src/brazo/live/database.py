@@ -3,15 +3,16 @@
 Statements are written once, with ? for a value and a word in braces where dialects differ.
 """
 
-import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import chain, islice
 from typing import Any, ClassVar
 
 from brazo.errors import InputError, StoreError
+from brazo.live import forking
 from brazo.live.schema import MIGRATIONS, TABLES, VERSION
 
 ROWS_IN_STATEMENT = 100
@@ -22,8 +23,9 @@ class Sql:
 
     words: ClassVar[dict[str, str]]
 
-    def __init__(self, connection: Any) -> None:
-        self.connection = connection
+    def __init__(self, connection: Any, place: str) -> None:
+        self.connection, self.place = connection, place
+        forking.connections.add(self)
 
     @classmethod
     @cache
@@ -64,7 +66,13 @@ class Sql:
         self.insert(table, rows)
 
     def close(self) -> None:
-        self.connection.close()
+        with forking.gate:
+            self.connection.close()
+            forking.connections.discard(self)
+            forking.gate.notify_all()
+
+
+Upgrade = Callable[[Sql, int, float], None]  # converts rows, given their format and the time
 
 
 class Database:
@@ -73,17 +81,45 @@ class Database:
     name: str  # for messages, so it holds no password
     failure: type[Exception]
 
-    def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
+    def __init__(self, timeout: float, upgrade: Upgrade) -> None:
+        self.timeout, self.upgrade = timeout, upgrade
         self.rollbacks = 0  # what was cached before one cannot be trusted after it
-        self._lock, self._pid, self._depth = threading.RLock(), os.getpid(), 0
-        with self.errors():
-            self.sql = self.connect()
+        self.lock, self._depth, self._closed = threading.RLock(), 0, False
+        self._sql: Sql | None = None
+        forking.databases.add(self)
+        with self.lock, self.errors():
             try:
                 self.prepare()
             except BaseException:
-                self.sql.close()
+                self.close()
                 raise
+
+    @property
+    def sql(self) -> Sql:
+        """The writer's connection."""
+        if self._sql is None:
+            if self._closed:
+                raise StoreError(f"The store at {self.name} is closed.")
+            self._sql = self.connect()
+        return self._sql
+
+    def disconnect(self) -> None:
+        if self._sql is not None:
+            self._sql.close()
+            self._sql = None
+
+    def disconnect_if_idle(self) -> None:
+        if not self._depth:
+            self.disconnect()
+
+    def forget_connection(self) -> None:
+        """In the child of a fork, where the thread that held the lock may not exist."""
+        self._sql, self.lock, self._depth = None, threading.RLock(), 0
+        self.rollbacks += 1
+
+    def now(self) -> float:
+        """The time by the one clock that all writers share, within a transaction."""
+        return time.time()
 
     def connect(self) -> Sql:
         raise NotImplementedError
@@ -91,6 +127,9 @@ class Database:
     def begin(self) -> None:
         """Start a transaction on `self.sql`, and wait to be the one writer."""
         raise NotImplementedError
+
+    def after_commit(self) -> None:
+        """Runs before anything that was committed is acknowledged."""
 
     def version(self) -> int:
         """Of the stored format; 0 in a new database."""
@@ -109,6 +148,7 @@ class Database:
             for statement in chain(*(step.split(";\n") for step in MIGRATIONS[version:])):
                 sql.execute(statement)
             if version < VERSION:
+                self.upgrade(sql, version, self.now())
                 self.set_version()
 
     @contextmanager
@@ -122,10 +162,8 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Sql]:
         """All or nothing. Inside another, it is a savepoint, and is on disk when that one ends."""
-        if os.getpid() != self._pid:
-            raise StoreError("A store cannot be shared across a fork; open it in each process.")
-        with self._lock, self.errors():
-            nested = self._depth > 0
+        with self.lock, self.errors():
+            depth, nested = self._depth, self._depth > 0
             self._depth += 1
             try:
                 if nested:
@@ -136,16 +174,17 @@ class Database:
                 yield self.sql
                 self.require_transaction()
                 self.sql.execute("RELEASE step" if nested else "COMMIT")
+                if not nested:
+                    self.after_commit()
             except BaseException:
                 self.rollbacks += 1
                 with suppress(self.failure):  # a full disk or a lost server has ended it already
-                    for statement in (
-                        ("ROLLBACK TO step", "RELEASE step") if nested else ("ROLLBACK",)
-                    ):
+                    undoing = ("ROLLBACK TO step", "RELEASE step") if nested else ("ROLLBACK",)
+                    for statement in undoing if self._sql else ():
                         self.sql.execute(statement)
                 raise
             finally:
-                self._depth -= 1
+                self._depth = depth
 
     def in_transaction(self) -> bool:
         raise NotImplementedError
@@ -160,6 +199,10 @@ class Database:
         with self.errors(), closing(self.connect()) as sql:
             sql.execute("{begin_reading}")
             yield sql
+
+    def require_reachable(self) -> None:
+        with self.snapshot() as sql:
+            sql.execute("SELECT 1 FROM experiments LIMIT 1")
 
     def tidy_until(self, stop: threading.Event) -> None:
         """Upkeep that a service does in the background."""
@@ -176,5 +219,6 @@ class Database:
                 target.load(table, source.scan(table))
 
     def close(self) -> None:
-        with self._lock:
-            self.sql.close()
+        with self.lock:
+            self._closed = True
+            self.disconnect()

@@ -6,19 +6,20 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.errors import InputError
-from brazo.live import ledger
+from brazo.live import ledger, verdicts
 from brazo.live.allocation import Allocator, Vector, live_run
-from brazo.live.personal import context_run, personalise, start_from
+from brazo.live.personal import context_run, start_from
 from brazo.live.record import CONCLUDED, PAUSED, RUNNING, Record
 from brazo.live.rewards import LONGEST_NAME, checked_name, checked_reward, distinct
 from brazo.live.serving import Decision, serve, uncounted
-from brazo.live.settings import MOST_ARMS, Settings
+from brazo.live.settings import MOST_ARMS, Duration, Settings, seconds
 from brazo.live.status import Status, status_of
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def checked_unit(unit: object) -> str | None:
         return None
     text = str(unit)
     if (
-        not isinstance(unit, str | int)
+        not isinstance(unit, str | Integral)
         or not 0 < len(text) <= LONGEST_NAME
         or not text.isprintable()
     ):
@@ -52,7 +53,7 @@ class Experiment:
         settings: Settings,
         policy: Callable[[], Policy],
         clock: Callable[[], float],
-        generator: np.random.Generator,
+        generator: Callable[[], np.random.Generator],
     ) -> None:
         self.name, self.settings = name, settings
         self._database, self._id, self._clock, self._generator = database, id, clock, generator
@@ -65,8 +66,9 @@ class Experiment:
     @contextmanager
     def _record(self) -> Iterator[Record]:
         with self._database.transaction() as sql:
-            yield (record := Record(sql, self._id, self.settings))
+            yield (record := Record(sql, self._id, self._clock()))
             record.save()
+        self.settings = record.settings
 
     def decide(
         self,
@@ -102,8 +104,8 @@ class Experiment:
             self.prepare(),
         )
         with self._record() as record:
-            now = max(self._clock(), record.counts["time"])
-            ledger.settle(record, now)
+            allocator.forget_if_undone(self._database.rollbacks)
+            ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(units)))
             mask = record.active()
             if eligible is not None:
                 mask &= np.isin(range(len(mask)), [record.number_of(arm) for arm in eligible])
@@ -117,18 +119,9 @@ class Experiment:
                 return [uncounted(record, shown, CONCLUDED)] * len(units)
 
             def vector_for(held: bool, context: Context | None) -> Vector:
-                return allocator.vector(record, mask, held, context, self._database.rollbacks)
+                return allocator.vector(record, mask, held, context)
 
-            return serve(
-                record,
-                requests,
-                mask.tolist(),
-                self._admit,
-                vector_for,
-                self._generator,
-                now,
-                prefetch,
-            )
+            return serve(record, requests, mask.tolist(), vector_for, self._generator(), prefetch)
 
     def _checked(self, context: Any) -> Context | None:
         if context is None:
@@ -137,17 +130,6 @@ class Experiment:
             named = context if hasattr(context, "items") else checked_context(context)
             context = {key: value for key, value in named.items() if key in names}
         return checked_context(context)
-
-    def _admit(self, record: Record, context: Context) -> Context:
-        """For a new decision. `auto` takes to context as long as it has nothing to lose."""
-        fresh = not (record.personal or record.counts["closed"] or "warm" in record.counts)
-        if (
-            fresh
-            and self.settings.fit_for_context
-            and self.prepare().policy.with_context().contextual
-        ):
-            personalise(record)
-        return record.admit(context)
 
     def warm_start(
         self,
@@ -162,7 +144,7 @@ class Experiment:
 
         The verdict and the export take no account of it. Returns notes on rows left out.
         """
-        from brazo.live.warm_start import read_history, study  # imports Polars
+        from brazo.live.warm_start import history_tally, read_history, study  # imports Polars
 
         settings, policy = self.settings, self.prepare().policy
         with self._record() as record:
@@ -177,7 +159,8 @@ class Experiment:
             run = context_run(policy, settings, arms, described)  # it learns outside the lock
             study(run, log, numbers, features)
         with self._record() as record:
-            if record.counts["closed"] or "warm" in record.counts or record.personal > bool(run):
+            begun = record.counts["closed"] or record.learning.sums(None)[0].count.any()
+            if begun or "warm" in record.counts or record.personal > bool(run):
                 raise InputError("A warm start comes once, before any decision has closed.")
             record.counts["warm"], record.changed = int(log.counts.sum()), True
             if run:
@@ -188,15 +171,16 @@ class Experiment:
                 if "cut" in record.counts:
                     raise InputError(f"An experiment has at most {MOST_FEATURES} features.")
                 start_from(record, run)
-            else:
-                record.sums.warm_start(numbers, log, self._clock())
+            record.learning.tally += history_tally(log, numbers, len(record.arms))
+            record.learning.faded_to = record.now
         return list(log.table.notes)
 
     def reward(
         self, decision: str | None = None, value: float = 1, *, unit: str | int | None = None
     ) -> str:
         """By a decision's id or by its unit. Returns "accepted", "duplicate", "late", "unknown",
-        or "ignored" for an arm that was not drawn. Only the first reward counts.
+        or "ignored" for an arm that was not drawn. Only the first reward counts. A late one is
+        kept, and counts if the window is lengthened.
         """
         return self.reward_many([(decision, unit, value)])[0]
 
@@ -217,7 +201,7 @@ class Experiment:
                 )
             )
         with self._record() as record:
-            return ledger.take_rewards(record, checked, max(self._clock(), record.counts["time"]))
+            return ledger.take_rewards(record, checked)
 
     def settle(self) -> None:
         """Close every decision whose window has ended. Other calls do this as they go."""
@@ -227,7 +211,7 @@ class Experiment:
     def settle_some(self) -> bool:
         """One short step of `settle`. Returns whether more may be waiting."""
         with self._record() as record:
-            return ledger.settle(record, self._clock())
+            return ledger.settle(record)
 
     def prepare(self) -> Allocator:
         """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
@@ -242,41 +226,49 @@ class Experiment:
         return self._allocator
 
     def status(self) -> Status:
-        self.prepare()
+        allocator = self.prepare()
         self.settle()
         with self._record() as record:
-            if record.personal:
-                return status_of(self.name, record, *self.prepare().personaliser.overview(record))
-            return status_of(
-                self.name, record, self.prepare().shares(record, record.active()), None
-            )
+            allocator.forget_if_undone(self._database.rollbacks)
+            verdicts.review(record)  # the wait for slow rewards ends with time alone
+            return status_of(self.name, record, allocator)
 
     def pause(self) -> None:
         """Known units keep their arms; new ones see the first arm, uncounted."""
-        self._move_to(PAUSED)
-
-    def resume(self) -> None:
-        self._move_to(RUNNING)
-
-    def conclude(self, winner: str | None = None) -> None:
-        """From now on everyone sees `winner`, by default that of the verdict. This is final."""
-        self._move_to(CONCLUDED, winner)
-
-    def _move_to(self, state: str, winner: str | None = None) -> None:
         self.settle()
         with self._record() as record:
-            if record.state == CONCLUDED == state and winner in (None, record.winner):
-                return
             _require_open(record)
-            if state == CONCLUDED:
-                if winner is None and record.verdict is None:
-                    raise InputError("There is no verdict yet; name the arm to serve from now on.")
-                record.winner = winner if winner is not None else (record.verdict or {})["winner"]
-                if record.number_of(record.winner) in record.retired:
-                    raise InputError(
-                        f"{record.winner!r} is retired; add it back, or name another arm."
-                    )
-            record.state, record.changed = state, True
+            _move(record, PAUSED, "paused")
+
+    def resume(self) -> None:
+        """Run again after a pause, or undo a conclusion."""
+        self.settle()
+        with self._record() as record:
+            _move(record, RUNNING, "resumed")
+
+    def conclude(self, winner: str | None = None) -> None:
+        """Show everyone `winner`, by default that of the verdict, until `resume` is called."""
+        self.settle()
+        with self._record() as record:
+            verdicts.review(record)
+            if winner is None and record.state == CONCLUDED:
+                return
+            if winner is None:
+                winner = _standing_winner(record)
+            if record.number_of(winner) in record.retired:
+                raise InputError(f"{winner!r} is retired; add it back, or name another arm.")
+            _move(record, CONCLUDED, "concluded", winner)
+
+    def lengthen_window(self, window: Duration) -> None:
+        """Give rewards longer to arrive. Late ones that fit the new window then count."""
+        length = seconds("window", window)
+        with self._record() as record:
+            if length < record.settings.window:
+                raise InputError(
+                    f"The window is {record.settings.window:g} seconds, and cannot be shortened."
+                )
+            if length > record.settings.window:
+                ledger.lengthen_window(record, length)
 
     def add_arm(self, arm: str, features: Any = None) -> None:
         """Or bring a retired one back. It is compared with others only while both are on offer."""
@@ -285,6 +277,10 @@ class Experiment:
             if checked_name("An arm", arm) not in record.arms:
                 record.arms.append(arm)
                 record.counts["served"].append(0)
+                record.counts["late_by_arm"].append(0)
+                record.note("arm added", arm=arm)
+            elif record.number_of(arm) in record.retired:
+                record.note("arm brought back", arm=arm)
             distinct(record.arms, MOST_ARMS)
             if features is not None:
                 if not record.personal:
@@ -298,14 +294,18 @@ class Experiment:
             record.retired = [k for k in record.retired if record.arms[k] != arm]
             self.settings.check_floor(len(record.arms) - len(record.retired))
             record.changed = True
+            verdicts.match_arms(record)
 
     def retire_arm(self, arm: str) -> None:
         """Stop serving an arm. Its open decisions still take their rewards."""
         with self._record() as record:
             _require_open(record)
-            record.retired, record.changed = sorted({*record.retired, record.number_of(arm)}), True
+            if record.number_of(arm) not in record.retired:
+                record.retired = sorted([*record.retired, record.number_of(arm)])
+                record.note("arm retired", arm=arm)
             if len(record.retired) == len(record.arms):
                 raise InputError("The last arm cannot be retired.")
+            verdicts.match_arms(record)
 
     def export(self, path: str | os.PathLike[str] | None = None) -> Any:
         """Closed decisions, as `analyze` and `evaluate` read them: to a .csv or .parquet file or,
@@ -314,9 +314,24 @@ class Experiment:
         from brazo.live.export import export
 
         self.settle()
-        return export(self._database, self._id, self.settings, path)
+        return export(self._database, self._id, self._clock(), path)
 
 
 def _require_open(record: Record) -> None:
     if record.state == CONCLUDED:
-        raise InputError("The experiment is concluded, and cannot change; start a new one.")
+        raise InputError("The experiment is concluded, so it cannot change. Resume it first.")
+
+
+def _move(record: Record, state: str, event: str, winner: str | None = None) -> None:
+    if (record.state, record.winner) != (state, winner):
+        record.state, record.winner = state, winner
+        record.note(event, **({} if winner is None else {"arm": winner}))
+    record.counts.pop("stopped_by_verdict", None)
+
+
+def _standing_winner(record: Record) -> str:
+    if record.verdict is None:
+        raise InputError("There is no verdict yet; name the arm to serve from now on.")
+    if verdicts.contradicted(record, verdicts.current(record)):
+        raise InputError("The verdict's winner has lost the lead; name the arm to serve.")
+    return str(record.verdict["winner"])

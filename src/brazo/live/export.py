@@ -1,6 +1,7 @@
 """An experiment's closed decisions as a log."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,55 +13,97 @@ from brazo.context.columns import EXPORTED
 from brazo.context.encoder import AS_TEXT
 from brazo.errors import InputError
 from brazo.files import replacing
-from brazo.inference.log import BY_CONTEXT, LOWER_IS_BETTER
+from brazo.inference.log import (
+    BY_CONTEXT,
+    LATE_REWARD,
+    LOWER_IS_BETTER,
+    MISSING_MATTERS,
+    REWARD_DUE,
+)
 from brazo.live.database import Database
-from brazo.live.ledger import read_vectors
 from brazo.live.record import NUMBER, WORD, Record
-from brazo.live.settings import Settings
+from brazo.live.rows import read_vectors
+from brazo.passwords import require_plain_path
 from brazo.tables.table import FORMULA_START
 
 CHUNK = 50_000
 STORED: dict[str, Any] = {
     "time": pl.Float64,
+    "number": pl.Int64,
     "unit": pl.String,
     "arm": pl.Int64,
     "reward": pl.Float64,
+    "delay": pl.Float64,
+    "holdout": pl.Int8,
+    "vector": pl.Int64,
+    "context": pl.String,
 }
-STORED.update(holdout=pl.Int8, vector=pl.Int64, context=pl.String)
 
 
-def _feature_columns(record: Record) -> list[tuple[str, str, Any]]:
-    """Each column's name, its feature and its type. Text that could pass for numbers says so."""
-    columns: list[tuple[str, str, Any]] = []
-    for name, kinds in record.counts.get("features", {}).items():
+def _feature_columns(record: Record) -> dict[str, tuple[str, Any]]:
+    """By column: its feature and its type. Text that could pass for numbers says so.
+
+    A feature whose own name ends in that mark gets another name, which no other column has.
+    """
+    features, columns = record.counts.get("features", {}), dict[str, tuple[str, Any]]()
+    taken = set(features)
+    for name, kinds in features.items():
+        label = name
+        if name.endswith(AS_TEXT):
+            label = name.removesuffix(AS_TEXT) + "_text"
+            while label in taken:
+                label += "_"
+            taken.add(label)
         if kinds & NUMBER:
-            columns.append((EXPORTED + name, name, float))
+            columns[EXPORTED + label] = name, float
         if kinds != NUMBER:
-            columns.append((EXPORTED + name + AS_TEXT * (kinds != WORD), name, str))
+            columns[EXPORTED + label + AS_TEXT * (kinds != WORD)] = name, str
     return columns
 
 
-def _marks(record: Record) -> list[pl.Expr]:
-    facts = {LOWER_IS_BETTER: record.settings.minimize, BY_CONTEXT: record.personal}
-    return [pl.lit(True).alias(name) for name, holds in facts.items() if holds]
+def _reward_columns(record: Record) -> tuple[pl.Expr, list[pl.Expr]]:
+    """The reward that counts, and what else a verdict must know, where there is anything."""
+    settings, counts = record.settings, record.counts
+    late = (pl.col("delay") >= settings.window).fill_null(False)
+    reward = pl.when(~late).then("reward")
+    marks = {
+        LOWER_IS_BETTER: settings.minimize,
+        BY_CONTEXT: record.personal,
+        MISSING_MATTERS: settings.silence == "missing" and counts["silent"],
+    }
+    others = [pl.lit(True).alias(name) for name, holds in marks.items() if holds]
+    if any(counts["late_by_arm"]):
+        others.append(pl.when(late).then("reward").alias(LATE_REWARD))
+    if (due := record.evidence.due(settings.window, record.now)).any():
+        others.append(pl.lit(pl.Series(due)).gather(pl.col("arm")).alias(REWARD_DUE))
+    return reward if settings.leaves_out_silence else reward.fill_null(settings.silence), others
 
 
-def _frames(database: Database, id: int, settings: Settings) -> Iterator[pl.DataFrame]:
+def _closed(record: Record) -> Iterator[pl.DataFrame]:
+    query = (
+        f"SELECT {', '.join(STORED)} FROM decisions WHERE experiment = ? AND "
+        "(time, number) > (?, ?) ORDER BY time, number LIMIT ?"
+    )
+    closed, after = record.counts["closed"], (-math.inf, 0)
+    for first in range(0, max(closed, 1), CHUNK):
+        rows = record.sql.execute(query, [record.id, *after, min(CHUNK, closed - first)]).fetchall()
+        after = rows[-1][:2] if rows else after
+        yield pl.DataFrame(rows, schema=STORED, orient="row")
+
+
+def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
     with database.snapshot() as sql:
-        record, missing = Record(sql, id, settings), settings.silence == "missing"
-        names, last = record.arms, record.counts["decisions" if missing else "settled"]
-        query = (
-            f"SELECT {', '.join(STORED)} FROM decisions WHERE experiment = ? AND number > ? AND "
-            "number <= ? AND (number <= ? OR reward IS NOT NULL) ORDER BY number"
+        record = Record(sql, id, now)
+        names, features, (reward, others) = (
+            record.arms,
+            _feature_columns(record),
+            _reward_columns(record),
         )
-        features, marks = _feature_columns(record), _marks(record)
-        for first in range(0, max(last, 1), CHUNK):
-            values = [id, first, min(first + CHUNK, last), record.counts["settled"]]
-            frame = pl.DataFrame(sql.execute(query, values).fetchall(), schema=STORED, orient="row")
+        for frame in _closed(record):
             known = read_vectors(sql, frame["vector"].unique().to_list(), len(names))
             chances = {
                 f"p_{name}": pl.col("vector").replace_strict(
-                    {id: shares[k] for id, (shares, _) in known.items()},
+                    {id: shares[k] for id, shares in known.items()},
                     default=0.0,
                     return_dtype=pl.Float64,
                 )
@@ -73,40 +116,39 @@ def _frames(database: Database, id: int, settings: Settings) -> Iterator[pl.Data
                 ),
                 "unit",
                 pl.col("arm").replace_strict(dict(enumerate(names)), return_dtype=pl.String),
-                pl.col("reward") if missing else pl.col("reward").fill_null(settings.silence),
+                reward,
                 pl.concat_list(list(chances.values())).list.get(pl.col("arm")).alias("probability"),
                 "holdout",
                 *(column.alias(name) for name, column in chances.items()),
-                *marks,
+                *others,
                 *(
                     pl.Series(
                         column,
                         [v if isinstance(v := c.get(name), kind) else None for c in contexts],
                         kind,
                     )
-                    for column, name, kind in features
+                    for column, (name, kind) in features.items()
                 ),
             )
 
 
-def csv_chunks(database: Database, id: int, settings: Settings) -> Iterator[str]:
+def csv_chunks(database: Database, id: int, now: float) -> Iterator[str]:
     # The apostrophe keeps a spreadsheet from running a name; Brazo's reader takes it off.
     guarded = pl.selectors.string().str.replace(f"^({FORMULA_START})", "'$1")
-    for position, frame in enumerate(_frames(database, id, settings)):
+    for position, frame in enumerate(_frames(database, id, now)):
         yield frame.with_columns(guarded).write_csv(include_header=position == 0)
 
 
-def export(
-    database: Database, id: int, settings: Settings, path: str | os.PathLike[str] | None
-) -> Any:
+def export(database: Database, id: int, now: float, path: str | os.PathLike[str] | None) -> Any:
     if path is None:
-        return pl.concat(_frames(database, id, settings))
+        return pl.concat(_frames(database, id, now))
+    require_plain_path(path)
     if Path(path).suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"An export's name must end in .csv or .parquet: not {path}.")
-    with replacing(path) as temporary:
+    with replacing(path, private=True) as temporary:
         if temporary.suffix.lower() == ".parquet":
-            pl.concat(_frames(database, id, settings)).write_parquet(temporary)
+            pl.concat(_frames(database, id, now)).write_parquet(temporary)
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(csv_chunks(database, id, settings))
+                file.writelines(csv_chunks(database, id, now))
     return None

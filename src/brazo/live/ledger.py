@@ -1,136 +1,189 @@
-"""A decision's life after it is made: it takes one reward, and closes exactly once."""
+"""A decision's life after it is made: it takes one reward, and closes.
 
-import json
+Decisions close in the order in which they were made, so the verdict never depends on which rewards
+come sooner. If the window is lengthened, or the clock proves to have been ahead, they are all
+closed again from the start.
+"""
+
+import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from itertools import takewhile
 
-import numpy as np
-
-from brazo.live.database import Sql
-from brazo.live.personal import teach
-from brazo.live.record import CONCLUDED, Record
+from brazo.live import personal, verdicts
+from brazo.live.evidence import Evidence, counted
+from brazo.live.packing import MAIN
+from brazo.live.record import Frontier, Record
+from brazo.live.rows import ROW, Row, Rows
 
 UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
 ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
 AT_ONCE = 5000  # decisions closed in one step, so that a backlog stalls no request
-ROW = "arm, reward, vector, holdout, time, context"
-Row = tuple[Any, ...]
 Reward = tuple[str | None, str | None, float]
 
 
-def settle(record: Record, now: float) -> bool:
-    """Close decisions whose windows have ended. Returns whether more may be waiting."""
-    counts, silence = record.counts, record.settings.silence
-    if counts["settled"] == counts["decisions"]:
+def settle(record: Record, most: int = AT_ONCE) -> bool:
+    """Close the decisions that are ready. Returns whether more may be waiting."""
+    if record.now < record.frontier.reached - _slack(record):
+        start_again(record)
+    if record.now < record.frontier.due:
         return False
+    frontier, (rows, waiting) = record.frontier, _ready(record, most)
+    if rows:
+        _close(record, rows)
+    if len(rows) == most:
+        return True
+    frontier.due = math.inf if waiting is None else waiting.time + record.settings.window
+    if rows or frontier.restarted:
+        verdicts.review(record)
+    frontier.restarted = False
+    return False
+
+
+def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:
+    """As `settle`, but heavy traffic closes decisions by the second and not one at a time."""
+    if record.frontier.restarted or not 0 < record.now - record.frontier.moved < _slack(record):
+        settle(record, most)
+
+
+def _slack(record: Record) -> float:
+    return float(min(1.0, record.settings.window / 100))
+
+
+def start_again(record: Record) -> None:
+    """Open every decision. The policy keeps what it has learned, and learns none of it twice."""
+    old, made = record.frontier, record.counts["decisions"]
+    later = [mark for mark in old.earlier if tuple(mark[:2]) > (old.time, old.number)]
+    record.frontier = Frontier(restarted=True, earlier=[*later, [old.time, old.number, made]])
+    record.metrics[MAIN].evidence, record.changed = Evidence.empty(len(record.arms)), True
+    record.counts.update(closed=0, silent=0)
+
+
+def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
+    """The next decisions that can close, and the first that cannot."""
+    now, window, early = record.now, record.settings.window, record.settings.leaves_out_silence
     query = (
-        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? ORDER BY number LIMIT ?"
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND (time, number) > (?, ?) "
+        "ORDER BY time, number LIMIT ?"
     )
-    ended: list[Row] = []
-    while size := min(1 + 8 * len(ended), AT_ONCE - len(ended)):  # mostly, none or few have ended
-        rows = record.sql.execute(query, [record.id, counts["settled"] + len(ended), size])
-        more = [row for row in rows.fetchall() if row[4] + record.settings.window <= now]
-        ended += more
+
+    def can_close(row: Row) -> bool:
+        return now - row.time >= window or (early and row.reward is not None and row.time <= now)
+
+    ready: list[Row] = []
+    while size := min(16 + 8 * len(ready), most - len(ready)):  # mostly, only a few are ready
+        after = ready[-1].place if ready else (record.frontier.time, record.frontier.number)
+        rows = list(map(Row._make, record.sql.execute(query, [record.id, *after, size]).fetchall()))
+        ready += (more := list(takewhile(can_close, rows)))
         if len(more) < size:
-            break
-    silent = sum(row[1] is None for row in ended)
-    counts["settled"] += len(ended)
-    counts["silent"] += silent
-    counts["closed"] += silent if silence == "missing" else len(ended)
-    if ended and silence != "missing":
-        _learn(record, [(r[0], silence if r[1] is None else r[1], *r[2:]) for r in ended], now)
-    return len(ended) == AT_ONCE
+            return ready, next(iter(rows[len(more) :]), None)
+    return ready, None
 
 
-def take_rewards(record: Record, rewards: Sequence[Reward], now: float) -> list[str]:
-    """Each is (decision id, unit, value), with one of the first two."""
-    answers, closing, counts = [], [], record.counts
-    found, accepted = _rewarded(record, rewards), {}
-    for decision, unit, value in rewards:
-        number, row = found.get(decision if unit is None else (unit,), (0, ()))
-        if not row:
-            answer = "ignored" if decision == UNCOUNTED else "unknown"
-        elif row[1] is not None or number in accepted:
-            answer = "duplicate"
-        elif number <= counts["settled"] or row[4] + record.settings.window <= now:
-            answer = "late"
-        else:
-            answer, accepted[number] = "accepted", value
-            closing.append((row[0], value, *row[2:]))
-        counts["rewards" if answer == "accepted" else answer] += 1
-        answers.append(answer)
-    query = "UPDATE decisions SET reward = ? WHERE experiment = ? AND number = ?"
-    record.sql.execute_many(query, [(value, record.id, n) for n, value in accepted.items()])
+def _close(record: Record, rows: list[Row]) -> None:
+    settings, frontier = record.settings, record.frontier
+    silent = [row for row in rows if row.reward is None or (row.delay or 0) >= settings.window]
+    expired = silent if settings.leaves_out_silence else rows
+    frontier.time, frontier.number = rows[-1].place
+    ends = [row.time + settings.window for row in expired[-1:]]
+    frontier.reached, frontier.moved = max(frontier.reached, frontier.time, *ends), record.now
+    record.counts["closed"] += len(rows)
+    record.counts["silent"] += len(silent)
+    arrays, record.changed = Rows.read(record.sql, rows, len(record.arms)), True
+    record.evidence.close(arrays, settings)
     # Where silence has a value, learning a success early would favour the arm that answers sooner.
-    if closing and record.settings.silence == "missing":
-        counts["closed"] += len(closing)
-        _learn(record, closing, now)
+    if not settings.leaves_out_silence:
+        if frontier.earlier:
+            _learn(record, [row for row in rows if not frontier.passed_earlier(row)])
+        else:
+            _learn(record, rows, arrays)
+
+
+def _learn(record: Record, rows: list[Row], arrays: Rows | None = None) -> None:
+    if not (taught := [row for row in rows if not row.holdout]):
+        return
+    settings, record.changed = record.settings, True
+    arrays = arrays or Rows.read(record.sql, rows, len(record.arms))
+    arrays = replace(arrays, reward=counted(arrays, settings))[arrays.holdout == 0]
+    record.learning.add(arrays, settings.binary, settings.half_life, record.now)
+    if record.personal:
+        rewards = zip(taught, arrays.reward.tolist(), strict=True)
+        personal.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
+
+
+def _learn_of_reward(record: Record, rows: list[Row]) -> None:
+    """For rewards that have just become part of the window."""
+    settings, frontier = record.settings, record.frontier
+    if not settings.leaves_out_silence:  # only what was learned as silent needs putting right
+        rows = [row for row in rows if not row.holdout and frontier.passed_earlier(row)]
+        if rows:
+            silent = [row._replace(reward=settings.silence) for row in rows]
+            arrays = Rows.read(record.sql, silent, len(record.arms))
+            record.learning.remove(arrays, settings.half_life)
+    _learn(record, rows)
+
+
+def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
+    """Each is (decision id, unit, value), with one of the first two. A late one is kept too."""
+    counts, window = record.counts, record.settings.window
+    found, answers, taken = _rewarded(record, rewards), [], dict[int, Row]()
+    for decision, unit, value in rewards:
+        if not (row := found.get(decision if unit is None else (unit,))):
+            answer = "ignored" if decision == UNCOUNTED else "unknown"
+        elif (row := taken.get(row.number, row)).reward is not None:
+            answer = "duplicate"
+        else:
+            delay = max(record.now - row.time, 0.0)
+            taken[row.number] = row._replace(reward=value, delay=delay)
+            answer = "late" if delay >= window else "accepted"
+            counts["late_by_arm"][row.arm] += answer == "late"
+        counts["rewards" if answer == "accepted" else answer] += 1
+        answers.append("late" if row and (row.delay or 0) >= window else answer)
+    query = "UPDATE decisions SET reward = ?, delay = ? WHERE experiment = ? AND number = ?"
+    record.sql.execute_many(query, [(r.reward, r.delay, record.id, n) for n, r in taken.items()])
+    on_time = [row for row in taken.values() if record.now - row.time < window]
+    if any(map(record.frontier.has_passed, on_time)):  # the clock was ahead when they closed
+        start_again(record)
+    if late := [row for row in taken.values() if record.frontier.has_passed(row)]:
+        arrays, record.changed = Rows.read(record.sql, late, len(record.arms)), True
+        record.evidence.note_arrivals(arrays, record.settings)
+        if record.verdict and not record.frontier.restarted:
+            verdicts.review(record)
+    _learn_of_reward(record, on_time)
+    if on_time and record.settings.leaves_out_silence:
+        record.frontier.due = -math.inf
+        settle_in_passing(record, max(AT_ONCE, 2 * len(on_time)))
     return answers
 
 
-def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[Any, tuple[int, Row]]:
+def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[object, Row]:
     """The decisions that they may name, by id and by (unit,)."""
     numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
     units = [unit for _, unit, _ in rewards if unit is not None]
-    found: dict[Any, tuple[int, Row]] = {}
+    found: dict[object, Row] = {}
     for key, values in (("number", numbers), ("unit", units)):
-        rows = record.sql.find(f"number, secret, unit, {ROW}", "decisions", key, values, record.id)
-        for number, secret, unit, *row in rows:
-            found[f"{number}-{secret:x}"] = found[unit,] = number, tuple(row)
+        for secret, unit, *stored in record.sql.find(
+            f"secret, unit, {ROW}", "decisions", key, values, record.id
+        ):
+            row = Row._make(stored)
+            found[f"{row.number}-{secret:x}"] = found[unit,] = row
     return found
 
 
-def read_vectors(
-    sql: Sql, ids: list[int], arms: int
-) -> dict[int, tuple[list[float], float | None]]:
-    """Probabilities and centre by id. Arms added since have 0."""
-    rows = sql.find("id, probabilities, centre", "vectors", "id", ids)
-    return {id: ([*json.loads(text), *[0.0] * arms][:arms], centre) for id, text, centre in rows}
-
-
-def _learn(record: Record, rows: list[Row], now: float) -> None:
-    arms, rewards, vectors, holdout, times = map(np.array, list(zip(*rows, strict=True))[:5])
-    ids, which = np.unique(vectors, return_inverse=True)
-    known = read_vectors(record.sql, ids.tolist(), len(record.arms))
-    chances = np.array([known[id][0] for id in ids])
-    centres = np.array([known[id][1] for id in ids], dtype=float)
-    record.sums.add(
-        (arms, 1.0 * rewards, centres[which], holdout, times),
-        chances[which],
-        record.settings.half_life,
+def lengthen_window(record: Record, window: float) -> None:
+    old, counts = record.settings.window, record.counts
+    record.settings = replace(record.settings, window=window)
+    counts["windows"] = [*counts.get("windows", ()), old]
+    record.note("window lengthened", before=old, after=window)
+    start_again(record)
+    query = (
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? AND number <= ? "
+        "AND delay >= ? AND delay < ?"
     )
-    record.changed = True
-    if record.personal:  # the arms then serve different people, so no one of them wins
-        teach(record, [(row[0], row[1], row[5]) for row in rows if not row[3]])
-    elif record.verdict is None:
-        _judge(record, now)
-
-
-def _judge(record: Record, now: float) -> None:
-    settings, rivals = record.settings, record.active()
-    leader, (estimate, low, high) = record.sums.leader(
-        rivals, -1.0 if settings.minimize else 1.0, settings.alpha
-    )
-    rivals[leader] = False
-    if not rivals.any() or not ((high < 0) if settings.minimize else (low > 0))[rivals].all():
-        return
-    winner = record.arms[leader]
-    differences = [
-        {
-            "arm": winner,
-            "versus": record.arms[k],
-            "estimate": estimate[k],
-            "low": low[k],
-            "high": high[k],
-        }
-        for k in np.flatnonzero(rivals)
-    ]
-    record.verdict = {
-        "winner": winner,
-        "time": now,
-        "closed": record.counts["closed"],
-        "differences": differences,
-    }
-    if settings.stop_on_verdict and record.state != CONCLUDED:
-        record.state, record.winner = CONCLUDED, winner
+    for first in range(0, counts["decisions"] if counts["late"] else 0, 20 * AT_ONCE):
+        found = record.sql.execute(query, [record.id, first, first + 20 * AT_ONCE, old, window])
+        _learn_of_reward(record, rows := list(map(Row._make, found.fetchall())))
+        for row in rows:
+            counts["late_by_arm"][row.arm] -= 1
+        counts.update(late=counts["late"] - len(rows), rewards=counts["rewards"] + len(rows))

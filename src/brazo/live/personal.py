@@ -3,7 +3,7 @@
 import io
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from brazo.context.segments import segments
 from brazo.live.context_run import ContextRun, contextual
 from brazo.live.record import Record
 from brazo.live.rewards import family_for
-from brazo.live.run import with_floor
 from brazo.live.settings import Settings
 from brazo.policies.base import Policy, Setting
 
@@ -24,12 +23,21 @@ NO_LESSON = [0, 0]  # a position and its stamp
 
 def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> None:
     """Each is an arm, its reward and the context as JSON."""
-    if not lessons:
-        return
     (position, _), stamp = record.counts["lesson"], secrets.randbits(60)
-    rows = [(record.id, position + i, stamp, *lesson) for i, lesson in enumerate(lessons, 1)]
+    low, high = record.learning.limits()
+    rows = [
+        (record.id, position + i, stamp, arm, min(max(reward, low), high), context)
+        for i, (arm, reward, context) in enumerate(lessons, 1)
+    ]
     record.sql.insert("lessons", rows)
     record.counts["lesson"] = [position + len(rows), stamp]
+    if position < FEWEST_BETWEEN_SAVES and (low, high) != (-np.inf, np.inf):
+        # An early outlier shows itself only later. New stamps make every process learn afresh.
+        for limit, beyond in ((low, "<"), (high, ">")):
+            query = f"UPDATE lessons SET reward = ? WHERE experiment = ? AND reward {beyond} ?"
+            if record.sql.execute(query, [limit, record.id, limit]).rowcount:
+                query = "UPDATE lessons SET stamp = ? WHERE experiment = ?"
+                record.sql.execute(query, [stamp, record.id])
 
 
 def personalise(record: Record) -> None:
@@ -56,6 +64,7 @@ def save_model(record: Record, run: ContextRun) -> None:
     """The last lesson stays, so that a process can see whether it is up to date."""
     learned, parts, position = run.learned(), io.BytesIO(), record.counts["lesson"][0]
     slots = json.dumps(learned.pop("slots"))
+    learned["screen"] = json.dumps(learned["screen"])
     np.savez(parts, **learned)
     record.sql.execute("DELETE FROM models WHERE experiment = ?", [record.id])
     record.sql.insert("models", [(record.id, position, slots, parts.getvalue())])
@@ -75,7 +84,8 @@ class Personaliser:
         query = "SELECT position, slots, parts FROM models WHERE experiment = ?"
         if saved := record.sql.execute(query, [record.id]).fetchone():
             with np.load(io.BytesIO(saved[2])) as parts:
-                self.run.resume({"slots": json.loads(saved[1]), **parts})
+                screen = json.loads(str(parts.get("screen", "{}")))
+                self.run.resume({**parts, "slots": json.loads(saved[1]), "screen": screen})
         return int(saved[0]) if saved else 0
 
     def catch_up(self, record: Record) -> ContextRun:
@@ -103,26 +113,25 @@ class Personaliser:
             save_model(record, self.run)
         return self.run
 
-    def shares(self, record: Record, eligible: np.ndarray, context: Context | None) -> np.ndarray:
+    def chooser(self, record: Record, context: Context | None) -> Callable[[Any], np.ndarray]:
+        """From the eligible arms to their probabilities for this request."""
         run = self.catch_up(record)
         run.show(context, learn=False)
-        return with_floor(
-            run.shares(self.lesson[0] + record.counts.get("warm", 0), eligible),
-            eligible,
-            record.settings.floor,
-        )
+        return lambda eligible: run.shares(self.lesson[0] + record.counts.get("warm", 0), eligible)
 
-    def overview(self, record: Record) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        """The arms' shares of requests like the latest, and which arm is favoured for whom."""
-        query = "SELECT context FROM decisions WHERE experiment = ? AND number > ?"
-        rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
-        contexts = [json.loads(text or "{}") for (text,) in rows.fetchall()]
-        active, sign = record.active(), -1 if record.settings.minimize else 1
-        shares = [self.shares(record, active, context) for context in contexts or [{}]]
+    def favoured(self, record: Record, contexts: list[Context]) -> list[dict[str, Any]]:
+        """Which arm the model favours for whom, among these requests."""
+        run, sign = self.catch_up(record), record.settings.question.sign
         borrowed = bool(record.arm_features) or "warm" in record.counts
-        known = active & ((record.sums.counts > 0) | borrowed)
-        best = np.where(known, sign * self.run.expected(contexts), -np.inf).argmax(axis=1)
-        favoured = [record.arms[arm] for arm in best]
-        return np.mean(shares, axis=0), segments(contexts, favoured) if known.any() and self.lesson[
-            0
-        ] else []
+        known = record.active() & ((record.learning.sums(None)[0].count > 0) | borrowed)
+        if not (known.any() and self.lesson[0]):
+            return []
+        best = np.where(known, sign * run.expected(contexts), -np.inf).argmax(axis=1)
+        used = [{k: v for k, v in c.items() if k not in run.encoder.left_out} for c in contexts]
+        return segments(used, [record.arms[arm] for arm in best])
+
+
+def recent_contexts(record: Record) -> list[Context]:
+    query = "SELECT context FROM decisions WHERE experiment = ? AND number > ?"
+    rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
+    return [json.loads(text or "{}") for (text,) in rows.fetchall()]

@@ -2,8 +2,9 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import count
 from typing import Any, ClassVar
@@ -12,8 +13,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from brazo.errors import InputError
-from brazo.live.database import Database, Sql
+from brazo.errors import InputError, StoreError
+from brazo.live.database import Database, Sql, Upgrade
 from brazo.live.schema import VERSION
 from brazo.live.sqlite import APPLICATION, Sqlite
 
@@ -27,6 +28,19 @@ DURABLE = (
     "WHERE current_setting('synchronous_commit') = 'off'"
 )
 STUCK_SECONDS = 60  # after which the server takes the lock from a writer that has gone quiet
+# libpq would take the pieces of a password with a bare / or @ for a host, a port or a name.
+URL = re.compile(r"postgres(ql)?://([^/@]*@)?[^/@?]*(/[^@?]*)?(\?[^@]*((user|password)=.*)?)?")
+# libpq's own words can quote any part of a mistyped URL, so only these are passed on.
+REFUSALS = {
+    "authentication|no password": "the server refused the user or the password",
+    "does not exist": "the server has no such database or user",
+    "resolve|translate": "the host's name is unknown",
+    "timeout|timed out": "the server did not answer in time",
+    "SSL|certificate": "no secure connection could be agreed",
+    "invalid": "a setting in the URL is not valid",
+    "too many|slots": "the server has too many connections",
+    "": "no server is accepting connections at that address",
+}
 
 
 class PostgresSql(Sql):
@@ -75,42 +89,57 @@ class PostgresSql(Sql):
 class Postgres(Database):
     failure = psycopg.Error
 
-    def __init__(self, url: str, timeout: float) -> None:
-        try:
-            given = conninfo_to_dict(url)
-        except psycopg.Error:  # its message would show the password
+    def __init__(self, url: str, timeout: float, upgrade: Upgrade) -> None:
+        given = None
+        with suppress(psycopg.Error, ValueError):  # their messages would show the password
+            given = conninfo_to_dict(url) if URL.fullmatch(url) else None
+        if given is None:
             raise InputError(
-                "Write the URL as postgresql://user:password@host:port/name."
-            ) from None
-        host = str(given.get("host", "")).rpartition("@")[2]  # an @ in a password spills into it
-        self.name = f"postgresql://{host}/{given.get('dbname', '')}"
+                "Write the URL as postgresql://user:password@host:port/name. In a password, write "
+                "%2F for /, %40 for @ and %25 for %, or give it in PGPASSWORD instead."
+            )
+        self.name, self._clock_ahead = "PostgreSQL", 0.0
         patience = {"connect_timeout": max(2, math.ceil(timeout)), "tcp_user_timeout": 30_000}
         self._parameters: dict[str, Any] = {**patience, "keepalives_idle": 10, **given}
-        super().__init__(timeout)
+        super().__init__(timeout, upgrade)
 
     def connect(self) -> Sql:
-        connection = psycopg.connect(
-            **self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor
-        )
-        wait = max(1, round(1000 * self.timeout))
-        connection.execute(
-            f"{SESSION}; SET client_encoding = UTF8; SET lock_timeout = {wait}; {DURABLE}"
-        )
-        return PostgresSql(connection)
+        try:
+            connection = psycopg.connect(
+                **self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor
+            )
+        except (psycopg.Error, ValueError) as error:
+            cause = next(words for sign, words in REFUSALS.items() if re.search(sign, str(error)))
+        else:
+            self.name = f"postgresql://{connection.info.host}/{connection.info.dbname}"
+            wait = max(1, round(1000 * self.timeout))
+            connection.execute(
+                f"{SESSION}; SET client_encoding = UTF8; SET lock_timeout = {wait}; {DURABLE}"
+            )
+            return PostgresSql(connection, self.name)
+        raise StoreError(f"Cannot connect to {self.name}: {cause}.")
 
     def begin(self) -> None:
         statement = (
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SET LOCAL idle_in_transaction_session_timeout = '{STUCK_SECONDS}s'; "
-            f"SELECT pg_advisory_xact_lock({APPLICATION})"
+            "SELECT date_part('epoch', clock_timestamp()) "
+            f"FROM pg_advisory_xact_lock({APPLICATION})"
         )
+        sql = self.sql
         try:
-            self.sql.execute(statement)
+            results = sql.execute(statement)
         except psycopg.Error:
-            if not self.sql.connection.broken:
+            if not sql.connection.broken:
                 raise
-            self.sql = self.connect()  # the server has restarted since the last transaction
-            self.sql.execute(statement)
+            self.disconnect()  # the server has restarted since the last transaction
+            results = self.sql.execute(statement)
+        while results.nextset():
+            pass
+        self._clock_ahead = results.fetchone()[0] - time.time()
+
+    def now(self) -> float:
+        return time.time() + self._clock_ahead
 
     def in_transaction(self) -> bool:
         return bool(self.sql.connection.info.transaction_status == TransactionStatus.INTRANS)
@@ -130,5 +159,5 @@ class Postgres(Database):
         self.sql.execute("UPDATE format SET version = ?", [VERSION])
 
     def backup(self, path: str) -> None:
-        with closing(Sqlite(path, self.timeout)) as file:
+        with closing(Sqlite(path, self.timeout, self.upgrade)) as file:
             self.copy_to(file)

@@ -1,8 +1,10 @@
 """One experiment's row, loaded for the length of a transaction."""
 
 import json
+import math
 import re
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,53 +12,84 @@ import numpy as np
 from brazo.context.encoder import MOST_FEATURES, Context
 from brazo.errors import InputError, choices
 from brazo.live.database import Sql
+from brazo.live.evidence import Evidence
+from brazo.live.learning import Learning
+from brazo.live.packing import MAIN, MetricSums, pack, unpack
+from brazo.live.rows import Row
 from brazo.live.settings import Settings
-from brazo.live.sums import Sums
 
 RUNNING, PAUSED, CONCLUDED = "running", "paused", "concluded"
 NUMBER, WORD, CODE = 1, 2, 4  # bits for what a feature has held
 LIKE_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d")
-COUNTED = (
-    "decisions",
-    "rewards",
-    "closed",
-    "settled",
-    "duplicate",
-    "late",
-    "unknown",
-    "ignored",
-    "silent",
-)
+COUNTED = ("decisions", "rewards", "closed", "duplicate", "late", "unknown", "ignored", "silent")
+SHOWN_HISTORY = 200
+
+
+@dataclass
+class Frontier:
+    """How far decisions have closed, in order of time and then of number."""
+
+    time: float = -math.inf
+    number: int = 0
+    due: float = -math.inf  # nothing more can close before this time
+    reached: float = -math.inf  # the earliest time at which it could rightly have got this far
+    moved: float = -math.inf  # when it last moved
+    restarted: bool = False  # whether it is still catching up after going back to the start
+    # Each time that it went back: its time and number, and how many decisions there were.
+    earlier: list[list[Any]] = field(default_factory=list)
+
+    def has_passed(self, row: Row) -> bool:
+        return row.place <= (self.time, self.number)
+
+    def passed_earlier(self, row: Row) -> bool:
+        return any(row.place <= (t, n) and row.number <= made for t, n, made in self.earlier)
+
+
+@lru_cache(maxsize=1024)
+def read_settings(text: str) -> Settings:
+    return Settings(**json.loads(text))
 
 
 class Record:
-    """`counts` has those in COUNTED, `served` by arm, and `time`, that of the latest decision.
+    """`counts` has those in COUNTED, `served` and `late_by_arm` by arm, and the `frontier`.
 
-    `settled` decisions, from the first on, have had their windows end. It may also have
-    `features` (their kinds, by name), `cut` (contexts with features past the limit), `warm` (rows
-    of a warm start), and what personal.py keeps.
+    It may also have `features` (their kinds, by name), `cut` (contexts with features past the
+    limit), `warm` (rows of a warm start), and what personal.py keeps.
     """
 
-    def __init__(self, sql: Sql, id: int, settings: Settings) -> None:
-        self.sql, self.id, self.settings = sql, id, settings
+    def __init__(self, sql: Sql, id: int, now: float) -> None:
+        self.sql, self.id, self.now = sql, id, now
         query = (
-            "SELECT arms, retired, state, winner, verdict, counts, version, arm_features "
+            "SELECT settings, arms, retired, state, winner, verdict, counts, version, arm_features "
             "FROM experiments WHERE id = ?"
         )
         *row, self.version, self.features_text = sql.execute(query, [id]).fetchone()
-        arms, retired, self.state, self.winner, verdict, counts = row
+        settings, arms, retired, self.state, self.winner, verdict, counts = row
+        self.settings = read_settings(settings)
         self.arms: list[str] = json.loads(arms)
         self.retired: list[int] = json.loads(retired)
         self.verdict: dict[str, Any] | None = verdict and json.loads(verdict)
         self.counts: dict[str, Any] = json.loads(counts)
+        self.frontier = Frontier(**self.counts.get("frontier", {}))
         self._stored_counts, self.changed = counts, False
 
     @cached_property
-    def sums(self) -> Sums:
-        (stored,) = self.sql.execute(
-            "SELECT sums FROM experiments WHERE id = ?", [self.id]
-        ).fetchone()
-        return Sums(stored, len(self.arms), self.settings.reward == "binary")
+    def metrics(self) -> dict[str, MetricSums]:
+        query = "SELECT sums FROM experiments WHERE id = ?"
+        return unpack(self.sql.execute(query, [self.id]).fetchone()[0], len(self.arms))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.metrics[MAIN].evidence
+
+    @property
+    def learning(self) -> Learning:
+        return self.metrics[MAIN].learning
+
+    @property
+    def next_version(self) -> int:
+        """Of the arms, the state and the sums, once this transaction has been saved."""
+        return int(self.version + self.changed)
 
     @property
     def personal(self) -> bool:
@@ -96,22 +129,37 @@ class Record:
         mask[self.retired] = False
         return mask
 
+    def note(self, event: str, **details: Any) -> None:
+        """Add to the history, and mark the experiment as changed."""
+        position = self.counts["events"] = self.counts.get("events", 0) + 1
+        entry = json.dumps({"time": self.now, "event": event, **details})
+        self.sql.insert("history", [(self.id, position, entry)])
+        self.changed = True
+
+    def history(self) -> list[dict[str, Any]]:
+        """The latest entries, oldest first."""
+        query = "SELECT entry FROM history WHERE experiment = ? AND position > ? ORDER BY position"
+        rows = self.sql.execute(query, [self.id, self.counts.get("events", 0) - SHOWN_HISTORY])
+        return [json.loads(entry) for (entry,) in rows.fetchall()]
+
     def save(self) -> None:
-        if (counts := json.dumps(self.counts)) != self._stored_counts:
-            self.sql.execute("UPDATE experiments SET counts = ? WHERE id = ?", [counts, self.id])
+        columns: dict[str, Any] = {}
+        counts = json.dumps({**self.counts, "frontier": vars(self.frontier)})
+        if counts != self._stored_counts:
+            columns["counts"] = counts
         if self.changed:
-            verdict = self.verdict and json.dumps(self.verdict)
-            self.sql.execute(
-                "UPDATE experiments SET arms = ?, retired = ?, state = ?, winner = ?, verdict = ?, "
-                "sums = ?, arm_features = ?, version = version + 1 WHERE id = ?",
-                [
-                    json.dumps(self.arms),
-                    json.dumps(self.retired),
-                    self.state,
-                    self.winner,
-                    verdict,
-                    self.sums.stored(),
-                    self.features_text,
-                    self.id,
-                ],
+            columns.update(
+                settings=json.dumps(asdict(self.settings)),
+                arms=json.dumps(self.arms),
+                retired=json.dumps(self.retired),
+                state=self.state,
+                winner=self.winner,
+                verdict=self.verdict and json.dumps(self.verdict),
+                sums=pack(self.metrics),
+                arm_features=self.features_text,
+                version=self.next_version,
             )
+        if columns:
+            changes = ", ".join(f"{name} = ?" for name in columns)
+            query = f"UPDATE experiments SET {changes} WHERE id = ?"
+            self.sql.execute(query, [*columns.values(), self.id])

@@ -53,7 +53,7 @@ class LiveRun:
         if policy.clairvoyant:
             raise InputError("The oracle needs the true means, so it cannot play live.")
         self.policy, self.arms = policy.bound_to(setting), len(setting.arms)
-        player = player_for(self.policy)
+        player, self._family = player_for(self.policy), setting.family
         require_memory(8 * player.memory, "Use fewer arms")
         self.buffer = allocate(1, self.arms, player.memory)
         self.memory = self.column("spare", player.memory)
@@ -149,8 +149,23 @@ class LiveRun:
             < self.arms
         ):
             raise ValueError("it names an arm that does not exist")
+        self._require_possible_tallies(state["seen"])
         self.session.counters[:] = state["seen"], state["refresh_at"]
         self.order(RESTORE, 0)
+
+    def _require_possible_tallies(self, seen: int) -> None:
+        pulls, total, squares, pending = map(self.column, KEPT[:4])
+        family = self._family
+        own = family.sign * (total - family.offset * pulls)  # in the user's sign
+        if (
+            not np.isfinite([pulls, total, squares, pending]).all()
+            or np.min([pulls, squares, pending]) < 0
+            or not 0 <= seen < 2**62
+            or (total[pulls == 0] != 0).any()
+            or (family.binary and (own > pulls).any())
+            or (family.name in ("Bernoulli", "Poisson", "exponential") and (own < 0).any())
+        ):
+            raise ValueError("its counts of pulls and rewards are impossible")
 
     def set_tallies(self, pulls: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> None:
         """Replace what the policy knows; what it derives from that is worked out anew."""

@@ -11,7 +11,7 @@ CREATE TABLE experiments (
     winner TEXT,                 -- what a concluded experiment serves
     verdict TEXT,                -- JSON: the first one reached, which never changes
     counts TEXT NOT NULL,        -- JSON
-    sums {bytes} NOT NULL,       -- see sums.py
+    sums {bytes} NOT NULL,       -- see packing.py
     version {whole} NOT NULL     -- of arms, state and sums
 );
 -- The probabilities that decisions were drawn from, and the mean reward known then.
@@ -61,6 +61,19 @@ CREATE TABLE lessons (
     PRIMARY KEY (experiment, position)
 ) {clustered}
 """
-MIGRATIONS = (FIRST, CONTEXT)
+HISTORY = """
+-- Seconds from a decision to its reward. One that took the window or longer is late.
+ALTER TABLE decisions ADD COLUMN delay {real};
+CREATE INDEX times ON decisions (experiment, time, number);
+CREATE TABLE history (
+    experiment {whole} NOT NULL,
+    position {whole} NOT NULL,
+    entry TEXT NOT NULL,         -- JSON
+    PRIMARY KEY (experiment, position)
+) {clustered};
+-- From here on, this column and vectors.centre are not used.
+UPDATE reservations SET context = NULL
+"""
+MIGRATIONS = (FIRST, CONTEXT, HISTORY)
 VERSION = len(MIGRATIONS)
-TABLES = ("experiments", "vectors", "decisions", "reservations", "models", "lessons")
+TABLES = ("experiments", "vectors", "decisions", "reservations", "models", "lessons", "history")

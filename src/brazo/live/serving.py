@@ -12,11 +12,12 @@ from brazo.context.encoder import Context
 from brazo.live import ledger
 from brazo.live.allocation import Vector
 from brazo.live.record import PAUSED, Record
+from brazo.live.rows import read_vectors
 
-DRAWN = "context, arm, vector, holdout"
+DRAWN = "arm, vector, holdout"
 RESERVING = (
     "ON CONFLICT (experiment, unit) DO UPDATE SET arm = excluded.arm, vector = excluded.vector, "
-    "holdout = excluded.holdout, context = excluded.context"
+    "holdout = excluded.holdout"
 )
 
 
@@ -41,16 +42,16 @@ def serve(
     record: Record,
     requests: list[tuple[str | None, Context | None]],
     offered: list[bool],
-    admit: Callable[[Record, Context], Context],
     vector_for: Callable[[bool, Context | None], Vector],
     generator: np.random.Generator,
-    now: float,
     prefetch: bool,
 ) -> list[Decision]:
-    """`admit` sees each context that is to be stored. `vector_for` takes whether the unit is
-    held out, and its context.
+    """`vector_for` takes whether the unit is held out, and its context.
+
+    A prefetch stores no context, since the unit may never see its arm.
     """
-    counts, arms, id = record.counts, record.arms, record.id
+    counts, arms, id, frontier = record.counts, record.arms, record.id, record.frontier
+    now = max(record.now, frontier.time)
     known, reserved, by_vector = _earlier(
         record, [unit for unit, _ in requests if unit is not None]
     )
@@ -63,35 +64,37 @@ def serve(
             if record.state == PAUSED:
                 decisions.append(uncounted(record, offered.index(True), PAUSED))
                 continue
-            if not (drawn := reserved.get(unit)) or not offered[drawn[1]]:
-                context = context and admit(record, context)
+            if context and not prefetch:
+                context = record.admit(context)
+            if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
                 held = int(v < record.settings.holdout)
                 if held not in vectors or record.personal:
                     vectors[held] = vector_for(bool(held), context)
                     by_vector[vectors[held].id] = vectors[held].by_name
-                text = json.dumps(context, separators=(",", ":")) if context else None
-                drawn = text, bisect_right(vectors[held].edges, u), vectors[held].id, held
+                drawn = bisect_right(vectors[held].edges, u), vectors[held].id, held
                 if prefetch and unit is not None:
                     reserved[unit] = drawn
                     reservations.append((id, unit, *drawn))
             if prefetch:
-                decisions.append(uncounted(record, drawn[1], "prefetched"))
+                decisions.append(uncounted(record, drawn[0], "prefetched"))
                 continue
             counts["decisions"] += 1
-            counts["served"][drawn[1]] += 1
+            counts["served"][drawn[0]] += 1
             row = (counts["decisions"], secret, *drawn)
-            new.append((id, unit, now, *row))
+            text = json.dumps(context, separators=(",", ":")) if context else None
+            new.append((id, unit, now, text, *row))
             if unit is not None:
                 known[unit] = row
-        number, secret, _, arm, vector, held = row
+        number, secret, arm, vector, held = row
         if offered[arm]:
             chances, name, reason = by_vector[vector], arms[arm], "holdout" if held else "drawn"
             decisions.append(Decision(f"{number}-{secret:x}", name, chances[name], chances, reason))
         else:  # the unit keeps its arm for later, and sees another for now
             decisions.append(uncounted(record, offered.index(True), "unavailable"))
-    record.sql.insert(f"decisions (experiment, unit, time, number, secret, {DRAWN})", new)
+    record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
     record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
-    counts["time"] = now if new else counts["time"]
+    if new:
+        frontier.due = min(frontier.due, now + record.settings.window)
     return decisions
 
 
@@ -104,9 +107,9 @@ def _earlier(
     )
     reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", units, record.id)
     ids = list({row[-2] for row in decided + reserved})
-    vectors = ledger.read_vectors(record.sql, ids, len(record.arms))
+    vectors = read_vectors(record.sql, ids, len(record.arms))
     return (
         {row[0]: row[1:] for row in decided},
         {row[0]: row[1:] for row in reserved},
-        {id: dict(zip(record.arms, shares, strict=True)) for id, (shares, _) in vectors.items()},
+        {id: dict(zip(record.arms, shares, strict=True)) for id, shares in vectors.items()},
     )

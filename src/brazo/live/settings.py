@@ -1,4 +1,4 @@
-"""What an experiment is declared to be. It does not change once the experiment exists."""
+"""What an experiment is declared to be. Only its window can change once it exists."""
 
 import re
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from brazo.checks import checked_alpha, number
 from brazo.context.encoder import checked_context
 from brazo.errors import InputError
 from brazo.live.rewards import checked_reward, family_for
+from brazo.stats.verdict import Question
 
 MOST_ARMS = 100
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -36,7 +37,7 @@ class Settings:
     reward: str = "binary"
     window: Any = "1h"
     policy: Any = None  # its text: by default thompson or, with context, auto
-    silence: Any = "default"  # what no reward means: a number, or "missing"
+    silence: Any = "default"  # what no reward means: a number, "missing" or "ignored"
     minimize: bool = False
     floor: float | None = None  # each eligible arm's least share; None shares out a fifth
     holdout: float = 0.0
@@ -62,11 +63,22 @@ class Settings:
         if self.silence == "default":  # a silent 0 must not pass for the best latency or cost
             measured = self.reward == "duration" or (self.minimize and self.reward == "real")
             self.silence = "missing" if measured else 0
-        self.silence = (
-            "missing"
-            if self.silence in (None, "missing")
-            else checked_reward(self.reward, self.silence)
-        )
+        if self.silence is None:
+            self.silence = "missing"
+        if not self.leaves_out_silence:
+            self.silence = checked_reward(self.reward, self.silence)
+
+    @property
+    def binary(self) -> bool:
+        return self.reward == "binary"
+
+    @property
+    def leaves_out_silence(self) -> bool:
+        return self.silence in ("missing", "ignored")
+
+    @property
+    def question(self) -> Question:
+        return Question(self.binary, self.minimize, self.alpha, self.silence == "ignored")
 
     @property
     def fit_for_context(self) -> bool:

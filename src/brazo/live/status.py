@@ -8,12 +8,23 @@ import numpy as np
 from brazo.context.encoder import MOST_FEATURES
 from brazo.context.segments import segment_table
 from brazo.document import Answer, Document, Grid, finite
-from brazo.inference.verdict import span
+from brazo.inference.verdict import obstacle_text, span
+from brazo.live import verdicts
+from brazo.live.allocation import Allocator
+from brazo.live.personal import recent_contexts
 from brazo.live.record import CODE, COUNTED, NUMBER, RUNNING, Record
-from brazo.live.sums import HELD, HELD_TOTAL
+from brazo.stats.intervals import anytime_means
+from brazo.stats.verdict import LATE, MISSING
 from brazo.text import figure, percent, quoted
 
 SILENT_TOO_LONG = 1000
+ADVICE = {
+    LATE: "Lengthen the window if rewards may take that long.",
+    MISSING: (
+        "Send a reward for every decision, also for one that timed out, or retire an arm that "
+        "does not answer."
+    ),
+}
 
 
 @dataclass(repr=False)
@@ -77,7 +88,7 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
     if not counts["rewards"] and counts["closed"] >= SILENT_TOO_LONG:
         found.append(f"{counts['closed']:,} decisions have closed, and no reward has ever arrived.")
     advice = {
-        "late": "came after the window; it may be too short",
+        "late": "came after the window; they are kept, and count if you lengthen it",
         "unknown": "named no known decision",
     }
     found += [
@@ -88,7 +99,40 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
     return found
 
 
-def _context_warnings(record: Record) -> list[str]:
+def _verdict_warnings(record: Record) -> list[str]:
+    if record.personal:
+        return []
+    found = verdicts.current(record)
+    leader = record.arms[found.leader]
+    if verdicts.contradicted(record, found):
+        return [f"Since the verdict, {quoted(leader)} has taken the lead."]
+    if found.obstacle and not record.verdict:
+        return [f"{obstacle_text(found.obstacle, leader)} {ADVICE[found.obstacle]}"]
+    return []
+
+
+def _silence_warnings(record: Record) -> list[str]:
+    if not record.settings.leaves_out_silence:
+        return []
+    answering = record.learning.sums(record.settings.half_life)[1].answering()
+    return [
+        f"{quoted(record.arms[k])} gets a reward less often than other arms, so its traffic is "
+        "held down."
+        for k in np.flatnonzero(record.active() & (answering < 1))
+    ]
+
+
+def _outlier_warnings(record: Record) -> list[str]:
+    rows, limits = record.learning.outliers(), record.learning.limits()
+    return [
+        f"One reward of {figure(reward)}, for decision {number:,} on {quoted(record.arms[arm])}, "
+        f"is far from all others. Traffic counts it as {figure(np.clip(reward, *limits))}; means "
+        "and the verdict count it in full."
+        for reward, number, arm in zip(rows.reward, rows.number, rows.arm, strict=True)
+    ]
+
+
+def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
     counts, listed, found = record.counts, record.settings.context, []
     kinds = counts.get("features", {})
     if kinds and not record.personal:
@@ -109,6 +153,10 @@ def _context_warnings(record: Record) -> list[str]:
         for name, kind in kinds.items()
         if kind & NUMBER and kind & CODE
     ]
+    found += [
+        f"{quoted(name)} is different in nearly every request, so the model leaves it out."
+        for name in identifiers
+    ]
     if "cut" in counts:
         found.append(
             f"{counts['cut']:,} contexts had features past the first {MOST_FEATURES} names, which "
@@ -117,27 +165,34 @@ def _context_warnings(record: Record) -> list[str]:
     return found
 
 
-def status_of(name: str, record: Record, shares: np.ndarray, segments: Any) -> Status:
-    """`segments` is None unless arms are chosen by context."""
-    sums, counts = record.sums, record.counts
+def status_of(name: str, record: Record, allocator: Allocator) -> Status:
+    settings, evidence, counts = record.settings, record.evidence, record.counts
+    statistics, active = evidence.statistics, record.active()
+    contexts = recent_contexts(record) if record.personal else []
+    shares = np.mean([allocator.shares(record, active, each) for each in contexts or [{}]], axis=0)
+    segments, identifiers = None, []
+    if record.personal:
+        segments = allocator.personaliser.favoured(record, contexts)
+        identifiers = allocator.personaliser.run.encoder.left_out
     if record.state != RUNNING:
-        served = (
-            record.active().argmax() if record.winner is None else record.number_of(record.winner)
-        )
+        served = active.argmax() if record.winner is None else record.number_of(record.winner)
         shares = 1.0 * (np.arange(len(shares)) == served)
-    ends = np.where(sums.counts > 0, sums.arm_intervals(record.settings.alpha), np.nan)
+    means = anytime_means(statistics, settings.binary, settings.alpha / (2 * len(active)))
+    ends = np.where(statistics.tally.count > 0, means, np.nan)
     arms = [
         {
             "name": arm,
             "retired": k in record.retired,
             "probability": float(shares[k]),
             "decisions": counts["served"][k],
-            "n": int(sums.counts[k]),
+            "n": int(statistics.tally.count[k]),
+            "missing": int(statistics.missing[k]),
+            "late": counts["late_by_arm"][k],
             **dict(zip(("mean", "low", "high"), map(finite, ends[:, k]), strict=True)),
         }
         for k, arm in enumerate(record.arms)
     ]
-    held, total = sums.table[:, [HELD, HELD_TOTAL]].sum(axis=0).tolist()
+    held, total = evidence.holdout.count.sum(), evidence.holdout.total.sum()
     return Status(
         {
             "name": name,
@@ -145,11 +200,18 @@ def status_of(name: str, record: Record, shares: np.ndarray, segments: Any) -> S
             "winner": record.winner,
             "verdict": record.verdict,
             "arms": arms,
-            **{key: counts[key] for key in COUNTED if key != "settled"},
+            **{key: counts[key] for key in COUNTED},
             "open": counts["decisions"] - counts["closed"],
-            "holdout": {"n": int(held), "mean": total / held} if held else None,
+            "holdout": {"n": int(held), "mean": float(total / held)} if held else None,
             "segments": segments,
-            "warnings": _warnings(counts) + _context_warnings(record),
-            "settings": asdict(record.settings),
+            "warnings": [
+                *_warnings(counts),
+                *_verdict_warnings(record),
+                *_silence_warnings(record),
+                *_outlier_warnings(record),
+                *_context_warnings(record, identifiers),
+            ],
+            "history": record.history(),
+            "settings": asdict(settings),
         }
     )

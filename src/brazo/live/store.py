@@ -3,26 +3,26 @@
 import json
 import os
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Self
-
-import numpy as np
 
 from brazo.context.encoder import checked_arm_features
 from brazo.errors import Conflict, InputError, NotFound, choices, needs_extra
 from brazo.files import replacing
+from brazo.live import forking
 from brazo.live.allocation import live_run
 from brazo.live.database import Database
 from brazo.live.experiment import Experiment
 from brazo.live.personal import NO_LESSON, context_run
-from brazo.live.record import COUNTED, RUNNING
+from brazo.live.record import COUNTED, RUNNING, Record, read_settings
 from brazo.live.rewards import checked_name, distinct
 from brazo.live.settings import MOST_ARMS, Settings
 from brazo.live.sqlite import Sqlite
+from brazo.live.upgrading import upgrade_experiments
+from brazo.passwords import require_plain_path
 from brazo.policies.base import Policy
 from brazo.policies.lookup import PolicyLike, built_in, resolve
 
@@ -31,18 +31,18 @@ MOST_EXPERIMENTS = 10_000
 
 
 class Store(Mapping[str, Experiment]):
-    """Experiments by name. Threads may share one; each process opens its own."""
+    """Experiments by name. Threads may share one, and so may processes forked from this one."""
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         policies: Mapping[str, PolicyLike],
-        clock: Callable[[], float],
+        clock: Callable[[], float] | None,
         timeout: float,
         seed: int | None,
     ) -> None:
         self.database, self._policies, self._clock = connect(path, timeout), policies, clock
-        self._generator = np.random.default_rng(seed)
+        self._generator = forking.own_generator(seed)
         self._open: dict[str, Experiment] = {}
         self._rollbacks = 0
 
@@ -81,7 +81,8 @@ class Store(Mapping[str, Experiment]):
             raise InputError(
                 "Give the policy as text; name your own in open(path, policies={...})."
             )
-        counts = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names), "time": 0.0}
+        counts: dict[str, Any] = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names)}
+        counts["late_by_arm"] = counts["served"]
         policy = self._policy(settings.policy)  # what follows may compile, so it holds no lock
         settings.context = settings.context or policy.contextual
         if described or (settings.context and policy.with_context().contextual):
@@ -91,12 +92,8 @@ class Store(Mapping[str, Experiment]):
         else:
             live_run(policy, settings, names)
         with self.database.transaction() as sql:
-            query = "SELECT settings, arms, arm_features FROM experiments WHERE name = ?"
-            if found := sql.execute(query, [name]).fetchone():
-                stored, stored_arms, features = (json.loads(text or "{}") for text in found)
-                alike = (Settings(**stored), stored_arms[: len(names)]) == (settings, names)
-                if not alike or any(features.get(k) != v for k, v in (described or {}).items()):
-                    raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
+            if found := sql.execute("SELECT id FROM experiments WHERE name = ?", [name]).fetchone():
+                _require_alike(name, Record(sql, found[0], 0.0), settings, names, described or {})
             elif len(self) >= MOST_EXPERIMENTS:
                 raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
             else:
@@ -118,7 +115,7 @@ class Store(Mapping[str, Experiment]):
             row = valid and sql.execute(query, [name]).fetchone()
         if not row:
             raise NotFound(f"There is no experiment {name!r:.120}.")
-        settings, known = Settings(**json.loads(row[1])), self._open.get(name)
+        settings, known = read_settings(row[1]), self._open.get(name)
         if (
             self._rollbacks != self.database.rollbacks
         ):  # an experiment's creation may have been undone
@@ -130,7 +127,7 @@ class Store(Mapping[str, Experiment]):
                 name,
                 settings,
                 lambda: self._policy(settings.policy),
-                self._clock,
+                self._clock or self.database.now,
                 self._generator,
             )
         return self._open.setdefault(name, known)
@@ -149,9 +146,10 @@ class Store(Mapping[str, Experiment]):
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """A consistent copy as an SQLite file, made without stopping anything."""
+        require_plain_path(path)
         if Path(path).exists():
             raise InputError(f"{path} exists already; give a new name for the backup.")
-        with replacing(path) as temporary:
+        with replacing(path, private=True) as temporary:
             self.database.backup(str(temporary))
 
     def copy_to(self, place: str | os.PathLike[str]) -> None:
@@ -160,22 +158,36 @@ class Store(Mapping[str, Experiment]):
             self.database.copy_to(other)
 
 
+def _require_alike(
+    name: str, record: Record, settings: Settings, arms: list[str], features: dict[str, Any]
+) -> None:
+    """The call that created an experiment still finds it after it has gained arms or time."""
+    if (
+        replace(settings, window=record.settings.window) != record.settings
+        or record.arms[: len(arms)] != arms
+        or any(record.arm_features.get(arm) != given for arm, given in features.items())
+    ):
+        raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
+    if settings.window not in (record.settings.window, *record.counts.get("windows", ())):
+        raise Conflict(
+            f"The experiment {name!r} exists, with another window; lengthen_window changes it."
+        )
+
+
 def connect(place: str | os.PathLike[str], timeout: float) -> Database:
-    scheme, is_url, _ = os.fspath(place).partition("://")
-    if not is_url:
-        return Sqlite(place, timeout)
-    if scheme not in ("postgresql", "postgres"):
-        raise InputError("Give the path of an SQLite file, or a postgresql:// URL.")
+    if not os.fspath(place).startswith(("postgresql://", "postgres://")):
+        require_plain_path(os.fspath(place))
+        return Sqlite(place, timeout, upgrade_experiments)
     with needs_extra("postgres"):
         from brazo.live.postgres import Postgres
-    return Postgres(os.fspath(place), timeout)
+    return Postgres(os.fspath(place), timeout, upgrade_experiments)
 
 
 def open(
     path: str | os.PathLike[str],
     *,
     policies: Mapping[str, PolicyLike] | None = None,
-    clock: Callable[[], float] = time.time,
+    clock: Callable[[], float] | None = None,
     timeout: float = 5.0,
     seed: int | None = None,
 ) -> Store:

@@ -11,6 +11,7 @@ from brazo.errors import InputError, choices
 from brazo.inference.log import Log, read_log
 from brazo.live.context_run import ContextRun
 from brazo.live.rewards import checked_reward
+from brazo.stats.sums import Tally
 from brazo.tables.table import FileOptions
 
 
@@ -36,6 +37,13 @@ def read_history(
         checked_reward(kind, value)
     features = read_features(log.table) if log.has_context else None
     return log, np.array([numbers[name] for name in log.names]), features
+
+
+def history_tally(log: Log, numbers: np.ndarray, arms: int) -> Tally:
+    """`numbers` has the place of each of the log's arms among all `arms`."""
+    table, totals = np.zeros((3, arms)), log.means * log.counts
+    table[:, numbers] = log.counts, totals.round() if log.binary else totals, log.deviations
+    return Tally(*table)
 
 
 def study(

@@ -63,6 +63,19 @@ class Service:
     def __init__(self, store: Store, admin_token: str, client_token: str) -> None:
         self.store, self.metrics = store, Metrics()
         self.tokens = admin_token.encode(), client_token.encode()
+        self._probe: asyncio.Future[None] | None = None
+
+    async def health(self, _: Request) -> Response:
+        """It needs no token, so requests that come together share one visit to the database."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.ensure_future(
+                asyncio.to_thread(self.store.database.require_reachable)
+            )
+        try:
+            await asyncio.shield(self._probe)
+        except StoreError:
+            return reply({"status": "the database is out of reach"}, 503)
+        return reply({"status": "ok"})
 
     def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
         return self.writer.submit(lambda: work(self.store[name]))
@@ -91,7 +104,7 @@ class Service:
         for name in self.store:  # load each policy now, so that no first request waits for it
             try:
                 self.store[name].prepare()
-            except InputError as error:
+            except Exception as error:  # the others can be served all the same
                 logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
         gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
         self.writer = Writer(self.store)
@@ -162,7 +175,7 @@ def application(store: Store, admin_token: str, client_token: str) -> Router:
     service, files = Service(store, admin_token, client_token), resources.files("brazo")
     paths = [Path(route.path, Endpoint(service, route), methods=[route.method]) for route in ROUTES]
     paths += [  # none of these holds any data
-        _fixed("/healthz", b'{"status":"ok"}', "application/json"),
+        Path("/healthz", service.health),
         _fixed("/openapi.json", msgspec.json.encode(description()), "application/json"),
         _fixed("/", (files / "service/static/dashboard.html").read_bytes(), "text/html"),
         _fixed(

@@ -24,7 +24,7 @@ class NewExperiment(Body):
     reward: Literal["binary", "count", "duration", "real"] = "binary"
     window: Name | float = "1h"
     policy: Name | None = None
-    silence: Literal["default", "missing"] | float | None = "default"
+    silence: Literal["default", "missing", "ignored"] | float | None = "default"
     minimize: bool = False
     floor: float | None = None
     holdout: float = 0.0
@@ -68,6 +68,10 @@ class NewArm(Arm):
 
 class Conclusion(Body):
     winner: Name | None = None
+
+
+class Window(Body):
+    window: Name | float
 
 
 class Flag(Struct):

@@ -1,6 +1,6 @@
 """Prometheus metrics. Those of experiments come from the ledger, so they survive a restart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
@@ -9,11 +9,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from brazo.live.status import Status
 
 BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2.0)
+Statuses = dict[str, Status | None]  # None for an experiment that cannot be served
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.statuses: Sequence[Status] = ()
+        self.statuses: Statuses = {}
         self.registry = CollectorRegistry()
         self.registry.register(self)
         self._seconds = Histogram(
@@ -30,7 +31,7 @@ class Metrics:
             self._series[route, status] = self._seconds.labels(route, status)
         self._series[route, status].observe(seconds)
 
-    def text(self, statuses: Sequence[Status]) -> bytes:
+    def text(self, statuses: Statuses) -> bytes:
         self.statuses = statuses
         return generate_latest(self.registry)
 
@@ -47,12 +48,17 @@ class Metrics:
         waiting = GaugeMetricFamily(
             "brazo_open_decisions", "Not closed yet.", labels=["experiment"]
         )
-        for status in self.statuses:
-            name = status["name"]
+        servable = GaugeMetricFamily(
+            "brazo_servable", "1, or 0 if it cannot be served.", labels=["experiment"]
+        )
+        for name, status in self.statuses.items():
+            servable.add_metric([name], status is not None)
+            if status is None:
+                continue
             waiting.add_metric([name], status["open"])
             for key in ("rewards", "duplicate", "late", "unknown"):
                 rewards.add_metric([name, key.replace("rewards", "accepted")], status[key])
             for arm in status["arms"]:
                 decisions.add_metric([name, arm["name"]], arm["decisions"])
                 traffic.add_metric([name, arm["name"]], arm["probability"])
-        yield from (decisions, rewards, traffic, waiting)
+        yield from (decisions, rewards, traffic, waiting, servable)

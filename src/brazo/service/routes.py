@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,12 +12,13 @@ import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from brazo.context.encoder import checked_context
-from brazo.errors import InputError
+from brazo.errors import InputError, StoreError
 from brazo.live.experiment import Experiment, checked_unit
 from brazo.live.export import csv_chunks
 from brazo.live.serving import Decision
+from brazo.live.status import Status
 from brazo.service import messages as m
-from brazo.service.writer import Bulk
+from brazo.service.writer import Bulk, Overloaded
 
 if TYPE_CHECKING:
     from brazo.service.app import Service
@@ -149,10 +151,23 @@ async def evaluate_flag(service: Service, name: str, body: m.Flag) -> Any:
 async def prefetch_flags(service: Service, name: str, body: m.Flag) -> Any:
     """OpenFeature: reserve an arm in every experiment. This is no exposure."""
     asked, store = [(_unit(body), body.context)], service.store
-    flags = await service.writer.submit(
-        lambda: [_flag(key, _evaluate(store[key], asked, prefetch=True)[0]) for key in store]
-    )
-    return {"flags": flags}
+
+    def flag(key: str) -> dict[str, Any]:
+        try:
+            return _flag(key, _evaluate(store[key], asked, prefetch=True)[0])
+        except StoreError:
+            raise
+        except Exception as error:  # one broken experiment must not take the other flags with it
+            return {"key": key, "errorCode": "GENERAL", "errorDetails": _trouble(key, error)}
+
+    return {"flags": await service.writer.submit(lambda: list(map(flag, store)))}
+
+
+def _trouble(name: str, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger("brazo").error("%s cannot be served.", name, exc_info=error)
+    return "The experiment cannot be served; see the service's log."
 
 
 @route("POST", "/v1/experiments", ADMIN, m.NewExperiment, status=201)
@@ -186,8 +201,9 @@ def _action(path: str, method: str, summary: str, body: Any = None) -> None:
 
 
 _action("pause", "pause", "Stop enrolling new units.")
-_action("resume", "resume", "Enrol new units again.")
-_action("conclude", "conclude", "Serve one arm to everyone, for good.", m.Conclusion)
+_action("resume", "resume", "Run again after a pause, or undo a conclusion.")
+_action("conclude", "conclude", "Serve one arm to everyone.", m.Conclusion)
+_action("window", "lengthen_window", "Give rewards longer to arrive.", m.Window)
 _action("arms", "add_arm", "Add an arm.", m.NewArm)
 _action("arms/retire", "retire_arm", "Stop serving an arm.", m.Arm)
 
@@ -197,7 +213,7 @@ async def export(service: Service, name: str, body: None) -> Any:
     """Closed decisions, as analyze and evaluate read them."""
     await service.status(name)
     experiment = await service.change(name, lambda experiment: experiment)
-    chunks = csv_chunks(service.store.database, experiment._id, experiment.settings)
+    chunks = csv_chunks(service.store.database, experiment._id, experiment._clock())
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return StreamingResponse(chunks, media_type="text/csv", headers=headers)
 
@@ -213,8 +229,13 @@ async def view(service: Service, name: str, body: None) -> Any:
 @route("GET", "/metrics", ADMIN, reply="text/plain")
 async def metrics(service: Service, name: str, body: None) -> Any:
     """Prometheus metrics."""
-    statuses = [
-        await service.status(key)
-        for key in await service.writer.submit(lambda: list(service.store))
-    ]
+    statuses: dict[str, Status | None] = {}
+    for key in await service.writer.submit(lambda: list(service.store)):
+        try:
+            statuses[key] = await service.status(key)
+        except (StoreError, Overloaded):
+            raise
+        except Exception as error:
+            _trouble(key, error)
+            statuses[key] = None
     return Response(service.metrics.text(statuses), media_type="text/plain; version=0.0.4")

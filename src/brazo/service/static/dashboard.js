@@ -41,7 +41,7 @@ async function refresh(name) {
   $("#view").innerHTML = view; // the server's template has escaped every name
   offer($("#conclude select"), status.arms.filter((arm) => !arm.retired).map((arm) => arm.name));
   $("#pause").disabled = status.state !== "running";
-  $("#resume").disabled = status.state !== "paused";
+  $("#resume").disabled = status.state === "running";
   $("#add").hidden = $("#conclude").hidden = status.state === "concluded";
   const curl = (route, body) =>
     `curl ${new URL(`${path}/${route}`, location)} \\\n` +
@@ -77,7 +77,7 @@ const act = async (route, body = {}) => void (await call(`${current()}/${route}`
 onSubmit("#login", ({ token }) => void (sessionStorage.token = token.trim()));
 onSubmit("#add", ({ arm }) => act("arms", { arm: arm.trim() }));
 onSubmit("#conclude", async ({ winner }) => {
-  if (confirm(`Serve "${winner}" to everyone? This cannot be undone.`)) await act("conclude", { winner });
+  if (confirm(`Serve "${winner}" to everyone? Resume undoes this.`)) await act("conclude", { winner });
 });
 onSubmit("#create", async ({ direction, arms, context, ...fields }) => {
   const names = arms.split("\n").map((arm) => arm.trim()).filter(Boolean);

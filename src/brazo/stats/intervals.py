@@ -1,0 +1,127 @@
+"""Intervals for arms' means and for one arm's differences from all the others.
+
+Their ends are infinite where the data do not yet say anything. Each end may err with probability
+`risk`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from brazo.stats.boundary import radius
+from brazo.stats.statistics import Statistics, of_arm
+from brazo.stats.sums import Tally, ratio
+
+FEWEST_EXPECTED = 10
+
+
+class Intervals(NamedTuple):
+    estimate: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def oriented(self, sign: float) -> "Intervals":
+        """With every figure times `sign`."""
+        return self if sign > 0 else Intervals(0 - self.estimate, 0 - self.high, 0 - self.low)
+
+
+def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
+    """Valid whenever and however often one looks."""
+    total, weight, squares = statistics.comparisons.against(arm)
+    step, ready = (
+        statistics.step(binary) * statistics.comparisons.step(arm),
+        statistics.ready(binary),
+    )
+    with np.errstate(all="ignore"):
+        known = ready & of_arm(ready, arm) & (weight > 1e-9) & np.isfinite(step)
+        limit = 1.0 if binary else np.inf
+        estimate = np.where(weight > 1e-9, total / weight, np.nan)
+        reach = radius(squares, step, risk) / weight
+        low = np.where(known, (estimate - reach).clip(-limit, limit), -limit)
+        high = np.where(known, (estimate + reach).clip(-limit, limit), limit)
+    return Intervals(estimate.clip(-limit, limit), low, high)
+
+
+def anytime_means(statistics: Statistics, binary: bool, risk: float) -> Intervals:
+    tally, means = statistics.tally, statistics.tally.mean
+    if not binary:
+        reach = ratio(radius(tally.deviations.clip(0), statistics.step(binary), risk), tally.count)
+        reach = np.where(statistics.ready(binary), reach, np.inf)
+        return Intervals(means, means - reach, means + reach)
+    # Robbins (1970): the means that a Beta(1/2, 1/2) mixture of likelihoods has not ruled out.
+    wins, losses = tally.total, tally.count - tally.total
+    least = special.betaln(wins + 0.5, losses + 0.5) - np.log(np.pi) + np.log(2 * risk)
+    inside, outside = np.stack([means] * 2), np.array([[0.0], [1.0]])
+    for _ in range(60):
+        middle = (inside + outside) / 2
+        fits = special.xlogy(wins, middle) + special.xlog1py(losses, -middle) >= least
+        inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
+    return Intervals(means, *outside)
+
+
+def fixed_means(counts: Any, means: Any, deviations: Any, binary: bool, risk: float) -> Intervals:
+    """Wilson's interval for 0/1 rewards, and Student's for others."""
+    if binary:
+        z = -special.ndtri(risk)
+        middle = (counts * means + z * z / 2) / (counts + z * z)
+        reach = z * np.sqrt(deviations + z * z / 4) / (counts + z * z)
+        return Intervals(means, (middle - reach).clip(0, 1), (middle + reach).clip(0, 1))
+    with np.errstate(all="ignore"):
+        reach = -special.stdtrit(counts - 1, risk) * np.sqrt(deviations / (counts - 1) / counts)
+    return Intervals(means, means - reach, means + reach)
+
+
+def _exact_where(sparse: Any, usual: Intervals, counts: Any, risk: float) -> Intervals:
+    """Clopper and Pearson's limits."""
+    means, low, high, n = (np.broadcast_to(v, sparse.shape).copy() for v in (*usual, counts))
+    # A plan asks for many runs at once, with few distinct counts among them.
+    counted, which = np.unique((means * n)[sparse].round() + 1j * n[sparse], return_inverse=True)
+    wins, losses = counted.real, counted.imag - counted.real
+    low[sparse] = np.where(wins > 0, special.betaincinv(wins, losses + 1, risk), 0)[which]
+    high[sparse] = np.where(losses > 0, special.betainccinv(wins + 1, losses, risk), 1)[which]
+    return Intervals(means, low, high)
+
+
+def _two_samples(ours: Any, theirs: Any, binary: bool, risk: float) -> tuple[Intervals, Any]:
+    """From (counts, means, deviations), with two-sided p-values.
+
+    0/1 rewards get Newcombe's interval and the pooled z test; others get Welch's. With few
+    successes or failures, exact limits stand in for Wilson's, and there is no p-value.
+    """
+    difference = ours[1] - theirs[1]
+    with np.errstate(all="ignore"):
+        if binary:
+            a, b = (fixed_means(side[0], side[1], side[2], True, risk) for side in (ours, theirs))
+            pooled = (ours[0] * ours[1] + theirs[0] * theirs[1]) / (ours[0] + theirs[0])
+            sparse = (
+                np.minimum(ours[0], theirs[0]) * np.minimum(pooled, 1 - pooled) < FEWEST_EXPECTED
+            )
+            a, b = (
+                _exact_where(sparse, ends, side[0], risk) for ends, side in ((a, ours), (b, theirs))
+            )
+            low = difference - np.hypot(a.estimate - a.low, b.high - b.estimate)
+            high = difference + np.hypot(a.high - a.estimate, b.estimate - b.low)
+            error = np.sqrt(pooled * (1 - pooled) * (1 / ours[0] + 1 / theirs[0]))
+            p_value = np.where(sparse, np.nan, 2 * special.ndtr(-abs(difference) / error))
+            return Intervals(difference, low, high), p_value
+        a, b = (side[2] / (side[0] - 1) / side[0] for side in (ours, theirs))
+        error = np.sqrt(a + b)
+        freedom = 1 / sum((v / error**2) ** 2 / (s[0] - 1) for v, s in ((a, ours), (b, theirs)))
+        reach = np.where(error > 0, -special.stdtrit(freedom, risk) * error, 0.0)
+        reach = reach + 1e-12 * (abs(ours[1]) + abs(theirs[1]))  # rounding is no difference
+        p_value = 2 * special.stdtr(freedom, -abs(difference) / error)
+    return Intervals(difference, difference - reach, difference + reach), p_value
+
+
+def fixed_test(tally: Tally, arm: Any, binary: bool, risk: float) -> tuple[Intervals, Any]:
+    theirs = tally.count, tally.mean, tally.deviations
+    return _two_samples([of_arm(part, arm) for part in theirs], theirs, binary, risk)
+
+
+def fixed_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
+    """Valid once, at a size and split chosen in advance."""
+    estimate, low, high = fixed_test(statistics.tally, arm, binary, risk)[0]
+    ready = statistics.ready(binary)
+    known = ready & of_arm(ready, arm) & np.isfinite(low)
+    return Intervals(estimate, np.where(known, low, -np.inf), np.where(known, high, np.inf))
