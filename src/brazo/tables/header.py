@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from brazo.errors import InputError, choices
+from brazo.tables.cells import flagged
 
 SEARCHED_ROWS = 100
 LINE = "line"
@@ -70,7 +71,7 @@ def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
     return positions
 
 
-def collect(rows: Rows, positions: Mapping[str, int]) -> pl.DataFrame:
+def collect(rows: Rows, positions: Mapping[str, int], *, typed: bool = False) -> pl.DataFrame:
     """The wanted cells of each row that is not wholly empty."""
     kept = (
         (line, *[cells[i] if i < len(cells) else "" for i in positions.values()])
@@ -78,10 +79,13 @@ def collect(rows: Rows, positions: Mapping[str, int]) -> pl.DataFrame:
         if "".join(cells).strip()
     )
     chunks = iter(lambda: list(islice(kept, CHUNK_ROWS)), [])
-    return pl.concat([framed([], positions), *(framed(chunk, positions) for chunk in chunks)])
+    return pl.concat(framed(chunk, positions, typed=typed) for chunk in chain([[]], chunks))
 
 
-def framed(rows: Sequence[Sequence[object]], roles: Iterable[str]) -> pl.DataFrame:
-    """Rows of a line number and then text."""
-    schema = {LINE: pl.Int64, **dict.fromkeys(roles, pl.String)}
-    return pl.DataFrame(rows, schema=schema, orient="row")
+def framed(rows: Sequence[Sequence[Any]], roles: Iterable[str], *, typed: bool) -> pl.DataFrame:
+    """Rows of a line number and then text. A `typed` format stores some cells as numbers."""
+    columns = [pl.Series(LINE, [row[0] for row in rows], pl.Int64)]
+    for position, role in enumerate(roles, 1):
+        cells = [row[position] for row in rows]
+        columns += flagged(role, cells) if typed else [pl.Series(role, cells, pl.String)]
+    return pl.DataFrame(columns)

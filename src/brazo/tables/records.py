@@ -8,7 +8,10 @@ import numpy as np
 import polars as pl
 
 from brazo.errors import InputError
+from brazo.tables.cells import Number, flagged
 from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, framed, locate
+
+NESTED = {dict, list}
 
 
 def select(scan: pl.LazyFrame, wanted: Wanted, source: str) -> pl.DataFrame:
@@ -21,7 +24,7 @@ def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
     frames, keys = [], dict[str, None]()
     chunk: list[tuple[Any, ...]] = []
     spelling: dict[tuple[str, ...], list[str | None]] = {}
-    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+    decode = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=str).decode
     with path.open(encoding=encoding) as file:
         for line, text in enumerate(file, 1):
             if not (text := text.strip("\ufeff \t\n")):
@@ -37,20 +40,20 @@ def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
                 wanted.complete(names)
             if names not in spelling:
                 keys.update(dict.fromkeys(names))
-                spelling[names] = [_spelled(name, names) for name in wanted.values()]
+                spelling[names] = [_key_for(name, names) for name in wanted.values()]
             values = [record.get(key) for key in spelling[names]]
-            if any(isinstance(value, dict | list) for value in values):
+            if not NESTED.isdisjoint(map(type, values)):
                 raise InputError(f"{path}, line {line}: a value is a list or an object.")
             chunk.append((line, *[json.dumps(v) if isinstance(v, bool) else v for v in values]))
             if len(chunk) == CHUNK_ROWS:
-                frames.append(framed(chunk, wanted))
+                frames.append(framed(chunk, wanted, typed=True))
                 chunk = []
-    if not all(_spelled(name, tuple(keys)) for name in wanted.values()):
+    if not all(_key_for(name, tuple(keys)) for name in wanted.values()):
         locate(list(keys), wanted, str(path))
-    return pl.concat([*frames, framed(chunk, wanted)])
+    return pl.concat([*frames, framed(chunk, wanted, typed=True)])
 
 
-def _spelled(name: str, keys: tuple[str, ...]) -> str | None:
+def _key_for(name: str, keys: tuple[str, ...]) -> str | None:
     try:
         return keys[locate(keys, Wanted(key=name), "")["key"]]
     except InputError:
@@ -65,20 +68,18 @@ def read_columns(table: Any, wanted: Wanted) -> pl.DataFrame:
         raise InputError("Give a path, a pandas or Polars frame, or a dict of columns.")
     keys = list(table.keys())
     positions = locate([str(key) for key in keys], wanted, "The table")
-    columns = {role: _series(table[keys[position]]) for role, position in positions.items()}
-    if len({len(column) for column in columns.values()}) > 1:
+    columns = [column for role, i in positions.items() for column in _columns(role, table[keys[i]])]
+    if len({len(column) for column in columns}) > 1:
         raise InputError("The table's columns differ in length.")
     return pl.DataFrame(columns).with_row_index(LINE, 1)
 
 
-def _series(values: Any) -> pl.Series:
+def _columns(role: str, values: Any) -> list[pl.Series]:
     if isinstance(values, pl.Series):
-        return values
+        return [values.alias(role)]
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "biufUM":
-        return pl.Series(np.asarray(values))
+        return [pl.Series(role, np.asarray(values))]
     if hasattr(values, "isna"):
-        return pl.Series(
-            values.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
-        )
-    return pl.Series([None if v is None or v != v else str(v) for v in values], dtype=pl.String)
+        values = np.where(values.isna(), None, values.astype(object))
+    return flagged(role, list(values))

@@ -15,6 +15,7 @@ import polars as pl
 
 from brazo.errors import InputError
 from brazo.memory import require_memory
+from brazo.tables.cells import number_flag
 from brazo.tables.delimited import detect_encoding, read_delimited
 from brazo.tables.header import LINE, Wanted
 from brazo.tables.numerals import parse_numbers
@@ -37,7 +38,7 @@ class FileOptions:
 
 @dataclass
 class Table:
-    frame: pl.DataFrame  # a column for each role, and LINE
+    frame: pl.DataFrame  # a column for each role, LINE, and number flags where cells have types
     wanted: Wanted
     source: str
     has_lines: bool  # and not rows
@@ -82,13 +83,18 @@ class Table:
             values = column.cast(pl.Float64).fill_nan(None)
         else:
             self._to_text(role)
-            values = parse_numbers(
-                self.frame[role],
+            cells = pl.col(role)
+            stored = pl.col(flag) if (flag := number_flag(role)) in self.frame else pl.lit(False)
+            numbers = pl.when(stored).then(cells).cast(pl.Float64, strict=False)
+            written = pl.when(numbers.is_null()).then(cells)
+            parsed = parse_numbers(
+                self.frame.select(written).to_series(),
                 self.decimal,
                 point_is_usual=self.point_is_usual or fractions,
                 counts=counts,
-                complain=lambda cell, trouble: self.fault(pl.col(role) == cell, role, trouble),
+                complain=lambda cell, trouble: self.fault(written == cell, role, trouble),
             )
+            values = self.frame.select(numbers.fill_null(parsed)).to_series()
         self.frame = self.frame.with_columns(values.alias(role))
         self.require(pl.col(role).abs() <= 1e100, role, "is infinite or too large")
 

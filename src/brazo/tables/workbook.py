@@ -1,17 +1,20 @@
 """Spreadsheets: xlsx, xls and ods."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from brazo.errors import InputError, choices
 from brazo.memory import require_memory
+from brazo.tables.cells import Number
 from brazo.tables.header import SEARCHED_ROWS, Wanted, collect, likeliest_header, locate
 
 BYTES_PER_CELL = 64
+HOUR = timedelta(hours=1)
 
 
 def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame:
@@ -29,7 +32,7 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a spreadsheet: {error}") from None
     headers = {
-        name: likeliest_header(_texts(page.to_python(False, SEARCHED_ROWS)), wanted)
+        name: likeliest_header(_texts(page, 0, SEARCHED_ROWS), wanted)
         for name, page in sheets.items()
     }
     complete = [name for name, header in headers.items() if header.found == len(wanted)]
@@ -39,13 +42,21 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame
     page, header = sheets[name], headers[name]
     positions = locate(header.cells, wanted, str(path))
     require_memory(BYTES_PER_CELL * page.total_height * page.total_width, "Save it as CSV")
-    below = _texts(page.to_python(skip_empty_area=False)[header.position + 1 :])
-    return collect(enumerate(below, header.position + 2), positions)
+    below = _texts(page, header.position + 1)
+    return collect(enumerate(below, header.position + 2), positions, typed=True)
 
 
-def _texts(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
-    for row in rows:
+def _texts(page: CalamineSheet, start: int, stop: int | None = None) -> Iterator[list[str]]:
+    # Unless errors are preserved, a cell such as #DIV/0! arrives empty.
+    for row in page.to_python(skip_empty_area=False, nrows=stop, preserve_errors=True)[start:]:
+        yield list(map(_text, row))
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float | int) and not isinstance(cell, bool):
         # Spreadsheets hold every number as a float, but show 7 and not 7.0.
-        yield [
-            str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row
-        ]
+        return Number(str(cell).removesuffix(".0"))
+    if isinstance(cell, timedelta):
+        # They show 26:00:00, which sorts after 23:00:00 as "1 day, 2:00:00" does not.
+        return f"{cell // HOUR}{str(cell % HOUR).removeprefix('0')}"
+    return cell.value if isinstance(cell, CellError) else str(cell)
