@@ -19,11 +19,11 @@ from brazo.context.encoder import (
 from brazo.errors import InputError
 from brazo.memory import require_memory
 from brazo.tables.numerals import MISSING as NO_NUMBER
+from brazo.tables.numerals import NUMERAL
 from brazo.tables.table import Table
 from brazo.text import Text, quoted
 
 ROLE, EXPORTED = "feature ", "context_"  # prefixes: of a role, and of a column in an export
-NUMERAL = r"^[+\-\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*([eE][+-]?\d+)?$"
 MOSTLY = 0.9
 
 

@@ -20,7 +20,7 @@ def number_flag(role: str) -> str:
 def flagged(role: str, cells: Sequence[object]) -> list[pl.Series]:
     """A role's column of text, and its number flags."""
     is_number = {
-        kind: issubclass(kind, Number | numbers.Number) and kind is not bool
+        kind: kind is not bool and issubclass(kind, Number | numbers.Number)
         for kind in set(map(type, cells))
     }
     flags = [is_number[type(cell)] for cell in cells]

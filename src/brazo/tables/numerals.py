@@ -8,6 +8,7 @@ MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "--", "\\
 YES = ["true", "yes", "y", "t", "sí", "si", "verdadero"]
 NO = ["false", "no", "n", "f", "falso"]
 TRUTHS = {**dict.fromkeys(YES, 1.0), **dict.fromkeys(NO, 0.0)}
+NUMERAL = r"^[+\-\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*([eE][+-]?\d+)?$"
 THOUSANDS_OR_DECIMALS = r"^[+-]?(\d{1,3}|[1-9]\d{0,2}\.\d{3})$"
 
 Complain = Callable[[str, str], Exception]  # from a cell and what is wrong with it

@@ -2,20 +2,25 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC
 
 import numpy as np
 import polars as pl
-from dateutil import parser
 
-from brazo.tables.numerals import MISSING
+from brazo.errors import InputError
+from brazo.tables.clocks import split_clocks, zone_offsets
+from brazo.tables.dates import NAMES, Reading, readings
+from brazo.tables.numerals import MISSING, NUMERAL, Complain
 from brazo.tables.table import Table
 
-MOST_SPELLINGS = 50_000  # past this, times must share one format
-DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b")
-DATE_LIKE = re.compile(
-    r"\d[./:-]\d+[./:-]\d|\d{4}.*[a-z]{3}|[a-z]{3}.*\d{4}|\d{4}[/-]\d", re.IGNORECASE
-)
+DAY = 86_400
+YEAR = r"(?:19|20)\d\d"
+PERIOD_AND_SHORT_YEAR = r"^((?:[qth][1-4]|w\d\d)\W+(?:fy)?|[1-4][qth])(\d\d)$"
+ONE_NUMBER = r"^(\D+?)(?<number>(?: -?)?\d{1,18})(\D*)$"
+DOTTED_DATE = rf"^((0[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.{YEAR})$"
+# Text like this would be put out of order if it were sorted as a label.
+TIME_LIKE = rf"""(?x) (\b|_) ( {YEAR} | {NAMES} ) (\b|_) | \d ({NAMES}) \d | \d [./-] \w+ [./-] \d
+    | ^ \d+ / \d | \d \s* [ap] \.? \s? m \b | ^ -? \d+ [.,] \d+ $ | ^ - \d+ $"""
+FIX = "write times as 2024-01-31 or 2024-01-31 09:30:00"
 
 
 def time_ranks(table: Table, role: str) -> np.ndarray:
@@ -30,46 +35,117 @@ def time_ranks(table: Table, role: str) -> np.ndarray:
     table.require(~blank, role, "is no time; every row needs one")
     if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
         column = _parsed(table, role)
+    return _ranks(column)
+
+
+def _ranks(column: pl.Series) -> np.ndarray:
     values = column.to_physical().to_numpy()
-    steps = np.diff(values)
     if (values[1:] >= values[:-1]).all():
-        return np.concatenate([[0], (steps > 0).cumsum()])
+        return np.concatenate([[0], (np.diff(values) > 0).cumsum()])
     return column.rank("dense").to_numpy().astype(np.int64) - 1
 
 
 def _parsed(table: Table, role: str) -> pl.Series:
     text = table.frame[role].cast(pl.String)
-    for kind in (pl.Int64, pl.Float64):
-        with suppress(pl.exceptions.PolarsError):
-            text.head(10).cast(kind)  # fail fast
-            return text.cast(kind)
+    with suppress(pl.exceptions.PolarsError):
+        text.head(10).cast(pl.Int64)  # fail fast
+        return text.cast(pl.Int64)
     if re.match(r"\d{4}-\d\d-\d\d", text[0]):
         with suppress(pl.exceptions.PolarsError):
-            return text.str.to_datetime(time_zone="UTC")
+            moments = text.str.to_datetime(time_zone="UTC")
+            # Polars takes the year in 24-01-31 for the year 24.
+            if moments.to_frame().min().to_series().dt.year().item() >= 100:
+                return moments
+    if _are_numbers(text):
+        table.parse_numbers(role, fractions=True)
+        return table.frame[role]
+
+    def complain(cell: str, trouble: str) -> InputError:
+        return table.fault(pl.lit(text) == cell, role, trouble)
+
     spellings = text.unique(maintain_order=True)
-    if not DATE_LIKE.search(text[0]):
-        table.parse_labels(role)
-        return table.frame[role].to_physical().fill_null(0)
-    if len(spellings) > MOST_SPELLINGS:
-        raise table.fault(
-            pl.lit(True), role, "starts a long column of times; write them as 2024-01-31 09:30:00"
-        )
-    fields = np.array([m.groups() for s in spellings if (m := DAY_AND_MONTH.match(s.strip()))], int)
-    day_first, month_first = (bool((f > 12).any()) for f in fields.reshape(-1, 2).T)
-    orders = [bool(day_first)] if day_first != month_first or not len(fields) else [False, True]
-    readings = [np.array([_seconds(table, role, s, order) for s in spellings]) for order in orders]
-    # Whole days are only compared with themselves, so their order may stay in doubt.
-    in_doubt = len(orders) == 2 and (readings[0].argsort() != readings[1].argsort()).any()
-    if (day_first and month_first) or (in_doubt and (readings[0] % 86400).any()):
-        raise table.fault(
-            pl.lit(True), role, "may be day first or month first; write dates as 2024-01-31"
-        )
-    return text.replace_strict(spellings, readings[0])
+    if (values := _in_time(spellings, complain)) is not None:
+        return text.replace_strict(spellings, values)
+    table.parse_labels(role)
+    return table.frame[role].to_physical().fill_null(0)
 
 
-def _seconds(table: Table, role: str, text: str, day_first: bool) -> float:
-    try:
-        moment = parser.parse(text, dayfirst=day_first and bool(DAY_AND_MONTH.match(text.strip())))
-    except (ValueError, OverflowError):
-        raise table.fault(pl.col(role) == text, role, "is not a date or time") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+def _are_numbers(text: pl.Series) -> bool:
+    """Dates such as 31.01.2024, 01.02 and 1.2024 are made of the same characters."""
+    if _all_match(text, DOTTED_DATE) and text.str.contains(r"^0|\d{4}").any():
+        return False
+    for part in (text.head(10), text):  # fail fast
+        unusual = part.filter(part.cast(pl.Float64, strict=False).is_null()).str.strip_chars()
+        if not _all_match(unusual, NUMERAL) or unusual.str.contains(r"\d[. ]+\d\d?[. ]").any():
+            return False
+    return True
+
+
+def _all_match(text: pl.Series, pattern: str) -> bool:
+    return all(part.str.contains(pattern).all() for part in (text.head(10), text))
+
+
+def _in_time(spellings: pl.Series, complain: Complain) -> pl.Series | None:
+    """Values that sort as the spellings' times do, or None for labels that name no times."""
+    tidy = spellings.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\p{M}\p{Cf}]", "")
+    tidy = tidy.str.replace_all(r"\s+", " ").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
+    parts = split_clocks(tidy)
+    dates = parts["date"].unique(maintain_order=True)
+    found = readings(dates)
+    read = parts["date"].is_in(dates[: len(found[0].days)].implode())
+    read &= parts["seconds"].is_not_null()
+    if read.all():
+        seconds = parts["seconds"] - zone_offsets(parts["zone"], spellings, complain)
+        ranks = []
+        for reading in found:
+            days = parts["date"].replace_strict(dates, reading.days, return_dtype=pl.Int64)
+            moments = DAY * (days - days.min()) + seconds
+            ranks.append(_ranks(_unwound(moments, reading, spellings, complain)))
+            if len(differ := np.flatnonzero(ranks[-1] != ranks[0])):
+                both = f"{found[0].name} or as {reading.name}"
+                raise complain(spellings[int(differ[0])], f"can be read as {both}; {FIX}")
+        return pl.Series(ranks[0])
+    if (periods := _periods(tidy)) is not None:
+        return periods
+    if tidy.str.replace(r" \(.*\)", "").str.contains(TIME_LIKE).any():
+        raise complain(spellings.filter(~read)[0], f"is not a date or time that fits; {FIX}")
+    return None
+
+
+def _unwound(
+    moments: pl.Series, reading: Reading, spellings: pl.Series, complain: Complain
+) -> pl.Series:
+    """Times with no year, or no date, lie on a circle: Nov, Dec, Jan starts in November."""
+    if reading.cycle is None or moments.is_sorted():
+        return moments
+    cycle, values = DAY * reading.cycle, moments.to_numpy()
+    points = np.unique(values)
+    # The times start after their longest pause. Short pauses say nothing, so they count alike.
+    pauses = np.diff(points, prepend=points[-1] - cycle).clip(cycle / 3)
+    starts = points[pauses == pauses.max()]
+    from_first_row = pl.Series((values - values[0]) % cycle)
+    if values[0] in starts and from_first_row.is_sorted():
+        return from_first_row
+    if points[0] in starts:
+        return moments
+    raise complain(
+        spellings.filter(moments == starts[0])[0],
+        f"is no full date, and may come before or after the other rows; {FIX}",
+    )
+
+
+def _periods(tidy: pl.Series) -> pl.Series | None:
+    """The order of numbered periods, such as wave 2, Q1 2024 or 2024-W05, with any year first."""
+    tidy = tidy.str.replace(PERIOD_AND_SHORT_YEAR, "${1} 20${2}")
+    if tidy.str.replace_all(r"[\d\W]", "").n_unique() > 1:
+        return None
+    counted = tidy.str.extract_groups(ONE_NUMBER).struct.unnest()
+    if not counted["number"].has_nulls() and counted.drop("number").n_unique() == 1:
+        return counted["number"].str.strip_chars().cast(pl.Int64)
+    numbers = tidy.str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False)
+    year_leads = tidy.str.contains(rf"^\D*{YEAR}\D")
+    year_trails = tidy.str.contains(rf"\D{YEAR}\D*$") & ~year_leads
+    week_dates = tidy.str.contains(rf"^{YEAR}-w\d\d-\d$")
+    if not ((numbers.list.len() == 2) & (year_leads | year_trails) | week_dates).all():
+        return None
+    return numbers.zip_with(year_leads, numbers.list.reverse()).rank("dense")
