@@ -1,7 +1,6 @@
 """What would another policy have earned on this log?"""
 
 import argparse
-from contextlib import suppress
 
 import brazo
 from brazo.cli import options as shared
@@ -9,7 +8,9 @@ from brazo.cli import options as shared
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_log(parser)
-    parser.add_argument("--target", help="uniform, an arm, or shares such as a=0.2,b=0.8")
+    parser.add_argument(
+        "--target", type=shared.target, help="uniform, an arm, or shares such as a=0.2,b=0.8"
+    )
     parser.add_argument("--target-column", metavar="COL", help="the arm that the target would play")
     parser.add_argument(
         "--target-probability", metavar="COL", help="its probability of the arm played"
@@ -20,11 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    target = options.target
-    if target and "=" in target[1:]:
-        with suppress(argparse.ArgumentTypeError):  # otherwise it is an arm's name
-            target = shared.shares(target)
     settings = shared.picked(
         options, *shared.LOG_KEYS, "target_column", "target_probability", "policy", "context"
     )
-    shared.show(brazo.evaluate(options.file, target, **settings), options)
+    shared.show(brazo.evaluate(options.file, options.target, **settings), options)

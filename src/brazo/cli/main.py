@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -23,7 +22,8 @@ from brazo.cli import (
     sweep,
     trace,
 )
-from brazo.cli.options import check_report_path
+from brazo.cli.options import check_combinations, check_report_path
+from brazo.cli.parser import CommandParser, padded
 from brazo.errors import InputError, StoreError
 from brazo.text import printable
 
@@ -47,15 +47,16 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="brazo", description="Multi-armed bandits.")
     parser.add_argument("--version", action="version", version=f"brazo {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="COMMAND", parser_class=CommandParser
+    )
     for module in COMMANDS:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        # Otherwise argparse takes the value in `--gaussian -1,0,1` for an option.
-        command._negative_number_matcher = re.compile(r"-\.?\d")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-        command.add_argument("--json", action="store_true", help="print one JSON document")
+        if module is not serve:  # which has no answer to print
+            command.add_argument("--json", action="store_true", help="print one JSON document")
     return parser
 
 
@@ -63,9 +64,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    options = build_parser().parse_args(arguments)
+    options = build_parser().parse_args(padded(arguments))
     options.command_line = shlex.join(["brazo", *arguments])
     try:
+        check_combinations(options)
         check_report_path(options)
         options.run(options)
         sys.stdout.flush()

@@ -40,21 +40,38 @@ def count(text: str) -> int:
             return int(value)
     except InvalidOperation:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, such as 1000 or 1e6")
+    raise argparse.ArgumentTypeError(f"{text.strip()!r} is not a whole number, such as 1000 or 1e6")
 
 
 def floats(text: str) -> list[float]:
     try:
         return [float(item) for item in text.split(",")]
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.3,0.5,0.7") from None
+        raise argparse.ArgumentTypeError(
+            f"{text.strip()!r} is not a list such as 0.3,0.5,0.7"
+        ) from None
 
 
 def shares(text: str) -> list[float] | dict[str, float]:
     if "=" not in text:
         return floats(text)
-    pairs = (item.rpartition("=") for item in text.split(","))
-    return {name.strip(): floats(share)[0] for name, _, share in pairs}
+    found: dict[str, float] = {}
+    for item in words(text):
+        name, _, share = map(str.strip, item.rpartition("="))
+        if name in found:
+            raise argparse.ArgumentTypeError(f"{name!r} has more than one share; give it one")
+        found[name] = floats(share)[0]
+    return found
+
+
+def target(text: str) -> list[float] | dict[str, float] | str:
+    """Shares by name, or else an arm's name, which may itself contain an equals sign."""
+    text = text.strip()
+    try:
+        floats(",".join(item.rpartition("=")[2] for item in words(text)))
+    except argparse.ArgumentTypeError:
+        return text
+    return shares(text) if "=" in text[1:] else text
 
 
 def words(text: str) -> list[str]:
@@ -184,6 +201,15 @@ def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, 
     evidence = evidence_by_group(table, options.minimize)[""]
     assumed = Text("The result holds if the observed means are the true ones.")
     return evidence.problem, int(evidence.counts.sum()), (*table.notes, assumed)
+
+
+def check_combinations(options: argparse.Namespace) -> None:
+    """Refuses an option that another would leave without effect."""
+    has = vars(options).get
+    if has("threads") is not None and has("client"):
+        raise InputError("--threads does not go with --scheduler, whose workers have their own.")
+    if has("heuristic") and has("budget") is not None:
+        raise InputError("--heuristic does not go with --budget, which fixes when to stop.")
 
 
 def check_report_path(options: argparse.Namespace) -> None:

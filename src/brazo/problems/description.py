@@ -25,10 +25,12 @@ FILE_KEYS = (
 
 def described(keys: Mapping[str, Any], dashes: str) -> Any:
     """The problem, or None if it is to come from a file. Messages put `dashes` before a key."""
-    sources = [key for key in (*FAMILIES, *MODELS, "problem", "file") if keys.get(key)]
+    ways = {key: dashes + key for key in (*FAMILIES, *MODELS, "problem")} | {"file": "a file"}
+    sources = [key for key in ways if keys.get(key)]
     if len(sources) != 1:
+        clash = f"{ways[sources[0]]} does not go with {ways[sources[1]]}. " if sources else ""
         raise InputError(
-            f"Give the arms in exactly one way: a file, {dashes}problem A, or means such as "
+            f"{clash}Give the arms in exactly one way: a file, {dashes}problem A, or means such as "
             f"{dashes}bernoulli 0.3,0.5,0.7."
         )
     source, minimize = sources[0], bool(keys.get("minimize"))
@@ -40,8 +42,7 @@ def described(keys: Mapping[str, Any], dashes: str) -> Any:
     }
     for key, allowed in {**goes_with, **dict.fromkeys(FILE_KEYS, ("file",))}.items():
         if keys.get(key) not in (None, False) and source not in allowed:
-            other = "a file" if source == "file" else dashes + source
-            raise InputError(f"{dashes}{key} does not go with {other}.")
+            raise InputError(f"{dashes}{key} does not go with {ways[source]}.")
     if source == "file":
         return None
     if source == "problem":

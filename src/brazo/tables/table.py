@@ -35,6 +35,12 @@ class FileOptions:
     decimal: str | None = None
     sheet: str | None = None
 
+    def refuse_unused(self, source: object, *, used: str | None = None) -> None:
+        """An encoding or a sheet that the source has no use for shows that another was meant."""
+        for option, kind in (("encoding", "a text file"), ("sheet", "a workbook")):
+            if option != used and getattr(self, option) is not None:
+                raise InputError(f"{source} is not {kind}, so --{option} does not go with it.")
+
 
 @dataclass
 class Table:
@@ -139,6 +145,7 @@ def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"decimal must be . or , and not {options.decimal!r}.")
     if not isinstance(source, str | os.PathLike):
+        options.refuse_unused("The table")
         return Table(read_columns(source, wanted), wanted, "The table", False, options.decimal)
     try:
         with _seekable(Path(source).expanduser()) as path:
@@ -169,14 +176,17 @@ def _read_file(path: Path, wanted: Wanted, options: FileOptions) -> Table:
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"PAR1"):
+        options.refuse_unused(path)
         scan = pl.scan_parquet(path, glob=False)
         require_memory(32 * len(wanted) * scan.select(pl.len()).collect().item(), "Use fewer rows")
         table.frame = select(scan, wanted, str(path))
     elif start.startswith(WORKBOOK_MARKS):
+        options.refuse_unused(path, used="sheet")
         table.frame = read_workbook(path, wanted, options.sheet)
     elif start.startswith(b"\x1f\x8b"):
         raise InputError(f"{path} is compressed; unpack it first.")
     else:
+        options.refuse_unused(path, used="encoding")
         require_memory(path.stat().st_size, "Use totals for each arm, or Parquet")
         encoding, table.has_lines = options.encoding or detect_encoding(path), True
         if encoding == "cp1252" and not options.encoding:
