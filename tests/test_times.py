@@ -78,6 +78,8 @@ def ranks(times, **options):
         "wave 2 | wave 10 | wave 2024",
         "wave 2 (Dec) | wave 10 (Jan)",
         "baseline | wave 2 | wave 10",
+        "m | t",
+        "wave \u0662 | wave \u0663",
         "1-7 | 8-14 | 15-21",
         "day 2 9:00 | day 2 10:00 | day 10 8:00",
     ],

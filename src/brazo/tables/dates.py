@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 def readings(dates: Collection[str]) -> list[Reading]:
     """Those that fit every date, or else the one that gets furthest. `dates` are in lower case."""
     words = [[w for w in re.findall(r"\d+|[^\W\d]+", d) if w not in FILLERS] for d in dates]
-    if not any(words):
+    if not any(dates):
         return [Reading("", [0] * len(dates), 1)]
     if all(len(found) == 1 and found[0] in WEEKDAYS for found in words):
         return [Reading("", [WEEKDAYS[found[0]] for found in words], WEEK)]

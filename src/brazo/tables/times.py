@@ -15,7 +15,7 @@ from brazo.tables.table import Table
 DAY = 86_400
 YEAR = r"(?:19|20)\d\d"
 PERIOD_AND_SHORT_YEAR = r"^((?:[qth][1-4]|w\d\d)\W+(?:fy)?|[1-4][qth])(\d\d)$"
-ONE_NUMBER = r"^(\D+?)(?<number>(?: -?)?\d{1,18})(\D*)$"
+ONE_NUMBER = r"^(\D+?)(?<number>(?: -?)?[0-9]{1,18})(\D*)$"
 DOTTED_DATE = rf"^((0[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.{YEAR})$"
 # Text like this would be put out of order if it were sorted as a label.
 TIME_LIKE = rf"""(?x) (\b|_) ( {YEAR} | {NAMES} ) (\b|_) | \d ({NAMES}) \d | \d [./-] \w+ [./-] \d
