@@ -4,7 +4,11 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, Self
+
+MOST_DIGITS = 15
+NOISE = 2e-15  # values that are relatively closer than this differ only by rounding
 
 # Control characters, and those that reorder text, could rewrite what a terminal shows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -51,9 +55,13 @@ def figure(value: float, digits: int = 4) -> Numeral:
 
 def distinct_figures(values: list[float]) -> list[str]:
     """Figures with enough digits to tell close values apart, such as 100,000.1 and 100,000.2."""
+    apart = [(a, b) for a, b in pairwise(sorted(values)) if not math.isclose(a, b, rel_tol=NOISE)]
     spread = max(values) - min(values)
-    extra = math.log10(max(map(abs, values)) / spread) if 0 < spread < math.inf else 0
-    return [figure(value, min(15, max(4, 2 + math.ceil(extra)))) for value in values]
+    extra = math.log10(max(map(abs, values)) / spread) if apart and spread < math.inf else 0
+    digits = min(MOST_DIGITS, max(4, 2 + math.ceil(extra)))
+    while digits < MOST_DIGITS and any(figure(a, digits) == figure(b, digits) for a, b in apart):
+        digits += 1
+    return [figure(value, digits) for value in values]
 
 
 def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ from brazo.inference.weighting import (
 )
 from brazo.policies.base import Policy
 from brazo.policies.lookup import PolicyLike, resolve
+from brazo.rounding import ROUNDING, denoised, mean
 from brazo.tables.table import FileOptions
 from brazo.text import call_text, quoted
 
@@ -83,7 +84,7 @@ def evaluate(
         raise InputError(f"{rule} needs features: name their columns with --context.")
     if log.chance is None:
         raise InputError("Evaluation needs each played arm's probability: give --probability.")
-    result = Evaluation({}, 0.0, float(log.rewards.mean()), alpha, list(map(str, log.table.notes)))
+    result = Evaluation({}, 0.0, float(mean(log.rewards)), alpha, list(map(str, log.table.notes)))
     settings = {
         "policy": policy,
         "context": context,
@@ -106,6 +107,9 @@ def evaluate(
             ["replay"] if policy and not learns else ["dr", "snips", "ips"], NOTHING
         )
         result.warnings.append(f"Cannot be estimated: {reason}.")
+    noise = 4 * ROUNDING * np.abs(log.rewards).mean()
+    for name, (value, low, high) in result.estimates.items():
+        result.estimates[name] = denoised(value, noise), denoised(low, noise), denoised(high, noise)
     result.warnings += checks.traffic(log, None)
     return result
 
@@ -212,7 +216,7 @@ def _learn(
         return weights, predicted + weights * (rewards - predicted)
 
     weights, scores = scored(learned.choices)
-    result.logged_mean = float(rewards.mean())
+    result.logged_mean = float(mean(rewards))
     heavy = typical_weight(1 / chance[rows])  # its rare mistakes may be where the log seldom went
     _estimate(result, weights, rewards, scores, heavy)
     surprise = heavy * np.ptp(reward_range(rewards)) / 2 * (learned.choices != learned.usual).any()

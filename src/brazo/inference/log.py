@@ -12,6 +12,7 @@ import polars as pl
 from brazo.context.columns import EXPORTED, ROLE, feature_roles
 from brazo.errors import InputError, choices
 from brazo.stats.boundary import radius
+from brazo.rounding import group_means, mean
 from brazo.tables.header import Wanted
 from brazo.tables.observations import read_observations
 from brazo.tables.table import FileOptions, Table
@@ -57,7 +58,9 @@ class Log:
 
     @cached_property
     def means(self) -> np.ndarray:
-        return np.asarray(self.origin + np.bincount(self.arms, self.centred) / self.counts)
+        if self.binary:
+            return np.asarray(np.bincount(self.arms, self.rewards) / self.counts)
+        return group_means(self.arms, self.rewards)
 
     @cached_property
     def nonzero(self) -> np.ndarray:
@@ -66,7 +69,7 @@ class Log:
     @cached_property
     def origin(self) -> float:
         """Sums of squares are taken about this, so that a large offset costs no digits."""
-        return 0.0 if self.binary else float(self.rewards.mean())
+        return 0.0 if self.binary else float(mean(self.rewards))
 
     @cached_property
     def centred(self) -> np.ndarray:

@@ -74,9 +74,9 @@ def replay(
         return math.nan, math.nan, 0
     problem = Replayed(log, chance, minimize)
     outcome = simulate(problem, {"": policy}, rounds, RUNS, seed)[""]
-    values = -problem.family.sign * outcome.regret / rounds
+    value = -problem.family.sign * outcome.mean / rounds
     # Runs share one log, so their spread leaves out most of its sampling noise.
     noise = (
         outcome.pulls.mean(axis=0) @ (log.deviations / np.maximum(log.counts - 1, 1)) / rounds**2
     )
-    return float(values.mean()), math.sqrt(values.var(ddof=1) + noise), rounds
+    return value, math.sqrt(RUNS * (outcome.stderr / rounds) ** 2 + noise), rounds

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from brazo.document import Answer, Document, Grid, finite
 from brazo.stats.verdict import LATE, MISSING
+from brazo.rounding import ROUNDING, SUMMING, denoised
 from brazo.text import distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:
@@ -37,6 +38,14 @@ class Gap:
     low: float
     high: float
     p_value: float = math.nan
+
+    def denoise(self, first: ArmSummary, second: ArmSummary) -> None:
+        width = self.high - self.low
+        error = ROUNDING * (abs(first.mean) + abs(second.mean))
+        self.estimate = denoised(self.estimate, error + SUMMING * (finite(width) or 0))
+        if first.low == first.high and second.low == second.high and math.isfinite(width):
+            # Neither arm's rewards vary, so the interval's width only allows for rounding.
+            self.low = self.high = self.estimate
 
 
 def span(low: float, high: float) -> str:
@@ -72,6 +81,19 @@ class Analysis(Answer):
     method: str
     warnings: list[str]
     code: str = ""
+
+    def __post_init__(self) -> None:
+        arms = {arm.name: arm for arm in self.arms}
+        for gap in (*self.differences, self.closest):
+            gap.denoise(arms[gap.arm], arms[gap.versus])
+        for arm in self.arms:
+            arm.expected_loss = denoised(arm.expected_loss, ROUNDING * abs(arm.mean))
+        errors = (
+            arm.n * (ROUNDING * abs(arm.mean) + SUMMING * (finite(arm.high - arm.low) or 0))
+            for arm in self.arms
+            if arm.name != self.leader
+        )
+        self.reward_lost = denoised(self.reward_lost, sum(errors))
 
     def answer(self) -> str:
         gap, level = self.closest, f"{100 * (1 - self.alpha):g}%"

@@ -14,7 +14,7 @@ class NoOverlap(Exception):
 def self_normalised(weights: np.ndarray, rewards: np.ndarray) -> float:
     if not weights.any():
         raise NoOverlap("the target never agrees with the log")
-    return float(weights @ rewards / weights.sum())
+    return float((weights * rewards).sum() / weights.sum())
 
 
 def interval(scores: np.ndarray, alpha: float, surprises: Any) -> tuple[float, float, float]:

@@ -16,6 +16,7 @@ class GroupedOutcome(Outcome):
         self.name, self._parts = name, parts
         self._strata = np.stack([part.regret for part in parts])
         self.regret = self._strata.mean(axis=0)
+        self.noise = max(part.noise for part in parts)
 
     def strata(self) -> np.ndarray:
         return self._strata

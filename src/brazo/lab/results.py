@@ -16,6 +16,7 @@ from brazo.document import Answer, Document, finite
 from brazo.errors import choices
 from brazo.lab.summary import context_gain, describe
 from brazo.lab.tidy import Tidy, tidy_columns
+from brazo.rounding import SUMMING, all_denoised, denoised
 
 if TYPE_CHECKING:
     from brazo.engine.scoreboard import Scoreboard
@@ -53,6 +54,7 @@ class Outcome:
     name: str
     regret: np.ndarray
     best_share: float
+    noise: float  # the most that rounding may have added to a run's regret
 
     def strata(self) -> np.ndarray:
         raise NotImplementedError
@@ -63,15 +65,15 @@ class Outcome:
 
     @property
     def mean(self) -> float:
-        return float(self.regret.mean())
+        return denoised(self.regret.mean(), self.noise)
 
     @property
     def stderr(self) -> float:
-        return float(standard_error(self.strata()))
+        return denoised(standard_error(self.strata()), self.noise)
 
     def quantile(self, q: float | Sequence[float]) -> Any:
         """Of the final regret of single runs."""
-        return np.quantile(self.strata(), q)
+        return all_denoised(np.quantile(self.strata(), q), self.noise)[()]
 
     @cached_property
     def curve(self) -> Curve:
@@ -119,6 +121,10 @@ class PolicyResult(Outcome):
             board.best_pulls[row],
             board.curves[:, row],
         )
+
+    @property
+    def noise(self) -> float:  # type: ignore[override]
+        return float(SUMMING * np.abs(self.regret).max() + self.horizon * self.problem.gap_error)
 
     def strata(self) -> np.ndarray:
         return self.regret[None]
@@ -185,10 +191,9 @@ class Outcomes(Answer, Tidy, Mapping[str, Kind]):
         """Paired run by run, since the policies met the same arms and the same luck."""
         paired = self[policy].strata() - self[versus].strata()
         freedom, tail = max(1, paired.size - len(paired)), (1 + number("level", level, 0, 1)) / 2
-        estimate, margin = (
-            float(paired.mean()),
-            float(stdtrit(freedom, tail) * standard_error(paired)),
-        )
+        noise = self[policy].noise + self[versus].noise
+        estimate = denoised(paired.mean(), noise)
+        margin = float(stdtrit(freedom, tail) * denoised(standard_error(paired), noise))
         return Difference(policy, versus, estimate, estimate - margin, estimate + margin)
 
     def differences(self) -> list[Difference]:

@@ -20,6 +20,7 @@ from brazo.policies.lookup import PolicyLike, labelled
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.rewards.family import Family
+from brazo.rounding import ROUNDING, SUMMING, all_denoised
 from brazo.text import Numeral, Text, figure, quoted
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ class Trace(Answer, Tidy):
 
     @cached_property
     def regret(self) -> np.ndarray:
-        return np.asarray(self.problem.cumulative_regret(self.choices))
+        regret = self.problem.cumulative_regret(self.choices)
+        cancelled = self.problem.gap_error * np.arange(1, len(regret) + 1)
+        return all_denoised(regret, SUMMING * abs(regret) + cancelled)
 
     @cached_property
     def beliefs(self) -> np.ndarray:
@@ -93,10 +96,13 @@ class Trace(Answer, Tidy):
     def describe(self) -> Document:
         names = self.problem.names
         shown = np.sort((-np.bincount(self.choices, minlength=len(names))).argsort()[:SHOWN_ARMS])
+        # Where rewards can cancel, a score that is their mean keeps their rounding errors.
+        noise = ROUNDING * abs(self.rewards).max() * (self.rewards.min() < 0 < self.rewards.max())
+        ranked = all_denoised(self.scores[:SHOWN_ROUNDS, shown], noise)
         rows = [
             [
                 Numeral(t + 1),
-                *("" if np.isnan(score) else figure(score, 3) for score in self.scores[t, shown]),
+                *("" if np.isnan(score) else figure(score, 3) for score in ranked[t]),
                 names[arm],
                 figure(self.rewards[t], 3),
                 figure(self.regret[t], 3),

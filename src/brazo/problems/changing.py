@@ -16,6 +16,7 @@ from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
+from brazo.rounding import ROUNDING, all_denoised, mean
 
 if TYPE_CHECKING:
     from brazo.engine.random import Random
@@ -57,13 +58,12 @@ class Changing(Problem):
     def over(self, horizon: int) -> Self:
         played = copy.copy(self)
         played.horizon = horizon
-        # NumPy sums pairwise only along the fast axis; otherwise equal means print as unequal.
-        played.means = np.asfortranarray(played.sampled_means()).mean(axis=0)
+        played.means = mean(played.sampled_means())
         return played
 
     @property
     def gaps(self) -> np.ndarray:
-        return np.asarray(self._gaps_of(self.sampled_means()).mean(axis=0))
+        return all_denoised(mean(self._gaps_of(self.sampled_means())), self.gap_error)
 
     def regret_per_round(self, choices: Iterable[int | str]) -> np.ndarray:
         """The number of choices is the horizon."""
@@ -88,7 +88,7 @@ class Phased(Changing):
                 "All phases need the same family, number of arms, sigma and direction."
             )
         self.problems, self.phases = problems, np.array([p.means for p in problems])
-        super().__init__(self.phases.mean(axis=0), problems[0].names, problems[0].minimize)
+        super().__init__(mean(self.phases), problems[0].names, problems[0].minimize)
         self.family = self.source = problems[0].family
         self.horizon = self.usual_horizon
 
@@ -154,7 +154,8 @@ class RewardTable(Changing):
         )
         if self.phases.ndim != 2 or not self.phases.size:
             raise InputError("Give a row of rewards for each round, with a column for each arm.")
-        super().__init__(self.phases.mean(axis=0), named if names is None else names, minimize)
+        super().__init__(mean(self.phases), named if names is None else names, minimize)
+        self.gap_error = 2 * ROUNDING * float(np.abs(self.phases).mean(axis=0).max())
         binary = np.isin(self.phases, (0, 1)).all()
         self.family = (BernoulliFamily if binary else UnknownFamily)(minimize)
         self.source, self.horizon = Exact(), len(self.phases)

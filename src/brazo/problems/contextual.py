@@ -16,6 +16,7 @@ from brazo.errors import InputError
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.gaussian import GaussianFamily
+from brazo.rounding import ROUNDING, SUMMING, all_denoised
 from brazo.text import Text
 
 SAMPLED_MEANS, MOST_ARMS = 2_000_000, 10_000
@@ -32,7 +33,8 @@ class ContextProblem(Problem):
     shares: np.ndarray  # how often each row comes
 
     def _settle(self, names: Names, minimize: bool, arm_features: ArmFeatures) -> None:
-        super().__init__(self.shares @ self.outcomes, names, minimize)
+        errors = SUMMING * np.ptp(self.outcomes, axis=0) + ROUNDING * abs(self.outcomes[0])
+        super().__init__(all_denoised(self.shares @ self.outcomes, errors), names, minimize)
         self.traits, self.arm_features = arm_traits(arm_features, self.names), arm_features
 
     @cached_property

@@ -12,6 +12,7 @@ from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.resampling import Resampler
 from brazo.rewards.unknown import UnknownFamily
+from brazo.rounding import mean
 
 
 class Resampled(Problem):
@@ -29,7 +30,7 @@ class Resampled(Problem):
         self.rewards = [np.sort(numbers("Rewards", arm), axis=None) for arm in rewards]
         if not self.rewards or not all(arm.size for arm in self.rewards):
             raise InputError("Give a list of at least one observed reward for each arm.")
-        super().__init__([arm.mean() for arm in self.rewards], names, minimize)
+        super().__init__([mean(arm) for arm in self.rewards], names, minimize)
         values = np.concatenate(self.rewards)
         if ((values == 0) | (values == 1)).all():
             self.family = self.source = BernoulliFamily(minimize)
@@ -67,14 +68,14 @@ class Distributions(Problem):
 def _mean(position: int, distribution: Any) -> float:
     try:
         drawable = hasattr(distribution, "rvs") or hasattr(distribution, "sample")
-        mean = np.asarray(distribution.mean(), dtype=float)
+        expected = np.asarray(distribution.mean(), dtype=float)
     except (AttributeError, TypeError):
         drawable = False
-    if not drawable or mean.ndim:
+    if not drawable or expected.ndim:
         raise InputError(
             f"Arm {position} is not one SciPy distribution with its parameters, such as "
             "stats.gamma(2)."
         )
-    if not np.isfinite(mean):
+    if not np.isfinite(expected):
         raise InputError(f"Arm {position} has no finite mean, so regret is not defined.")
-    return float(mean)
+    return float(expected)

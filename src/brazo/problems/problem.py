@@ -44,6 +44,7 @@ class Problem:
     mean_range = (-LARGEST, LARGEST)
     usual_horizon = 1000
     changes = False  # from round to round
+    gap_error = 0.0  # of one round's regret, where gains and losses can cancel
     features = 0  # slots of each request's context
     traits: np.ndarray | None = None  # a row of features for each arm
 
