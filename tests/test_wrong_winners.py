@@ -122,15 +122,26 @@ def test_slow_conversions_are_kept_and_can_be_counted(shop):
         experiment.lengthen_window("2h")
 
 
+def test_an_arm_whose_every_reward_takes_hours_does_not_lose(shop):
+    def after(rate, delay):
+        return lambda rng, n: (clicks(rate)(rng, n)[0], delay)
+
+    experiment = shop.create()
+    shop.visit(experiment, {"a": after(0.05, 10 * MINUTE), "b": after(0.065, 4 * HOUR)}, 30, 1000)
+    assert winners(experiment) == []
+
+
 def test_late_rewards_withdraw_a_verdict_and_restart_what_it_stopped(shop):
     experiment = shop.create(stop_on_verdict=True)
     made = experiment.decide_many([None] * 2000)
     experiment.reward_many([(d.id, 1) for d in made[:400] if d.arm == "a"])
-    shop.now += 4 * HOUR
+    shop.now += 23 * HOUR
+    assert warned(experiment, "slower rewards could reverse")
+    shop.now += HOUR
     assert experiment.status()["winner"] == "a"
     experiment.reward_many([(d.id, 1) for d in made[:800] if d.arm == "b"])
     assert [experiment.status()[key] for key in ("verdict", "state")] == [None, "running"]
-    experiment.lengthen_window("4.5h")
+    experiment.lengthen_window("24.5h")
     shop.now += HOUR
     status = experiment.status()
     assert (status["winner"], status["late"], winners(experiment)) == ("b", 0, ["a", "b"])

@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 
 from brazo import __version__
 from brazo.cli import (
@@ -25,6 +26,7 @@ from brazo.cli import (
 from brazo.cli.options import check_combinations, check_report_path
 from brazo.cli.parser import CommandParser, padded
 from brazo.errors import InputError, StoreError
+from brazo.passwords import without_passwords
 from brazo.text import printable
 
 COMMANDS = (
@@ -60,11 +62,20 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parsed(arguments: list[str]) -> argparse.Namespace:
+    complaint = io.StringIO()
+    try:
+        with redirect_stderr(complaint):
+            return build_parser().parse_args(padded(arguments))
+    finally:  # argparse quotes whatever it does not understand
+        sys.stderr.write(without_passwords(complaint.getvalue(), arguments))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    options = build_parser().parse_args(padded(arguments))
+    options = _parsed(arguments)
     options.command_line = shlex.join(["brazo", *arguments])
     try:
         check_combinations(options)
@@ -72,7 +83,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.run(options)
         sys.stdout.flush()
     except (InputError, StoreError, MemoryError) as error:
-        lines = (str(error) or "There is not enough memory for this job.").split("\n")
+        message = str(error) or "There is not enough memory for this job."
+        lines = without_passwords(message, arguments).split("\n")
         print("brazo: " + "\n".join(map(printable, lines)), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:

@@ -167,7 +167,7 @@ def _summaries(
     drawn = sign * draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
     behind = drawn.max(axis=1, keepdims=True) - drawn
     best = times_best(drawn) / draws
-    columns = np.stack([*intervals, best, behind.mean(axis=0)], axis=1).tolist()
+    columns = np.stack([log.means, *intervals[1:], best, behind.mean(axis=0)], axis=1).tolist()
     return [
         ArmSummary(name, int(n), *row)
         for name, n, row in zip(log.names, log.counts, columns, strict=True)

@@ -11,8 +11,8 @@ import polars as pl
 
 from brazo.context.columns import EXPORTED, ROLE, feature_roles
 from brazo.errors import InputError, choices
-from brazo.stats.boundary import radius
 from brazo.rounding import group_means, mean
+from brazo.stats.boundary import radius
 from brazo.tables.header import Wanted
 from brazo.tables.observations import read_observations
 from brazo.tables.table import FileOptions, Table

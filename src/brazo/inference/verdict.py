@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from brazo.document import Answer, Document, Grid, finite
-from brazo.stats.verdict import LATE, MISSING
 from brazo.rounding import ROUNDING, SUMMING, denoised
+from brazo.stats.verdict import LATE, MISSING
 from brazo.text import distinct_figures, figure, percent, quoted
 
 if TYPE_CHECKING:

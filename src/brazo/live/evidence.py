@@ -5,12 +5,17 @@ from typing import Self
 
 import numpy as np
 
+from brazo.checks import LARGEST
 from brazo.live.rows import Rows
 from brazo.live.settings import Settings
 from brazo.stats.arrivals import DOUBLINGS, Arrivals
 from brazo.stats.statistics import Centres, Statistics
 from brazo.stats.sums import Tally, ratio
 from brazo.stats.verdict import Late, Verdict, judge
+
+# An arm that has had no reward at all may only be slow. For this many seconds, it may yet earn any
+# amount, or convert at this rate.
+FIRST_REWARD_WAIT, UNHEARD_RATE = 86_400, 0.5
 
 
 @dataclass
@@ -61,13 +66,16 @@ class Evidence:
             )
             self.with_late = (self.with_late or self.statistics) + came - silent
 
-    def due(self, window: float, now: float) -> np.ndarray:
+    def due(self, settings: Settings, now: float) -> np.ndarray:
         """How much each arm's mean may yet gain from rewards that are still on their way."""
-        ages = (now - self.first_time) / window, (now - self.last_time) / window
-        return ratio(self.arrivals.still_due(*ages), self.statistics.tally.count)
+        ages = (now - self.first_time) / settings.window, (now - self.last_time) / settings.window
+        due, came = self.arrivals.still_due(*ages), self.arrivals.count.sum(axis=0) > 0
+        unheard = came.any() & ~came & (now - self.first_time < FIRST_REWARD_WAIT)
+        most = UNHEARD_RATE if settings.binary else LARGEST
+        return np.where(unheard, most, ratio(due, self.statistics.tally.count))
 
     def verdict(self, settings: Settings, active: np.ndarray, now: float) -> Verdict:
-        due = self.due(settings.window, now)
+        due = self.due(settings, now)
         late = Late(self.with_late or self.statistics, due) if self.with_late or due.any() else None
         return judge(self.statistics, settings.question, active, late)
 

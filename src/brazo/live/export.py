@@ -74,7 +74,7 @@ def _reward_columns(record: Record) -> tuple[pl.Expr, list[pl.Expr]]:
     others = [pl.lit(True).alias(name) for name, holds in marks.items() if holds]
     if any(counts["late_by_arm"]):
         others.append(pl.when(late).then("reward").alias(LATE_REWARD))
-    if (due := record.evidence.due(settings.window, record.now)).any():
+    if (due := record.evidence.due(settings, record.now)).any():
         others.append(pl.lit(pl.Series(due)).gather(pl.col("arm")).alias(REWARD_DUE))
     return reward if settings.leaves_out_silence else reward.fill_null(settings.silence), others
 

@@ -13,6 +13,7 @@ from brazo.live import verdicts
 from brazo.live.allocation import Allocator
 from brazo.live.personal import recent_contexts
 from brazo.live.record import CODE, COUNTED, NUMBER, RUNNING, Record
+from brazo.rounding import SUMMING, all_denoised
 from brazo.stats.intervals import anytime_means
 from brazo.stats.verdict import LATE, MISSING
 from brazo.text import figure, percent, quoted
@@ -178,7 +179,8 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
         served = active.argmax() if record.winner is None else record.number_of(record.winner)
         shares = 1.0 * (np.arange(len(shares)) == served)
     means = anytime_means(statistics, settings.binary, settings.alpha / (2 * len(active)))
-    ends = np.where(statistics.tally.count > 0, means, np.nan)
+    shown = all_denoised(means.estimate, SUMMING * np.abs(means.estimate)), means.low, means.high
+    ends = np.where(statistics.tally.count > 0, shown, np.nan)
     arms = [
         {
             "name": arm,
