@@ -3,10 +3,8 @@
 import ctypes
 import functools
 import gc
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from numbers import Real
 from pathlib import Path
@@ -15,10 +13,10 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
 from numba.core.ccallback import CFunc
 
+from brazo.engine.cache import KernelCache
 from brazo.engine.marks import Compiled
 from brazo.engine.primitives import call_address
 from brazo.engine.records import attributes, freeze, is_numbers, thawer
@@ -55,7 +53,7 @@ class Kernel(Compiled):
                 )
                 function.__qualname__ = f"kernel_{fingerprint}"
                 with event.install_listener("numba:run_pass", _Announcer(on_compile)):
-                    _functions[fingerprint] = _compile(function)
+                    _functions[fingerprint] = _compile(function, fingerprint)
         contents = np.array(words, dtype=np.int64)
         self.address, self.contents = _functions[fingerprint].address, contents.ctypes.data
         self._alive = {"contents": contents, "arrays": arrays, "thing": thing}
@@ -84,10 +82,6 @@ def content_digest(thing: Compiled) -> str:
     return digest(parts)
 
 
-def cache_folder() -> str:
-    return os.environ.get("BRAZO_CACHE_DIR") or platformdirs.user_cache_dir("brazo")
-
-
 @functools.cache
 def _engine_fingerprint() -> str:
     """Covers what translation cannot see into: the code generators and the libraries."""
@@ -106,18 +100,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def _compile(function: FunctionType) -> Any:
-    compiled = CFunc(function, (_SIGNATURE.args, numba.int64), {}, OPTIONS)
-    # numba reads this setting when caching is enabled, and has no per-function equivalent.
-    shared_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_folder()
+def _compile(function: FunctionType, fingerprint: str) -> Any:
+    compiled: Any = CFunc(function, (_SIGNATURE.args, numba.int64), {}, OPTIONS)
+    compiled._cache = KernelCache(fingerprint)
     collecting = gc.isenabled()
     gc.disable()  # it would scan the compiler's many objects again and again
     try:
-        with suppress(RuntimeError):  # no folder is writable: compile in every process
-            compiled.enable_caching()
         compiled.compile()
     finally:
-        numba.config.CACHE_DIR = shared_setting
         if collecting:
             gc.enable()
     return compiled

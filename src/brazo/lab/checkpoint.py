@@ -1,15 +1,14 @@
 """Keeps each finished task's results in a folder, so that a job that was cut short resumes."""
 
 import os
-from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from brazo.engine.scheduling import Schedule
+from brazo.engine.sealed import read_sealed, write_sealed
 from brazo.errors import InputError
-from brazo.files import replacing
 
 
 class Checkpoint:
@@ -26,16 +25,14 @@ class Checkpoint:
         return self.folder / f"{schedule.fingerprint}-{first}.npz"
 
     def restore(self, schedule: Schedule, first: int) -> bool:
-        with (
-            suppress(OSError, EOFError, ValueError, BadZipFile),  # then it is played again
-            self._path(schedule, first).open("rb") as file,
-            np.load(file) as saved,
-        ):
+        """False if the task has no file or a damaged one, and so must be played."""
+        if not (contents := read_sealed(self._path(schedule, first))):
+            return False
+        with np.load(BytesIO(contents)) as saved:
             schedule.fill(first, list(saved.values()))
-            return True
-        return False
+        return True
 
     def keep(self, schedule: Schedule, first: int) -> None:
         if not np.isnan((results := schedule.results(first))[0]).any():  # else it was stopped
-            with replacing(self._path(schedule, first)) as temporary:
-                np.savez(temporary, *results)
+            np.savez(archive := BytesIO(), *results)
+            write_sealed(self._path(schedule, first), archive.getvalue())
