@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -157,3 +158,46 @@ def test_long_work_shows_progress_and_stops_at_ctrl_c():
             assert process.wait(30) == 130
         finally:
             process.kill()
+
+
+REGRETS = """
+import brazo as bz
+class Mine(bz.Policy):
+    levels = (0.0, 0.1, 0.2)
+    def score(self, arm, now, rng):
+        return rng.normal(arm.mean + self.levels[arm.number], arm.pulls**-0.5)
+print(bz.simulate("A", Mine, 200, 20, threads=1)["Mine"].regret.tolist())
+try:
+    bz.simulate("A", Mine(levels=(0.0,)), 200, 20, threads=1)
+except bz.PolicyError as error:
+    print(str(error).splitlines()[0])
+"""
+
+
+def test_numbas_own_compiler_stands_in_where_our_hooks_do_not_fit(tmp_path, python, capsys):
+    exec(REGRETS, {"__name__": "mine"})
+    # As if numba had renamed a method that we override.
+    renamed = (
+        "from numba.core.codegen import CPUCodeLibrary as Library\n"
+        "optimise = Library._optimize_functions\n"
+        "del Library._optimize_functions\n"
+        "def add(self, module): optimise(self, module); self._final_module.link_in(module)\n"
+        "Library.add_llvm_module = add\n"
+    )
+    done = python("-c", renamed + REGRETS, BRAZO_CACHE_DIR=tmp_path)
+    assert "uses numba's own" in done.stderr
+    assert done.stdout == capsys.readouterr().out
+    assert "IndexError" in done.stdout
+
+
+@pytest.mark.parametrize("change", ["del codegen.JITCodeLibrary", "loop_hints._independent = None"])
+def test_a_hook_that_cannot_be_imported_or_fails_in_use_is_noticed(tmp_path, python, change):
+    script = (
+        "from numba.core import codegen\n"
+        "from brazo.engine import loop_hints\n"
+        f"{change}\n"
+        "from probes import compiled_map\n"
+        "print(compiled_map(lambda _, a, b, rng: a * b, [2.0, 3.0], 2.0))\n"
+    )
+    done = python("-c", script, cwd=ROOT / "tests", BRAZO_CACHE_DIR=tmp_path)
+    assert (done.stdout, "uses numba's own" in done.stderr) == ("[4. 6.]\n", True)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from brazo.engine.players import ANY_NOW
+from brazo.engine.reach import reached, values_in
 from brazo.engine.tallies import ANY_ARM
 from brazo.engine.views import Peers
 
@@ -24,6 +25,9 @@ class Term:
 
 
 def is_affine(policy: Any) -> bool:
+    methods = reached(type(policy), ("score", "summarise", "tick")) if policy.users_own else ()
+    if any(value is print for method in methods for value, _ in values_in(method)):
+        return False  # it would print the symbols, and then never be called
     with suppress(Exception):  # whatever else the score does, it is then compiled as written
         if policy.score((Term("a"), Term("b")), Term("c")).text == "((b*c)+a)":
             pair, now = (

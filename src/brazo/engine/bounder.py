@@ -12,9 +12,9 @@ from brazo.engine.block import MAX_LANES, Block, copy, load
 from brazo.engine.loop_hints import narrow, padded, plain, wide
 from brazo.engine.marks import apart
 from brazo.engine.players import NAN_SCORE, Sticky, now_of, real
-from brazo.engine.primitives import count_bits, lowest_bit, select
+from brazo.engine.primitives import blank_result, count_bits, lowest_bit, select
 from brazo.engine.ranking import highest, pick_top, reaching
-from brazo.engine.tallies import ANY_ARM, read_tally
+from brazo.engine.tallies import read_tally
 
 NO_LINE = (math.inf, 0.0)  # its height where `tick` gives 0, and its slope
 SLACK = 1e-8  # for the error in a score that is solved for
@@ -30,7 +30,7 @@ class Bounder(Sticky):
         block.summary[cell], block.score[cell], block.tangent[cell] = digest, math.inf, NO_LINE
 
     def summary(self, column: Any, index: int) -> Any:
-        return load(column, index, self.digest(ANY_ARM))
+        return load(column, index, self.blank_digest())
 
     def moment(self, block: Block, t: int) -> float:
         return real(self.policy.tick(now_of(block, 0, t)))
@@ -74,7 +74,7 @@ class Bounder(Sticky):
             block.bar[lane] = self.policy.bar(block.runner_up[lane])
 
     def hold(self, block: Block, i: int, cell: int) -> None:
-        copy(block.held_summary, i, block.summary, cell, self.digest(ANY_ARM))
+        copy(block.held_summary, i, block.summary, cell, self.blank_digest())
         block.held_cell[i] = cell
 
     @apart
@@ -160,7 +160,7 @@ class Bounder(Sticky):
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             arm, first = block.leader[lane], lane * block.arms
             block.last_tally[lane] = read_tally(block, self.policy.family, arm * block.lanes + lane)
-            copy(block.last_summary, lane, block.summary, first + arm, self.digest(ANY_ARM))
+            copy(block.last_summary, lane, block.summary, first + arm, self.blank_digest())
             block.last_arm[lane], block.score[first + arm] = arm, -math.inf
             block.tangent[first + arm], block.held_cell[count] = (-math.inf, 0.0), lane
             count += 1
@@ -175,7 +175,9 @@ class Bounder(Sticky):
             block.held_bar[i] = self.policy.bar(block.held_score[i])
         for i in range(count):
             plain()
-            copy(block.bar, block.held_cell[i], block.held_bar, i, self.policy.bar(0.5))
+            copy(
+                block.bar, block.held_cell[i], block.held_bar, i, blank_result(self.policy.bar, 0.5)
+            )
 
     def rank(self, block: Block, t: int) -> int:
         if t >= block.survey_at[0]:
@@ -183,7 +185,7 @@ class Bounder(Sticky):
         now, unsure = self.moment(block, t), 0
         for lane in range(block.lanes):
             wide()
-            bar = load(block.bar, lane, self.policy.bar(0.5))
+            bar = load(block.bar, lane, blank_result(self.policy.bar, 0.5))
             leads = self.policy.exceeds(self.summary(block.last_summary, lane), now, bar)
             unsure |= (not (leads & (block.runner_up[lane] < math.inf))) << lane
         if not unsure:

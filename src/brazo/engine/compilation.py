@@ -19,6 +19,7 @@ from numba.core.ccallback import CFunc
 from brazo.engine.cache import KernelCache
 from brazo.engine.marks import Compiled
 from brazo.engine.primitives import call_address
+from brazo.engine.raising import RAISED, AlreadyReported, catch_all
 from brazo.engine.records import attributes, freeze, is_numbers, thawer
 from brazo.engine.translation import OPTIONS, digest
 
@@ -32,15 +33,17 @@ thaw: Any = None  # each kernel's copy of this global rebuilds that kernel's own
 
 
 def entry(contents: int, a: int, b: int, c: int, d: int, e: int, f: int) -> int:
-    # numba's C wrapper returns 0 after an exception, so answers travel inverted and that is -1.
-    return ~int(thaw(contents).main(a, b, c, d, e, f))
+    answer = int(thaw(contents).main(a, b, c, d, e, f))
+    catch_all()
+    return answer
 
 
 class Kernel(Compiled):
     """An object's `main`, which takes six integers and returns one, as machine code.
 
     Python calls it without the GIL. Other kernels `call` it by address, so that a policy and the
-    loop around it compile apart, and neither again when the other changes.
+    loop around it compile apart, and neither again when the other changes. After an exception,
+    Python gets RAISED, and a calling kernel ends likewise.
     """
 
     def __init__(self, thing: Compiled, on_compile: Callable[[], object] = lambda: None) -> None:
@@ -49,7 +52,8 @@ class Kernel(Compiled):
             fingerprint = digest(_engine_fingerprint(), kind.name)
             if fingerprint not in _functions:
                 function = FunctionType(
-                    entry.__code__, {"__name__": __name__, "thaw": thawer(kind)}
+                    entry.__code__,
+                    {"__name__": __name__, "thaw": thawer(kind), "catch_all": catch_all},
                 )
                 function.__qualname__ = f"kernel_{fingerprint}"
                 with event.install_listener("numba:run_pass", _Announcer(on_compile)):
@@ -60,10 +64,13 @@ class Kernel(Compiled):
         self._function = _PROTOTYPE(self.address)
 
     def __call__(self, *arguments: int) -> int:
-        return ~int(self._function(self.contents, *arguments))
+        return int(self._function(self.contents, *arguments))
 
     def call(self, arguments: tuple[int, ...]) -> int:
-        return ~int(call_address(self.address, (self.contents, *arguments)))
+        answer = int(call_address(self.address, (self.contents, *arguments)))
+        if answer == RAISED:
+            raise AlreadyReported
+        return answer
 
 
 def content_digest(thing: Compiled) -> str:

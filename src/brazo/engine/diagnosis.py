@@ -1,23 +1,26 @@
 """Says in plain words why a policy failed to compile or to play."""
 
-import inspect
-import linecache
 import re
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from brazo.engine.compilation import Kernel
-from brazo.engine.players import FAULTS, RAISED, Player
+from brazo.engine.players import FAULTS, Player
+from brazo.engine.raising import RAISED, Raised, last_raised, status_for
+from brazo.engine.reach import cite, function_of, is_own, nested, reached
 from brazo.errors import PolicyError
 
 RULES = (
     "A policy's methods may use numbers, tuples, if, for, the math module, its parameters and "
-    "other plain functions. They cannot make lists, dicts, text or arrays, or change self."
+    "other plain functions. They cannot make lists, dicts, text or arrays, or change self. "
+    "To print, give text and numbers apart, as in print('mean', arm.mean)."
 )
 # What numba says, and what that means here. The first match wins.
 CAUSES = (
+    (r"(print takes only [\w ,]+)", "{}"),
     (r"name '(\w+)' is not defined", "the name {} is not defined"),
     (r"Unknown attribute '(\w+)' of type Arm", "an arm has no {!r}; see Arm in the guide"),
     (r"Unknown attribute '(\w+)' of type Now", "now has no {!r}, only t, arms and horizon"),
@@ -50,10 +53,30 @@ def compile_player(player: Player, on_compile: Callable[[], object]) -> Kernel:
 
 def raise_fault(policy: Any, fault: int) -> None:
     if fault == RAISED:
-        raise PolicyError(f"{policy.name} raised an exception while it played.")
+        raise PolicyError(_explain_exception(policy, last_raised()))
     for code, message in FAULTS.items():
         if fault & code:
-            raise PolicyError(f"{policy.name}: {message}.")
+            raise PolicyError(_blame_hook(policy, message))
+
+
+def _blame_hook(policy: Any, message: str) -> str:
+    """The message starts with the hook's name."""
+    hook = function_of(getattr(policy, message.partition("(")[0], None))
+    return f"{policy.name}: {message}.{cite(hook.__code__) if hook and not is_own(hook) else ''}"
+
+
+def _explain_exception(policy: Any, raised: Raised) -> str:
+    message = ", ".join(map(str, raised.arguments)).rstrip(".")
+    lines = (
+        cite(code, line)
+        for code in (function.__code__ for function in reached(type(policy), dir(policy)))
+        for line in {line for inner in nested(code) for *_, line in inner.co_lines() if line}
+        if status_for(code, line) == raised.status
+    )
+    if not (line := next(lines, "")) and raised.kind is PolicyError:  # the engine raised it
+        return _blame_hook(policy, message)
+    cause = f"{raised.kind.__name__}: {message}" if message else raised.kind.__name__
+    return f"{policy.name} raised {cause}.{line}"
 
 
 def _explain(policy: Any, report: str) -> str:
@@ -61,17 +84,13 @@ def _explain(policy: Any, report: str) -> str:
     matches = ((re.search(pattern, report), words) for pattern, words in CAUSES)
     cause = next((words.format(*m.groups()) for m, words in matches if m), "numba refused it")
     files = {
-        member.__code__.co_filename.replace("\\", "/").rsplit("/", 1)[
-            -1
-        ]: member.__code__.co_filename
-        for _, member in inspect.getmembers(type(policy), inspect.isfunction)
-        if not member.__module__.startswith("brazo.")
+        PurePath(function.__code__.co_filename).name: function.__code__
+        for function in reached(type(policy), dir(policy))
+        if not is_own(function)
     }
-    for path, line in re.findall(r'File "([^"]+)", line (\d+)', report):
-        if source := files.get(path.replace("\\", "/").rsplit("/", 1)[-1]):
-            text = linecache.getline(source, int(line)).strip()
-            cause += f".\n  {path}, line {line}: {text}"
-            break
-    else:
-        cause += "."
-    return f"{policy.name} does not compile: {cause}\n{RULES}"
+    lines = (
+        cite(files[PurePath(path).name], int(line))
+        for path, line in re.findall(r'File "([^"]+)", line (\d+)', report)
+        if PurePath(path).name in files
+    )
+    return f"{policy.name} does not compile: {cause.rstrip('.')}.{next(lines, '')}\n{RULES}"

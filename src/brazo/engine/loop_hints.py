@@ -5,7 +5,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.controlflow import CFGraph
 from numba.extending import intrinsic
 
 WIDTH = 8  # lanes in one pass of a wide loop: two AVX2 vectors
@@ -45,6 +44,8 @@ def padded(count: int) -> int:
 
 def attach_hints(function: ir.Function) -> None:
     """Put each hint on the back edges of its innermost loop, which is where LLVM reads it."""
+    from numba.core.controlflow import CFGraph  # only our own pipeline may depend on it
+
     hinted = [block for block in function.blocks if hasattr(block, "loop_hint")]
     if not hinted:
         return

@@ -11,7 +11,7 @@ from typing import Any
 from brazo.engine.block import Block, copy, load, open_block
 from brazo.engine.loop_hints import in_eights, plain, wide
 from brazo.engine.marks import Compiled, outlined
-from brazo.engine.primitives import larger, lowest_bit, select
+from brazo.engine.primitives import blank_result, larger, lowest_bit, select
 from brazo.engine.random import EXPLORE, pick, salt
 from brazo.engine.ranking import (
     rank_one_lane,
@@ -21,6 +21,8 @@ from brazo.engine.tallies import (
     ANY_ARM,
     FEW_ARMS,
     NO_TALLY,
+    ONE_PULL,
+    Tally,
     add_reward,
     chosen,
     count_reward,
@@ -29,15 +31,14 @@ from brazo.engine.tallies import (
     write_tally,
 )
 from brazo.engine.views import Arm, Now
+from brazo.errors import PolicyError
 
 CHOOSE, LEARN, NOTE, REFRESH, FLUSH = range(5)
-NAN_SCORE, NO_SUCH_ARM, BAD_EXPLORATION, BAD_WEIGHTS = 1, 2, 4, 8
+NAN_SCORE, BAD_EXPLORATION, BAD_WEIGHTS = 1, 2, 4
 STOPPED = 16  # no fault: a run has reached its verdict
-RAISED = -1
 FAULTS = {
     BAD_WEIGHTS: "weigh() left weights that are negative, not finite or all 0",
     NAN_SCORE: "score() returned NaN. Look for 0 / 0, or the root or log of a negative number",
-    NO_SUCH_ARM: "schedule() returned an arm that does not exist; arms count from 0",
     BAD_EXPLORATION: "explore() returned a probability outside 0 to 1",
 }
 ANY_NOW = Now(1, 1, 1.0)
@@ -129,7 +130,9 @@ class Scheduled(Player):
         for lane in range(block.lanes):
             block.arm[lane] = self.policy.schedule(now_of(block, lane, t))
             lost |= (block.arm[lane] < 0) | (block.arm[lane] >= block.arms)
-        return NO_SUCH_ARM * lost
+        if lost:  # not a fault, as a caller may use the arm before it looks for one
+            raise PolicyError("schedule() returned an arm that does not exist; arms count from 0")
+        return 0
 
 
 class Scoring(Player):
@@ -138,17 +141,27 @@ class Scoring(Player):
     def digest(self, arm: Arm) -> Any:
         return self.policy.summarise(arm)
 
+    def blank_digest(self) -> Any:
+        return blank_result(self.digest, ANY_ARM)
+
+    def digest_cell(self, block: Block, lane: int, arm: int) -> Any:
+        tally = read_tally(block, self.policy.family, arm * block.lanes + lane)
+        return self.digest(view(block, self.policy, lane, arm, self.as_tried(tally)))
+
+    def as_tried(self, tally: Tally) -> Tally:
+        """A user's policy may count on each arm having a pull, as no other arm's score is used."""
+        hidden = self.policy.users_own and self.policy.tries_each_arm and tally[0] == 0
+        return ONE_PULL if hidden else tally
+
     def keep(self, block: Block, lane: int, arm: int, digest: Any) -> None:
         block.summary[arm * block.lanes + lane] = digest
 
     @outlined
     def refresh(self, block: Block) -> int:
-        family = self.policy.family
         for arm in range(block.arms):
             for lane in range(block.lanes):
                 plain()
-                tally = read_tally(block, family, arm * block.lanes + lane)
-                self.keep(block, lane, arm, self.digest(view(block, self.policy, lane, arm, tally)))
+                self.keep(block, lane, arm, self.digest_cell(block, lane, arm))
         return self.after_refresh(block)
 
     restore = refresh
@@ -164,7 +177,8 @@ class Scoring(Player):
             tally = add_reward(
                 family, load(block.last_tally, lane, NO_TALLY), block.reward[lane], weight
             )
-            digest = self.digest(view(block, self.policy, lane, block.arm[lane], tally))
+            shown = self.as_tried(tally) if self.policy.counts_pending else tally
+            digest = self.digest(view(block, self.policy, lane, block.arm[lane], shown))
             block.last_tally[lane], block.last_summary[lane] = tally, digest
             block.last_arm[lane] = block.arm[lane]
             fault |= self.after_pull(block, lane, digest)
@@ -178,7 +192,7 @@ class Scoring(Player):
     def put_back(self, block: Block, lane: int) -> None:
         arm, tally = block.last_arm[lane], load(block.last_tally, lane, NO_TALLY)
         write_tally(block, self.policy.family, arm * block.lanes + lane, tally)
-        self.keep(block, lane, arm, load(block.last_summary, lane, self.digest(ANY_ARM)))
+        self.keep(block, lane, arm, load(block.last_summary, lane, self.blank_digest()))
 
     def gather(self, block: Block) -> None:
         if block.arms > FEW_ARMS or not self.policy.family.binary:
@@ -200,7 +214,7 @@ class Scoring(Player):
                 load(block.last_tally, lane, NO_TALLY),
             )
             write_tally(block, self.policy.family, cell, tally)
-            copy(block.summary, cell, block.last_summary, lane, self.digest(ANY_ARM))
+            copy(block.summary, cell, block.last_summary, lane, self.blank_digest())
 
     def after_refresh(self, block: Block) -> int:
         return 0

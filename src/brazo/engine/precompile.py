@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from brazo.engine.compilation import Kernel
-from brazo.engine.translation import is_own
+from brazo.engine.reach import is_own
 
 FEWEST = 4  # fewer are done before a second process has warmed up
 

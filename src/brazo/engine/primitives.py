@@ -114,6 +114,13 @@ def polynomial(context: Any, x: Any, coefficients: Any) -> Any:
 
 
 @intrinsic
+def blank_result(context: Any, function: Any, argument: Any) -> Any:
+    """Zeros of the type that the call would return. It is not made, as it might print or raise."""
+    kind = context.resolve_function_type(function, (argument,), {}).return_type
+    return kind(function, argument), lambda target, *_: target.get_constant_null(kind)
+
+
+@intrinsic
 def call_address(context: Any, address: Any, arguments: Any) -> Any:
     """Call a C function that takes a tuple's integers and returns an integer."""
 

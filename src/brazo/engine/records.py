@@ -29,7 +29,8 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from brazo.engine.marks import Compiled
-from brazo.engine.translation import digest, is_own, options_for, resolver, translate
+from brazo.engine.reach import is_own
+from brazo.engine.translation import digest, options_for, resolver, translate
 
 
 class Record(types.Type):
@@ -101,7 +102,8 @@ def _members(cls: type) -> tuple[dict[str, Any], dict[str, Any], str]:
         function = member.fget if isinstance(member, property) else member
         function = getattr(function, "__func__", function)
         if inspect.isfunction(function) and not name.startswith("__") and name not in skipped:
-            methods[name] = translate(function)
+            # A user's subclass can break what an inherited method relies on.
+            methods[name] = translate(function, checked=not is_own(cls))
     prints = [(name, type(members[name]), method.fingerprint) for name, method in methods.items()]
     return members, methods, digest(prints)
 

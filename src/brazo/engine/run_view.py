@@ -22,10 +22,16 @@ class Run:
     def horizon(self) -> float:
         return float(self._block.horizon[self._lane])
 
+    def _require_arm(self, number: int) -> None:
+        if self._policy.users_own and not 0 <= number < self.arms:
+            raise IndexError("the run has no such arm; arms count from 0")
+
     def offered(self, number: int) -> bool:
+        self._require_arm(number)
         return not self._block.barred[number * self._block.lanes + self._lane]
 
     def arm(self, number: int) -> Arm:
+        self._require_arm(number)
         number = min(max(number, 0), self.arms - 1)
         tally = read_tally(
             self._block, self._policy.family, number * self._block.lanes + self._lane

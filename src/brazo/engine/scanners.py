@@ -22,7 +22,7 @@ from brazo.engine.players import (
     now_of,
     real,
 )
-from brazo.engine.primitives import fma, lowest_bit, select, slot
+from brazo.engine.primitives import blank_result, fma, lowest_bit, select, slot
 from brazo.engine.random import HASTY, PATIENT, new_random, salt
 from brazo.engine.ranking import (
     clear_offers,
@@ -32,7 +32,6 @@ from brazo.engine.ranking import (
 )
 from brazo.engine.surveyor import Surveyor
 from brazo.engine.tails import TailSampler
-from brazo.engine.tallies import ANY_ARM
 from brazo.engine.weigher import ContextWeigher, Weigher
 
 
@@ -56,8 +55,8 @@ class Scanner(Scoring):
             block.moment[lane] = self.policy.tick(now_of(block, lane, t))
 
     def inputs(self, block: Block, lane: int, arm: int) -> tuple[Any, Any]:
-        summary = load(block.summary, arm * block.lanes + lane, self.digest(ANY_ARM))
-        return summary, load(block.moment, lane, self.policy.tick(ANY_NOW))
+        summary = load(block.summary, arm * block.lanes + lane, self.blank_digest())
+        return summary, load(block.moment, lane, blank_result(self.policy.tick, ANY_NOW))
 
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         return self.evaluate(block, 0, arm)
@@ -161,9 +160,9 @@ def player_for(policy: Any) -> Player:
         return (ContextWeigher if policy.contextual else Weigher)(policy)
     if policy.surveys:
         return Surveyor(policy)
-    if claims(policy, "rises"):
+    if claims(policy, "rises") and hasattr(policy, "exceeds"):
         return Bounder(policy)
-    if claims(policy, "draws_posterior") and policy.many_arms:
+    if claims(policy, "draws_posterior") and getattr(policy, "many_arms", False):
         return TailSampler(policy)
     if is_affine(policy):
         return AffineScanner(policy)

@@ -5,7 +5,6 @@ from brazo.engine.loop_hints import plain, wide
 from brazo.engine.marks import outlined
 from brazo.engine.players import Leaderboard, now_of
 from brazo.engine.run_view import run_of
-from brazo.engine.tallies import read_tally, view
 
 PACE = 5  # a survey is due when a fifth more rounds have passed, or a fifth of those left
 
@@ -23,12 +22,10 @@ class Surveyor(Leaderboard):
                 block.shared[lane] = float(found[0]), float(found[1]), float(found[2])
                 left = int(min(block.horizon[lane] - t, t)) if self.policy.sees_horizon else t
                 block.survey_at[lane] = t + 1 + left // PACE if left >= 0 else NEVER
-        family = self.policy.family
         for arm in range(block.arms):
             for lane in range(block.lanes):
                 wide()
-                tally = read_tally(block, family, arm * block.lanes + lane)
-                block.held_score[lane] = self.digest(view(block, self.policy, lane, arm, tally))
+                block.held_score[lane] = self.digest_cell(block, lane, arm)
             for lane in range(block.lanes):
                 plain()
                 self.keep(block, lane, arm, block.held_score[lane])

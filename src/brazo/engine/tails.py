@@ -19,7 +19,6 @@ from brazo.engine.primitives import lowest_bit, select, slot
 from brazo.engine.random import HASTY, LEADER, PATIENT, SIEVE, TIE, mix, new_random, salt
 from brazo.engine.sieve import close_line, set_line, sieve_level, sift, top_bits
 from brazo.engine.tallies import (
-    ANY_ARM,
     NO_TALLY,
     add_reward,
     count_reward,
@@ -63,7 +62,7 @@ class TailSampler(Scoring):
         return float(self.policy.family.sample(self.posterior(block.summary, arm), rng))
 
     def posterior(self, column: Any, index: int) -> Any:
-        return load(column, index, self.digest(ANY_ARM))
+        return load(column, index, self.blank_digest())
 
     def flush(self, block: Block) -> None:
         for lane in range(block.lanes):
@@ -221,7 +220,7 @@ class TailSampler(Scoring):
             plain()
             lane, arm = block.undecided[first + i] & 63, block.undecided[first + i] >> 6
             copy(
-                block.held_summary, i, block.summary, arm * block.lanes + lane, self.digest(ANY_ARM)
+                block.held_summary, i, block.summary, arm * block.lanes + lane, self.blank_digest()
             )
             copy(block.held_tangent, i, block.tangent, arm * block.lanes + lane, NO_TANGENT)
             block.held_score[i] = top_bits(block.seed[lane], arm)
@@ -264,7 +263,7 @@ class TailSampler(Scoring):
                     i,
                     block.summary,
                     arm * block.lanes + lane,
-                    self.digest(ANY_ARM),
+                    self.blank_digest(),
                 )
                 block.stream[i] = block.key[lane] + salt(t, arm)
             fault |= self.draw_held(block, count)

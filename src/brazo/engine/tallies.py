@@ -13,7 +13,7 @@ ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS, 0.0, NOTHING_SHARED)
 
 FEW_ARMS = 3
 Tally = tuple[float, float, float]
-NO_TALLY = (0.0, 0.0, 0.0)
+NO_TALLY, ONE_PULL = (0.0, 0.0, 0.0), (1.0, 0.0, 0.0)
 
 
 def chosen(block: Block, column: Any, lane: int) -> float:

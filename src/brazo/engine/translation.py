@@ -7,19 +7,18 @@ fingerprint covers its bytecode and, recursively, every value that it names.
 import builtins
 import hashlib
 import inspect
-from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import is_jitted, overload
 
-from brazo.engine.pipeline import LinkOnly
+from brazo.engine.fallback import compiler
+from brazo.engine.reach import KNOWN_TO_NUMBA, describe, is_own, names_in, nested, package_of
 from brazo.engine.vector_math import REPLACEMENTS
 
 # Without numba's runtime, arrays are not reference-counted in inner loops, and none can be made.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "builtins", "operator", "random", "cmath")
 
 
 class Translated(NamedTuple):
@@ -36,8 +35,13 @@ def digest(*parts: object) -> str:
 
 
 def options_for(function: FunctionType) -> dict[str, Any]:
-    inline = not hasattr(function, "outlined")
-    return {**OPTIONS, "forceinline": inline, "no_cfunc_wrapper": True, "pipeline_class": LinkOnly}
+    return {
+        **OPTIONS,
+        "forceinline": not hasattr(function, "outlined"),
+        "boundscheck": getattr(function, "checked", False),
+        "no_cfunc_wrapper": True,
+        "pipeline_class": compiler,
+    }
 
 
 def resolver(function: FunctionType) -> Any:
@@ -50,14 +54,20 @@ def resolver(function: FunctionType) -> Any:
     return resolve
 
 
-def translate(function: FunctionType, callers: tuple[FunctionType, ...] = ()) -> Translated:
-    """A copy of `function`, callable from compiled code, whose helpers are callable too."""
-    if function in _own_functions:
+def translate(
+    function: FunctionType, callers: tuple[FunctionType, ...] = (), checked: bool = False
+) -> Translated:
+    """A copy of `function`, callable from compiled code, whose helpers are callable too.
+
+    Its every index is checked if it is a user's, or is `checked`.
+    """
+    checked = checked or not is_own(function)
+    if not checked and function in _own_functions:
         return _own_functions[function]
     if function in callers:  # left as plain Python, so numba refuses the recursion if it is used
         return Translated(function, function.__name__)
     code, callers = function.__code__, (*callers, function)
-    names = sorted({name for inner in _nested(code) for name in inner.co_names})
+    names = sorted(names_in(function))
     scope = {
         name: _value(function.__globals__[name], names, callers)
         for name in names
@@ -65,10 +75,11 @@ def translate(function: FunctionType, callers: tuple[FunctionType, ...] = ()) ->
     }
     cells = [_value(cell.cell_contents, names, callers) for cell in function.__closure__ or ()]
     fingerprint = digest(
-        [_describe(inner) for inner in _nested(code)],
+        [describe(inner) for inner in nested(code)],
         [(name, item.fingerprint) for name, item in scope.items()],
         [item.fingerprint for item in cells],
         _value(function.__defaults__, names, callers).fingerprint,
+        checked,
     )
     if fingerprint not in _by_fingerprint:
         namespace = {name: item.value for name, item in scope.items()}
@@ -77,36 +88,13 @@ def translate(function: FunctionType, callers: tuple[FunctionType, ...] = ()) ->
         copy = FunctionType(code, namespace, function.__name__, function.__defaults__, closure)
         # Symbols of cached kernels share one table, so different code needs different names.
         copy.__qualname__ = f"{function.__name__.strip('<>')}_{fingerprint}"
-        copy.__dict__.update(function.__dict__)
+        copy.__dict__.update(function.__dict__, checked=checked)
         overload(copy, strict=False, jit_options=options_for(copy))(resolver(copy))
         _by_fingerprint[fingerprint] = copy
     result = Translated(_by_fingerprint[fingerprint], fingerprint)
-    if is_own(function):
+    if not checked:
         _own_functions[function] = result
     return result
-
-
-def is_own(thing: object) -> bool:
-    """Whether it is part of Brazo, and so cannot change while this process runs."""
-    return _package(thing) == "brazo"
-
-
-def _package(thing: object) -> str:
-    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", "")
-    return (name or "").partition(".")[0]
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _describe(code: CodeType) -> tuple[object, ...]:
-    constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-    shape = code.co_argcount, code.co_flags, code.co_varnames, code.co_freevars
-    return code.co_name, code.co_code, code.co_names, constants, shape
 
 
 def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated:
@@ -114,7 +102,7 @@ def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated
         value = value.py_func
     if inspect.isroutine(value) and value in REPLACEMENTS:
         value = REPLACEMENTS[value]
-    if isinstance(value, FunctionType) and _package(value) not in KNOWN_TO_NUMBA:
+    if isinstance(value, FunctionType) and package_of(value) not in KNOWN_TO_NUMBA:
         return translate(value, tuple(c for c in callers if isinstance(c, FunctionType)))
     if isinstance(value, ModuleType):
         return _module(value, names, callers)
@@ -128,13 +116,13 @@ def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated
         members = [(m.name, m.value) for m in getattr(value, "__members__", {}).values()]
         return Translated(value, digest(value.__qualname__, getattr(value, "_fields", ()), members))
     if callable(value):
-        return Translated(value, digest(_package(value), getattr(value, "__name__", "")))
+        return Translated(value, digest(package_of(value), getattr(value, "__name__", "")))
     return Translated(value, digest(type(value).__name__, value))
 
 
 def _module(module: ModuleType, names: list[str], callers: tuple[Any, ...]) -> Translated:
     """A stand-in that holds translations of the module's attributes that the caller names."""
-    if _package(module) in KNOWN_TO_NUMBA or module in callers:
+    if package_of(module) in KNOWN_TO_NUMBA or module in callers:
         return Translated(module, module.__name__)
     stand_in, parts = ModuleType(module.__name__), []
     for name in names:

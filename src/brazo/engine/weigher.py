@@ -12,6 +12,7 @@ from brazo.engine.primitives import slot
 from brazo.engine.random import TIE, WEIGH, mix, new_random, salt, unit
 from brazo.engine.run_view import run_of
 from brazo.engine.tallies import count_reward
+from brazo.errors import PolicyError
 
 
 class Weigher(Player):
@@ -66,6 +67,8 @@ class Weigher(Player):
             run = run_of(block, self.policy, lane, self.memory)
             self.policy.learn(run, arm, reward, block.probability[lane])
             block.verdict[lane] = self.policy.conclude(run, now_of(block, lane, t + 1))
+            if self.policy.users_own and not -1 <= block.verdict[lane] < block.arms:
+                raise PolicyError("conclude() returned neither -1 nor an arm; arms count from 0")
             stopped |= STOPPED * (block.verdict[lane] >= 0)
         return stopped
 

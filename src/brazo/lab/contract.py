@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from brazo.engine.reach import is_own
 from brazo.errors import InputError, PolicyError, choices
 from brazo.lab.simulation import simulate
 from brazo.policies.base import Policy
+from brazo.policies.definition import check_methods
 from brazo.policies.lookup import PolicyLike, resolve
 from brazo.problems.empirical import Resampled
 from brazo.problems.families import Bernoulli, Exponential, Gaussian, Poisson
@@ -50,6 +52,10 @@ def check_policy(policy: PolicyLike, families: Iterable[str] = FAMILIES) -> None
     that are constant, huge or tiny; and take all its randomness from `rng`.
     """
     checked = resolve(policy)
+    if not is_own(type(checked)):
+        check_methods(type(checked))  # even if it is for none of these families
+    for family in checked.families:  # a misspelt one would have every family skipped
+        _problems(family)
     for family in [families] if isinstance(families, str) else families:
         if checked.families and family.lower() not in checked.families:
             continue

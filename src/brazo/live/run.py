@@ -76,9 +76,9 @@ class LiveRun:
     def order(self, order: int, t: int, arm: int = NO_ARM, reward: int = 0, count: int = 0) -> int:
         _, a, b, c, d, e, _ = arguments = self._arguments
         a.value, b.value, c.value, d.value, e.value = order, t, arm, reward, count
-        if (inverted := self._call(*arguments)) >= 0:  # 0 after an exception, else the fault
-            raise_fault(self.policy, inverted or -1)
-        return ~inverted  # type: ignore[no-any-return]
+        if (answer := self._call(*arguments)) < 0:  # -1 - fault, or -1 after an exception
+            raise_fault(self.policy, ~answer or answer)
+        return answer  # type: ignore[no-any-return]
 
     def play(self, t: int) -> int:
         return self.order(PLAY, t)

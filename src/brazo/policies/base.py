@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from brazo.checks import number
 from brazo.engine.marks import Compiled
+from brazo.engine.reach import is_own
 from brazo.errors import InputError, PolicyError, choices
+from brazo.policies.definition import check_bound, check_methods, check_names
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -60,6 +62,7 @@ class Policy(Compiled):
     counts_pending = False  # whether `arm.pending` is kept up
     sees_horizon = True
     surveys = False
+    users_own = False  # then the engine checks the arms that it names
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request
     memory = 0  # numbers in `run.memory`; set it in `bind`
@@ -67,6 +70,7 @@ class Policy(Compiled):
     needs_exact_horizon = False  # in `bind`
 
     def __init__(self, *values: Any, **named: Any) -> None:
+        check_names(type(self))
         known = self.parameters()
         if len(values) > len(known):
             raise InputError(f"{self.name} takes {len(known)} parameters, not {len(values)}.")
@@ -127,16 +131,16 @@ class Policy(Compiled):
         return self
 
     def bound_to(self, setting: Setting) -> Policy:
+        if users_own := not is_own(type(self)):
+            check_methods(type(self))
         has_context = setting.features or setting.traits is not None
         if has_context and (counterpart := self.with_context()) is not self:
             return counterpart.bound_to(setting)
-        if not self.clairvoyant and not self.overrides("schedule") and not self.overrides("weigh"):
-            score = getattr(self, "score", None)
-            if not callable(score) or len(inspect.signature(score).parameters) not in (1, 2, 3):
-                raise PolicyError(
-                    f"{self.name} needs a method score(self, arm), score(self, arm, now) or "
-                    "score(self, arm, now, rng)."
-                )
+        if not self.clairvoyant and not any(map(self.overrides, ("score", "schedule", "weigh"))):
+            raise PolicyError(
+                f"{self.name} needs a method score(self, arm), score(self, arm, now) or "
+                "score(self, arm, now, rng)."
+            )
         if self.families and setting.family.name.lower() not in self.families:
             raise InputError(
                 f"{self.name} needs {' or '.join(self.families)} rewards, "
@@ -148,8 +152,11 @@ class Policy(Compiled):
         vars(bound)["tries_each_arm"] = self.tries_each_arm and (
             hasattr(self, "score") or hasattr(self, "weigh")
         )
+        vars(bound)["users_own"] = users_own
         vars(bound)["surveys"] = self.overrides("survey")
         bound.bind(setting)
+        if users_own:
+            check_bound(bound)
         return bound
 
     @classmethod
