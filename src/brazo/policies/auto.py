@@ -36,7 +36,8 @@ class Auto(Policy):
     context: bool = True
 
     def with_context(self) -> Policy:
-        return ContextualAuto(anytime=self.anytime) if self.context else self
+        replaceable = self.context and type(self) is Auto  # a subclass has a formula of its own
+        return ContextualAuto(anytime=self.anytime) if replaceable else self
 
     def bind(self, setting: Setting) -> None:
         family, self.sees_horizon = setting.family, not self.anytime
