@@ -79,20 +79,21 @@ class Allocator:
         return lambda eligible: run.shares(max(round(pulls.sum()), 1), eligible)
 
     def vector(
-        self, record: Record, eligible: np.ndarray, holdout: bool, context: Context | None
+        self, record: Record, offered: tuple[bool, ...], holdout: bool, context: Context | None
     ) -> Vector:
         if len(self.vectors) > MOST_CACHED:
             self.vectors = {}
         if record.personal and not holdout:
-            shares = self.shares(record, eligible, context)
+            shares = self.shares(record, np.array(offered), context)
             if (key := shares.tobytes()) not in self.vectors:
                 self.vectors[key] = _stored(record, shares, 0.0)
             return self.vectors[key]
         learned, start = _learned(record), time.monotonic()
-        if known := self.vectors.get(kind := (eligible.tobytes(), holdout)):
+        if known := self.vectors.get(kind := (offered, holdout)):
             minor = known.learned <= learned < NEWS * known.learned and start < known.fresh_until
             if minor or known.version == record.next_version:
                 return known
+        eligible = np.array(offered)
         shares = eligible / eligible.sum() if holdout else self.shares(record, eligible)
         self.vectors[kind] = _stored(record, shares, start)
         return self.vectors[kind]

@@ -18,6 +18,12 @@ from brazo.live.schema import MIGRATIONS, TABLES, VERSION
 ROWS_IN_STATEMENT = 100
 
 
+@cache
+def _insertion(into: str, rows: int, columns: int, ending: str) -> str:
+    marks = ", ".join([f"({', '.join('?' * columns)})"] * rows)
+    return f"INSERT INTO {into} VALUES {marks} {ending}"
+
+
 class Sql:
     """A connection."""
 
@@ -39,8 +45,7 @@ class Sql:
         # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
         waiting = iter(rows)
         while some := list(islice(waiting, ROWS_IN_STATEMENT)):
-            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-            self.execute(f"INSERT INTO {into} VALUES {marks} {ending}", [*chain(*some)])
+            self.execute(_insertion(into, len(some), len(some[0]), ending), [*chain(*some)])
 
     def execute_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         if rows:

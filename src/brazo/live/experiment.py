@@ -106,22 +106,20 @@ class Experiment:
         with self._record() as record:
             allocator.forget_if_undone(self._database.rollbacks)
             ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(units)))
-            mask = record.active()
-            if eligible is not None:
-                mask &= np.isin(range(len(mask)), [record.number_of(arm) for arm in eligible])
+            offered = record.offered(eligible)
             if force is not None:
                 return [uncounted(record, record.number_of(force), "forced")] * len(units)
-            if not mask.any():
+            if not any(offered):
                 raise InputError("No arm is eligible.")
             if record.state == CONCLUDED:
                 winner = record.number_of(record.winner)
-                shown = winner if mask[winner] else int(mask.argmax())
+                shown = winner if offered[winner] else offered.index(True)
                 return [uncounted(record, shown, CONCLUDED)] * len(units)
 
             def vector_for(held: bool, context: Context | None) -> Vector:
-                return allocator.vector(record, mask, held, context)
+                return allocator.vector(record, offered, held, context)
 
-            return serve(record, requests, mask.tolist(), vector_for, self._generator(), prefetch)
+            return serve(record, requests, offered, vector_for, self._generator(), prefetch)
 
     def _checked(self, context: Any) -> Context | None:
         if context is None:

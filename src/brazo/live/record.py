@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -45,38 +46,43 @@ class Frontier:
         return any(row.place <= (t, n) and row.number <= made for t, n, made in self.earlier)
 
 
+_parsed = lru_cache(maxsize=1024)(json.loads)
+
+
 @lru_cache(maxsize=1024)
 def read_settings(text: str) -> Settings:
     return Settings(**json.loads(text))
 
 
 class Record:
-    """`counts` has those in COUNTED, `served` and `late_by_arm` by arm, and the `frontier`.
+    """`counts` has those in COUNTED, and `served` and `late_by_arm` by arm.
 
     It may also have `features` (their kinds, by name), `cut` (contexts with features past the
-    limit), `warm` (rows of a warm start), and what personal.py keeps.
+    limit), `prefetched`, `warm` (rows of a warm start), and what personal.py keeps.
     """
 
     def __init__(self, sql: Sql, id: int, now: float) -> None:
         self.sql, self.id, self.now = sql, id, now
         query = (
-            "SELECT settings, arms, retired, state, winner, verdict, counts, version, arm_features "
-            "FROM experiments WHERE id = ?"
+            "SELECT settings, arms, retired, state, winner, verdict, counts, version, "
+            "arm_features, frontier FROM experiments WHERE id = ?"
         )
-        *row, self.version, self.features_text = sql.execute(query, [id]).fetchone()
+        *row, self.version, self.features_text, self._stored_frontier = sql.execute(
+            query, [id]
+        ).fetchone()
         settings, arms, retired, self.state, self.winner, verdict, counts = row
         self.settings = read_settings(settings)
-        self.arms: list[str] = json.loads(arms)
-        self.retired: list[int] = json.loads(retired)
+        self.arms: list[str] = list(_parsed(arms))
+        self.retired: list[int] = list(_parsed(retired))
         self.verdict: dict[str, Any] | None = verdict and json.loads(verdict)
         self.counts: dict[str, Any] = json.loads(counts)
-        self.frontier = Frontier(**self.counts.get("frontier", {}))
+        self.frontier = Frontier(**_parsed(self._stored_frontier))
         self._stored_counts, self.changed = counts, False
 
     @cached_property
     def metrics(self) -> dict[str, MetricSums]:
-        query = "SELECT sums FROM experiments WHERE id = ?"
-        return unpack(self.sql.execute(query, [self.id]).fetchone()[0], len(self.arms))
+        row = self.sql.execute("SELECT packed FROM sums WHERE experiment = ?", [self.id]).fetchone()
+        return unpack(row[0] if row else b"", len(self.arms))
 
     @property
     def evidence(self) -> Evidence:
@@ -124,10 +130,14 @@ class Record:
             )
         return self.arms.index(str(arm))
 
+    def offered(self, eligible: Iterable[str] | None = None) -> tuple[bool, ...]:
+        """For each arm, whether it is eligible and not retired."""
+        arms = range(len(self.arms))
+        wanted = arms if eligible is None else set(map(self.number_of, eligible))
+        return tuple([arm in wanted and arm not in self.retired for arm in arms])
+
     def active(self) -> np.ndarray:
-        mask = np.ones(len(self.arms), bool)
-        mask[self.retired] = False
-        return mask
+        return np.array(self.offered())
 
     def note(self, event: str, **details: Any) -> None:
         """Add to the history, and mark the experiment as changed."""
@@ -144,7 +154,9 @@ class Record:
 
     def save(self) -> None:
         columns: dict[str, Any] = {}
-        counts = json.dumps({**self.counts, "frontier": vars(self.frontier)})
+        counts = json.dumps(self.counts)
+        if self.frontier != Frontier(**_parsed(self._stored_frontier)):
+            columns["frontier"] = json.dumps(vars(self.frontier))
         if counts != self._stored_counts:
             columns["counts"] = counts
         if self.changed:
@@ -155,10 +167,11 @@ class Record:
                 state=self.state,
                 winner=self.winner,
                 verdict=self.verdict and json.dumps(self.verdict),
-                sums=pack(self.metrics),
                 arm_features=self.features_text,
                 version=self.next_version,
             )
+            replacing = "ON CONFLICT (experiment) DO UPDATE SET packed = excluded.packed"
+            self.sql.insert("sums", [(self.id, pack(self.metrics))], replacing)
         if columns:
             changes = ", ".join(f"{name} = ?" for name in columns)
             query = f"UPDATE experiments SET {changes} WHERE id = ?"

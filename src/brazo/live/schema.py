@@ -11,7 +11,7 @@ CREATE TABLE experiments (
     winner TEXT,                 -- what a concluded experiment serves
     verdict TEXT,                -- JSON: the first one reached, which never changes
     counts TEXT NOT NULL,        -- JSON
-    sums {bytes} NOT NULL,       -- see packing.py
+    sums {bytes} NOT NULL,
     version {whole} NOT NULL     -- of arms, state and sums
 );
 -- The probabilities that decisions were drawn from, and the mean reward known then.
@@ -64,6 +64,7 @@ CREATE TABLE lessons (
 HISTORY = """
 -- Seconds from a decision to its reward. One that took the window or longer is late.
 ALTER TABLE decisions ADD COLUMN delay {real};
+ALTER TABLE experiments ADD COLUMN frontier TEXT NOT NULL DEFAULT '{{}}';
 CREATE INDEX times ON decisions (experiment, time, number);
 CREATE TABLE history (
     experiment {whole} NOT NULL,
@@ -71,9 +72,20 @@ CREATE TABLE history (
     entry TEXT NOT NULL,         -- JSON
     PRIMARY KEY (experiment, position)
 ) {clustered};
--- From here on, this column and vectors.centre are not used.
+-- Apart from the experiment's row, which every decision rewrites. See packing.py.
+CREATE TABLE sums (experiment {whole} PRIMARY KEY, packed {bytes} NOT NULL);
+-- From here on, this column, experiments.sums and vectors.centre are not used.
 UPDATE reservations SET context = NULL
 """
 MIGRATIONS = (FIRST, CONTEXT, HISTORY)
 VERSION = len(MIGRATIONS)
-TABLES = ("experiments", "vectors", "decisions", "reservations", "models", "lessons", "history")
+TABLES = (
+    "experiments",
+    "vectors",
+    "decisions",
+    "reservations",
+    "models",
+    "lessons",
+    "history",
+    "sums",
+)

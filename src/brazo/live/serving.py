@@ -41,7 +41,7 @@ def uncounted(record: Record, arm: int, reason: str) -> Decision:
 def serve(
     record: Record,
     requests: list[tuple[str | None, Context | None]],
-    offered: list[bool],
+    offered: tuple[bool, ...],
     vector_for: Callable[[bool, Context | None], Vector],
     generator: np.random.Generator,
     prefetch: bool,
@@ -56,7 +56,7 @@ def serve(
         record, [unit for unit, _ in requests if unit is not None]
     )
     luck = generator.random((len(requests), 2)).tolist()
-    secrets = (np.frombuffer(os.urandom(8 * len(requests)), np.uint64) >> 4).tolist()
+    secrets = memoryview(os.urandom(8 * len(requests))).cast("Q")
     vectors: dict[int, Vector] = {}
     decisions, new, reservations = [], [], []
     for (unit, context), (u, v), secret in zip(requests, luck, secrets, strict=True):
@@ -80,7 +80,7 @@ def serve(
                 continue
             counts["decisions"] += 1
             counts["served"][drawn[0]] += 1
-            row = (counts["decisions"], secret, *drawn)
+            row = (counts["decisions"], secret >> 4, *drawn)
             text = json.dumps(context, separators=(",", ":")) if context else None
             new.append((id, unit, now, text, *row))
             if unit is not None:
@@ -93,6 +93,8 @@ def serve(
             decisions.append(uncounted(record, offered.index(True), "unavailable"))
     record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
     record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
+    if reservations:
+        counts["prefetched"] = True
     if new:
         frontier.due = min(frontier.due, now + record.settings.window)
     return decisions
@@ -105,7 +107,8 @@ def _earlier(
     decided = record.sql.find(
         f"unit, number, secret, {DRAWN}", "decisions", "unit", units, record.id
     )
-    reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", units, record.id)
+    wanted = units if record.counts.get("prefetched", True) else []
+    reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", wanted, record.id)
     ids = list({row[-2] for row in decided + reserved})
     vectors = read_vectors(record.sql, ids, len(record.arms))
     return (

@@ -103,7 +103,7 @@ class Sqlite(Database):
             inode, size = log.st_ino, log.st_size
         except FileNotFoundError:  # a new file has no log yet
             inode, size = None, 0
-        if sql.log not in (None, inode) or not os.path.exists(self.name):
+        if sql.log not in (None, inode) or not os.access(self.name, os.F_OK):
             raise StoreError(
                 f"{self.name} or its -wal file was deleted or replaced while open, so nothing "
                 "more can be stored. Open the store again. Copy an open store only with backup()."

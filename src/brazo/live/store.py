@@ -82,7 +82,7 @@ class Store(Mapping[str, Experiment]):
                 "Give the policy as text; name your own in open(path, policies={...})."
             )
         counts: dict[str, Any] = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names)}
-        counts["late_by_arm"] = counts["served"]
+        counts.update(late_by_arm=counts["served"], prefetched=False)
         policy = self._policy(settings.policy)  # what follows may compile, so it holds no lock
         settings.context = settings.context or policy.contextual
         if described or (settings.context and policy.with_context().contextual):

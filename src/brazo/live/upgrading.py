@@ -40,3 +40,4 @@ def upgrade_experiments(sql: Sql, version: int, now: float) -> None:
             record.note("verdict", **record.verdict)
         verdicts.match_arms(record)
         record.save()
+    sql.execute("UPDATE experiments SET sums = ?", [b""])
