@@ -12,7 +12,7 @@ from commands import BRAZO, measure
 
 import brazo as bz
 from brazo.cli.main import main
-from brazo.engine.cache import cache_folder
+from brazo.compiler.cache import cache_folder
 
 STUDY = Path(__file__).parent.parent / "examples" / "study.toml"
 

@@ -10,7 +10,7 @@ from handwritten import POLICIES, PROBLEMS, fastest, steps_per_second, with_numb
 from peers import live_steps, other_family, with_jax, with_pymab, with_smpybandits
 
 import brazo as bz
-from brazo.policies.lookup import BUILT_IN
+from brazo.policies.machinery.lookup import BUILT_IN
 
 OWN_UCB1 = f"{Path(__file__).parent.parent / 'examples' / 'my_policy.py'}:MyUCB"
 

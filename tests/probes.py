@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from brazo.engine.compilation import Kernel
-from brazo.engine.marks import Compiled
-from brazo.engine.primitives import slot
-from brazo.engine.random import new_random, salt
+from brazo.compiler.annotations import Compiled
+from brazo.compiler.compilation import Kernel
+from brazo.compiler.primitives import slot
+from brazo.engine.random.draws import new_random, salt
 
 
 def compiled_map(function, a, b=0.0, *, thing=None, patient=True):

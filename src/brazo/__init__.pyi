@@ -1,27 +1,27 @@
 from . import charts, policies, theory
-from .errors import InputError, PolicyError, StoreError
-from .identification.identify import identify
-from .inference.analysis import analyze
-from .inference.evaluation import evaluate
-from .inference.planning import plan
-from .lab.bound import bound
-from .lab.comparison import compare
-from .lab.contract import check_policy
-from .lab.game import play
-from .lab.simulation import simulate
-from .lab.sweep import sweep
-from .lab.trace import trace
-from .live.agent import Agent
-from .live.store import open
-from .policies.base import Policy
-from .policies.contextual import Contextual
-from .policies.listing import list_policies
+from ._base.errors import InputError, PolicyError, StoreError
+from .agent.agent import Agent
+from .analysis.analyze import analyze
+from .analysis.evaluate import evaluate
+from .planning.plan import plan
+from .policies.machinery.base import Policy
+from .policies.machinery.contextual import Contextual
+from .policies.machinery.listing import list_policies
 from .problems.changing import Drifting, Piecewise, RewardTable
 from .problems.context_table import ContextTable
 from .problems.contextual import Linear, Logistic
 from .problems.empirical import Distributions, Resampled
 from .problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
 from .service.server import serve
+from .simulation.bound import bound
+from .simulation.comparison import compare
+from .simulation.contract import check_policy
+from .simulation.game import play
+from .simulation.identification.identify import identify
+from .simulation.simulate import simulate
+from .simulation.sweep import sweep
+from .simulation.trace import trace
+from .store.store import open
 
 __version__: str
 __all__ = [

@@ -1,6 +1,6 @@
 """Every chart as one call. Each returns a Matplotlib figure; `savefig` writes PNG, SVG or PDF."""
 
-from brazo.report.arm_charts import arms, beliefs, kl
-from brazo.report.regret_charts import best_share, regret, regret_by_arm, spread
+from brazo.simulation.reports.arm_charts import arms, beliefs, kl
+from brazo.simulation.reports.regret_charts import best_share, regret, regret_by_arm, spread
 
 __all__ = ["arms", "beliefs", "best_share", "kl", "regret", "regret_by_arm", "spread"]

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import brazo
+from brazo._base.errors import InputError
+from brazo._base.passwords import may_hold_password
 from brazo.cli import options as shared
-from brazo.errors import InputError
-from brazo.passwords import may_hold_password
-from brazo.text import printable
+from brazo.presentation.text import printable
 
 # Each action's arguments; one in brackets may be left out.
 ACTIONS = {

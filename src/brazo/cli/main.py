@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 
 from brazo import __version__
+from brazo._base.errors import InputError, StoreError
+from brazo._base.passwords import without_passwords
 from brazo.cli import (
     analyze,
     bound,
@@ -25,9 +27,7 @@ from brazo.cli import (
 )
 from brazo.cli.options import check_combinations, check_report_path
 from brazo.cli.parser import CommandParser, padded
-from brazo.errors import InputError, StoreError
-from brazo.passwords import without_passwords
-from brazo.text import printable
+from brazo.presentation.text import printable
 
 COMMANDS = (
     compare,

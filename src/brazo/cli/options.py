@@ -9,9 +9,9 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.presentation.text import Text
 from brazo.problems.description import FAMILIES, described
-from brazo.text import Text
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem

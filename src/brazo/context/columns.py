@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from brazo._base.errors import InputError
+from brazo._base.memory import require_memory
 from brazo.context.encoder import (
     ABSENT,
     AS_TEXT,
@@ -16,12 +18,10 @@ from brazo.context.encoder import (
     Context,
     Encoder,
 )
-from brazo.errors import InputError
-from brazo.memory import require_memory
+from brazo.presentation.text import Text, quoted
 from brazo.tables.numerals import MISSING as NO_NUMBER
 from brazo.tables.numerals import NUMERAL
 from brazo.tables.table import Table
-from brazo.text import Text, quoted
 
 ROLE, EXPORTED = "feature ", "context_"  # prefixes: of a role, and of a column in an export
 MOSTLY = 0.9

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from brazo.checks import LARGEST
-from brazo.errors import InputError
-from brazo.text import printable
+from brazo._base.checks import LARGEST
+from brazo._base.errors import InputError
+from brazo.presentation.text import printable
 
 Value = float | str
 Context = dict[str, Value]

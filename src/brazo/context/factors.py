@@ -9,8 +9,8 @@ about more features extends each of the three. Every argument but `memory` is a 
 
 import numpy as np
 
-from brazo.engine.loop_hints import plain
-from brazo.engine.quads import (
+from brazo.compiler.loop_hints import plain
+from brazo.compiler.simd import (
     Quad,
     each_repeated,
     fused,

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.loop_hints import narrow, plain
 from brazo.context import pooling, scaling
 from brazo.context.factors import forecast, observe, set_prior, triangle
-from brazo.engine.loop_hints import narrow, plain
-from brazo.engine.marks import Compiled, outlined
 
 # The run's own numbers. ORIGIN is what rewards are taken about, and MISFIT the sum of their
 # standardised squared errors. Priors have been set for READY_ARMS arms and READY_SIZE features.

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from brazo.engine.loop_hints import narrow, plain
-from brazo.engine.primitives import select
+from brazo.compiler.loop_hints import narrow, plain
+from brazo.compiler.primitives import select
 
 ROWS = 4  # centre, 1 / standard deviation, count, sum of squared deviations
 SETTLED = 1000  # values; after them only outliers move a scale, so that weights keep their meaning

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from brazo.context.encoder import Context
-from brazo.document import Grid
-from brazo.text import figure, percent
+from brazo.presentation.document import Grid
+from brazo.presentation.text import figure, percent
 
 SHOWN_FEATURES, SHOWN_CATEGORIES, LEAST_GAIN = 3, 6, 0.03
 

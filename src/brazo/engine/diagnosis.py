@@ -7,11 +7,11 @@ from typing import Any
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from brazo.engine.compilation import Kernel
-from brazo.engine.players import FAULTS, Player
-from brazo.engine.raising import RAISED, Raised, last_raised, status_for
-from brazo.engine.reach import cite, function_of, is_own, nested, reached
-from brazo.errors import PolicyError
+from brazo._base.errors import PolicyError
+from brazo.compiler.compilation import Kernel
+from brazo.compiler.raising import RAISED, Raised, last_raised, status_for
+from brazo.compiler.reach import cite, function_of, is_own, nested, reached
+from brazo.engine.players.base import FAULTS, Player
 
 RULES = (
     "A policy's methods may use numbers, tuples, if, for, the math module, its parameters and "

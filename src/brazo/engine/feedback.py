@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from brazo.compiler.annotations import Compiled
+from brazo.compiler.compilation import Kernel
 from brazo.engine.block import open_block
-from brazo.engine.compilation import Kernel
-from brazo.engine.marks import Compiled
-from brazo.engine.players import LEARN, NOTE
-from brazo.engine.worlds import World
+from brazo.engine.players.base import LEARN, NOTE
+from brazo.engine.worlds.base import World
 
 Place = tuple[int, int, int, int]
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.loop_hints import plain
+from brazo.compiler.primitives import peek, poke
 from brazo.engine.block import NEVER, ONE_LANE, Block, open_block
 from brazo.engine.feedback import Feedback
-from brazo.engine.loop_hints import plain
-from brazo.engine.marks import Compiled, outlined
-from brazo.engine.players import CHOOSE, FLUSH, REFRESH, STOPPED
-from brazo.engine.primitives import peek, poke
+from brazo.engine.players.base import CHOOSE, FLUSH, REFRESH, STOPPED
 from brazo.engine.scoreboard import Scoreboard
 from brazo.engine.tallies import survey
-from brazo.engine.worlds import World
+from brazo.engine.worlds.base import World
 
 SURVEY_GROWTH = 16  # scale is learned anew each time the data have grown by a sixteenth
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
+from brazo.compiler.objects import assembly, record_type
 from brazo.engine.block import Block, as_array
-from brazo.engine.records import assembly, record_type
 from brazo.engine.tallies import read_tally, view
 from brazo.engine.views import Arm
 

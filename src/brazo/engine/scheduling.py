@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brazo.compiler.compilation import Kernel, content_digest
+from brazo.compiler.loop_hints import WIDTH
+from brazo.compiler.translation import digest
 from brazo.engine.block import MAX_LANES, allocate, row_length, words_needed
-from brazo.engine.compilation import Kernel, content_digest
-from brazo.engine.context_worlds import ContextWorld
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
 from brazo.engine.loop import Simulation, SoloSimulation
-from brazo.engine.loop_hints import WIDTH
-from brazo.engine.players import Player
-from brazo.engine.scanners import Scanner
+from brazo.engine.players.base import Player
+from brazo.engine.players.scanners import Scanner
 from brazo.engine.scoreboard import Scoreboard
-from brazo.engine.translation import digest
 from brazo.engine.workers import Task
-from brazo.engine.worlds import World
+from brazo.engine.worlds.base import World
+from brazo.engine.worlds.contextual import ContextWorld
 
 CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
 MOST_CELLS, MOST_SPARE = 2**18, 2**23

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.loop_hints import plain
 from brazo.engine.block import NEVER, Block
-from brazo.engine.loop_hints import plain
-from brazo.engine.marks import Compiled, outlined
 
 
 @dataclass

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from brazo.compiler.annotations import Compiled
+from brazo.compiler.primitives import from_bits
 from brazo.engine.block import ONE_LANE, Block, open_block
 from brazo.engine.loop import learn_scale
-from brazo.engine.marks import Compiled
-from brazo.engine.players import STOPPED, Player
-from brazo.engine.primitives import from_bits
-from brazo.engine.random import STEP, mix
+from brazo.engine.players.base import STOPPED, Player
+from brazo.engine.random.draws import STEP, mix
 from brazo.engine.tallies import read_tally
-from brazo.engine.worlds import shuffle_opening
+from brazo.engine.worlds.base import shuffle_opening
 
 PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
 NO_ARM = -1

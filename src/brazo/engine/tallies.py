@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from brazo.compiler.primitives import select
 from brazo.engine.block import Block, load
-from brazo.engine.primitives import select
 from brazo.engine.views import Arm, Peers
 
 NO_PEERS = Peers(math.nan, math.nan, math.nan)

@@ -3,11 +3,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from brazo.engine.unchecked import log_positive
+from brazo.compiler.unchecked import log_positive
 from brazo.engine.views import Arm
-from brazo.policies.base import Policy, Setting
 from brazo.policies.contextual_auto import ContextualAuto
-from brazo.policies.population import population_prior
+from brazo.policies.machinery.base import Policy, Setting
+from brazo.policies.machinery.population import population_prior
 
 if TYPE_CHECKING:
     from brazo.engine.run_view import Run

@@ -3,9 +3,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, ClassVar
 
-from brazo.engine.special import address_of
-from brazo.policies.base import Setting
-from brazo.policies.rising import Rising
+from brazo.compiler.special import address_of
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.rising import Rising
 from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.policies.base import Setting
-from brazo.policies.forgetful import Forgetful
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.forgetful import Forgetful
 from brazo.theory.allocation import separation
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

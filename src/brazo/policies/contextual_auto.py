@@ -3,11 +3,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from brazo.policies.base import Setting
-from brazo.policies.contextual import Contextual
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Now
 
 # Standard deviations of optimism, and how it levels off: far out, log-odds barely move a chance.

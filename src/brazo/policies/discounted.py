@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.checks import number
-from brazo.engine.marks import given
-from brazo.policies.base import Setting
-from brazo.policies.forgetful import Forgetful, known_horizon
+from brazo._base.checks import number
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.forgetful import Forgetful, known_horizon
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

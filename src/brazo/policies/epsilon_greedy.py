@@ -1,7 +1,7 @@
-from brazo.checks import number
-from brazo.engine.marks import given
+from brazo._base.checks import number
+from brazo._base.errors import InputError
+from brazo.compiler.annotations import given
 from brazo.engine.views import Now
-from brazo.errors import InputError
 from brazo.policies.greedy import Greedy
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.checks import whole
-from brazo.engine.marks import given
-from brazo.policies.base import Policy, Setting, favour_top
+from brazo._base.checks import whole
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.base import Policy, Setting, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

@@ -1,6 +1,6 @@
+from brazo._base.errors import InputError, choices
 from brazo.engine.views import Now
-from brazo.errors import InputError, choices
-from brazo.policies.base import Policy, Setting
+from brazo.policies.machinery.base import Policy, Setting
 
 
 class Fixed(Policy):

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from brazo.checks import number
-from brazo.policies.base import Policy, Setting
+from brazo._base.checks import number
+from brazo.policies.machinery.base import Policy, Setting
 from brazo.theory.gittins import gittins_table
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 import math
 from typing import ClassVar
 
-from brazo.checks import number
+from brazo._base.checks import number
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Setting
-from brazo.policies.rising import Rising
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.rising import Rising
 from brazo.rewards.family import Anchor
 
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.checks import number
-from brazo.context.odds import chance_of_top
-from brazo.policies.contextual import Contextual
+from brazo._base.checks import number
+from brazo.context.probability_best import chance_of_top
+from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

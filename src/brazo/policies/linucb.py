@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from brazo.checks import number
-from brazo.policies.contextual import Contextual
+from brazo._base.checks import number
+from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Now
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.policies.base import Policy, Setting, favour_top
+from brazo.policies.machinery.base import Policy, Setting, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

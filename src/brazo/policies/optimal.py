@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.errors import InputError
-from brazo.policies.base import Setting
+from brazo._base.errors import InputError
+from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

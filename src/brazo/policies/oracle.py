@@ -1,4 +1,4 @@
-from brazo.policies.base import Policy
+from brazo.policies.machinery.base import Policy
 
 
 class Oracle(Policy):

@@ -3,12 +3,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from brazo.checks import number
-from brazo.engine.marks import given
-from brazo.policies.base import Policy
+from brazo._base.checks import number
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.base import Policy
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm, Now
 
 

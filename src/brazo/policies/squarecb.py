@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.checks import number
-from brazo.policies.contextual import Contextual
+from brazo._base.checks import number
+from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.run_view import Run
     from brazo.engine.views import Now
 

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from brazo.checks import LARGEST, number
-from brazo.engine.marks import given
-from brazo.policies.base import Policy, Setting
+from brazo._base.checks import LARGEST, number
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.base import Policy, Setting
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm, Now
     from brazo.rewards.family import Posterior
 

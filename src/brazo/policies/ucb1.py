@@ -1,12 +1,12 @@
 import math
 from typing import ClassVar
 
-from brazo.checks import number
-from brazo.engine.marks import given
-from brazo.engine.unchecked import inverse_root
+from brazo._base.checks import number
+from brazo.compiler.annotations import given
+from brazo.compiler.unchecked import inverse_root
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Setting
-from brazo.policies.rising import Rising
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.rising import Rising
 
 
 class UCB1(Rising):

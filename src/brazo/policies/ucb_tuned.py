@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from brazo.policies.base import Policy
+from brazo.policies.machinery.base import Policy
 
 if TYPE_CHECKING:
     from brazo.engine.views import Arm, Now

@@ -1,5 +1,5 @@
 from brazo.engine.views import Arm, Now
-from brazo.policies.base import Policy
+from brazo.policies.machinery.base import Policy
 
 
 class Uniform(Policy):

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo.checks import numbers, whole
-from brazo.errors import InputError
+from brazo._base.checks import numbers, whole
+from brazo._base.errors import InputError
+from brazo._base.rounding import ROUNDING, all_denoised, mean
 from brazo.problems.families import Bernoulli
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
-from brazo.rounding import ROUNDING, all_denoised, mean
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
 
 AVERAGED_ROUNDS = 10_000
 
@@ -36,7 +36,7 @@ class Changing(Problem):
         raise NotImplementedError
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.worlds import ChangingWorld  # imports numba
+        from brazo.engine.worlds.base import ChangingWorld  # imports numba
 
         return ChangingWorld(**vars(usual), **self.timetable(horizon))
 

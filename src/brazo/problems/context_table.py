@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from brazo._base.errors import InputError
 from brazo.context.columns import feature_roles, other_columns, read_features
-from brazo.errors import InputError
+from brazo.presentation.text import Text, quoted
 from brazo.problems.changing import Exact
 from brazo.problems.contextual import ArmFeatures, ContextProblem
 from brazo.problems.observed import read_rewards
@@ -16,7 +17,6 @@ from brazo.rewards.unknown import UnknownFamily
 from brazo.tables.header import Wanted
 from brazo.tables.observations import note_near_twins
 from brazo.tables.table import FileOptions, read_table
-from brazo.text import Text, quoted
 
 MOST_LABELS = 1000
 
@@ -86,7 +86,7 @@ class ContextTable(ContextProblem):
         return self
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.context_worlds import TableWorld  # imports numba
+        from brazo.engine.worlds.contextual import TableWorld  # imports numba
 
         return TableWorld(
             **vars(usual),

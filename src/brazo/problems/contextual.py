@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from brazo.checks import LARGEST, checked_seed, number, numbers, whole
+from brazo._base.checks import LARGEST, checked_seed, number, numbers, whole
+from brazo._base.errors import InputError
+from brazo._base.rounding import ROUNDING, SUMMING, all_denoised
 from brazo.context.encoder import MOST_FEATURES, arm_traits
-from brazo.errors import InputError
+from brazo.presentation.text import Text
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.gaussian import GaussianFamily
-from brazo.rounding import ROUNDING, SUMMING, all_denoised
-from brazo.text import Text
 
 SAMPLED_MEANS, MOST_ARMS = 2_000_000, 10_000
 ArmFeatures = Mapping[Any, Mapping[str, Any]] | None
@@ -130,7 +130,7 @@ class Linear(ContextProblem):
         return self._code or f"{type(self).__name__}({weights}, {self.intercepts.tolist()}{listed})"
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.context_worlds import LinearWorld  # imports numba
+        from brazo.engine.worlds.contextual import LinearWorld  # imports numba
 
         placement = self.placement()
         weights = np.zeros((self.arms, placement["size"]))

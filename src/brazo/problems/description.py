@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import brazo
-from brazo.errors import InputError
+from brazo._base.errors import InputError
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
 MODELS = ("linear", "logistic")

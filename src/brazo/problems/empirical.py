@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo.checks import numbers
-from brazo.errors import InputError
+from brazo._base.checks import numbers
+from brazo._base.errors import InputError
+from brazo._base.rounding import mean
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.resampling import Resampler
 from brazo.rewards.unknown import UnknownFamily
-from brazo.rounding import mean
 
 
 class Resampled(Problem):

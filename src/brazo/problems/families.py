@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from brazo.checks import LARGEST, numbers
-from brazo.errors import InputError, choices
+from brazo._base.checks import LARGEST, numbers
+from brazo._base.errors import InputError, choices
 from brazo.problems.problem import Means, Names, Problem
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.exponential import ExponentialFamily

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.presentation.text import Text, quoted
 from brazo.problems.changing import RewardTable
 from brazo.problems.empirical import Resampled
-from brazo.problems.evidence import Evidence
 from brazo.problems.families import Bernoulli
 from brazo.problems.problem import Problem
+from brazo.problems.uncertainty import Evidence
 from brazo.tables.header import Wanted
 from brazo.tables.table import FileOptions, Table, read_table
-from brazo.text import Text, quoted
 
 
 def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:

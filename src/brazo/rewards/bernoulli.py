@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 from scipy import special
 
-from brazo.engine.shapes import gamma_shape
-from brazo.engine.special import call_special
-from brazo.engine.unchecked import expm1_moderate, log_positive
+from brazo.compiler.special import call_special
+from brazo.compiler.unchecked import expm1_moderate, log_positive
+from brazo.engine.random.shapes import gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, halley_step, stirling_error
 from brazo.theory.divergence import kl_bernoulli
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm
 
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 from scipy import special
 
-from brazo.engine.shapes import NO_SHAPE, gamma_shape
-from brazo.engine.special import call_special
+from brazo.compiler.special import call_special
+from brazo.engine.random.shapes import NO_SHAPE, gamma_shape
 from brazo.rewards.family import Anchor, Posterior, log_ratio_at
 from brazo.rewards.gamma import GammaFamily, log_gamma_fall
 from brazo.theory.divergence import kl_exponential
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo.engine.marks import Compiled
-from brazo.engine.unchecked import log_positive, polynomial
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.compiler.annotations import Compiled
+from brazo.compiler.unchecked import log_positive, polynomial
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm
 
 # A mean with the logarithms that its KL divergences need, computed once.

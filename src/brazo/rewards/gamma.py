@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from brazo.rewards.family import Family, Posterior, stirling_error
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
 
 
 class GammaFamily(Family):

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from brazo.engine.special import call_special
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.compiler.special import call_special
 from brazo.rewards.family import Anchor, Family, Posterior
 from brazo.theory.divergence import kl_gaussian
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
     from brazo.engine.views import Arm
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from brazo.engine.primitives import call_address
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.compiler.primitives import call_address
 from brazo.rewards.family import Source
 
 if TYPE_CHECKING:
-    from brazo.engine.random import Random
+    from brazo.engine.random.draws import Random
 
 STOCK = 2**20  # rewards held for all arms together
 FIRST_ORDER = 64

@@ -18,14 +18,14 @@ from starlette.routing import Route as Path
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from brazo.errors import Conflict, InputError, NotFound, StoreError
-from brazo.live.experiment import Experiment
-from brazo.live.status import Status
-from brazo.live.store import Store
+from brazo._base.errors import Conflict, InputError, NotFound, StoreError
 from brazo.service.metrics import Metrics
 from brazo.service.openapi import description
 from brazo.service.routes import ADMIN, OFREP, ROUTES, NoTargetingKey, Route, reply
 from brazo.service.writer import Overloaded, Writer
+from brazo.store.experiment import Experiment
+from brazo.store.status import Status
+from brazo.store.store import Store
 
 LARGEST_BODY = 2**20
 PAGE_HEADERS = {
@@ -181,6 +181,6 @@ def application(store: Store, admin_token: str, client_token: str) -> Router:
         _fixed(
             "/dashboard.js", (files / "service/static/dashboard.js").read_bytes(), "text/javascript"
         ),
-        _fixed("/page.css", (files / "report/templates/page.css").read_bytes(), "text/css"),
+        _fixed("/page.css", (files / "presentation/templates/page.css").read_bytes(), "text/css"),
     ]
     return Router(routes=paths, lifespan=service.lifespan)

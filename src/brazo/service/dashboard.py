@@ -4,9 +4,9 @@ import functools
 import math
 import threading
 
-from brazo.live.status import Status
-from brazo.report.interval_charts import intervals
-from brazo.report.page import render
+from brazo.presentation.interval_charts import intervals
+from brazo.presentation.page import render
+from brazo.store.status import Status
 
 CHARTED = 12
 _drawing = threading.Lock()  # Matplotlib's settings are global

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from brazo.agent.rewards import LONGEST_NAME
 from brazo.context.encoder import MOST_FEATURES
-from brazo.live.rewards import LONGEST_NAME
-from brazo.live.settings import MOST_ARMS
+from brazo.store.settings import MOST_ARMS
 
 MOST_IN_BATCH = 1000
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]

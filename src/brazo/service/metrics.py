@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from brazo.live.status import Status
+from brazo.store.status import Status
 
 BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2.0)
 Statuses = dict[str, Status | None]  # None for an experiment that cannot be served

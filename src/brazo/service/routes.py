@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
+from brazo._base.errors import InputError, StoreError
 from brazo.context.encoder import checked_context
-from brazo.errors import InputError, StoreError
-from brazo.live.experiment import Experiment, checked_unit
-from brazo.live.export import csv_chunks
-from brazo.live.serving import Decision
-from brazo.live.status import Status
 from brazo.service import messages as m
 from brazo.service.writer import Bulk, Overloaded
+from brazo.store.experiment import Experiment, checked_unit
+from brazo.store.export import csv_chunks
+from brazo.store.serving import Decision
+from brazo.store.status import Status
 
 if TYPE_CHECKING:
     from brazo.service.app import Service

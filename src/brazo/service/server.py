@@ -12,11 +12,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from brazo.checks import whole
-from brazo.errors import InputError, needs_extra
-from brazo.live.store import Store
-from brazo.live.store import open as open_store
-from brazo.policies.lookup import PolicyLike
+from brazo._base.checks import whole
+from brazo._base.errors import InputError, needs_extra
+from brazo.policies.machinery.lookup import PolicyLike
+from brazo.store.store import Store
+from brazo.store.store import open as open_store
 
 TOKENS = ("BRAZO_ADMIN_TOKEN", "BRAZO_CLIENT_TOKEN")
 DEMO_RATES = {"red": 0.10, "green": 0.12, "blue": 0.16}

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from brazo.errors import StoreError
-from brazo.live.store import Store
+from brazo._base.errors import StoreError
+from brazo.store.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import charset_normalizer
 import polars as pl
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
 from brazo.tables.header import LINE, Header, Rows, Wanted, collect, likeliest_header, locate
 
 SEPARATORS = ",;\t|"

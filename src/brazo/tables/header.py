@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from brazo.errors import InputError, choices
+from brazo._base.errors import InputError, choices
 from brazo.tables.cells import flagged
 
 SEARCHED_ROWS = 100

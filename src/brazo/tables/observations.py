@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
+from brazo.presentation.text import Text, quoted
 from brazo.tables.header import Wanted
 from brazo.tables.table import FileOptions, Table, read_table
-from brazo.text import Text, quoted
 
 SUMMARY = r"(?i)^((grand |sub-?)?totals?( general)?|totales|suma?|overall|average|promedio):?$"
 

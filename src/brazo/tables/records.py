@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
 from brazo.tables.cells import Number, flagged
 from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, framed, locate
 

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brazo.errors import InputError
-from brazo.memory import require_memory
+from brazo._base.errors import InputError
+from brazo._base.memory import require_memory
+from brazo.presentation.text import Text, quoted
 from brazo.tables.cells import number_flag
 from brazo.tables.delimited import detect_encoding, read_delimited
 from brazo.tables.header import LINE, Wanted
 from brazo.tables.numerals import parse_numbers
 from brazo.tables.records import read_columns, read_json_lines, select
 from brazo.tables.workbook import read_workbook
-from brazo.text import Text, quoted
 
 PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

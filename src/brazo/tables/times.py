@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from brazo.errors import InputError
+from brazo._base.errors import InputError
 from brazo.tables.clocks import split_clocks, zone_offsets
 from brazo.tables.dates import NAMES, Reading, readings
 from brazo.tables.numerals import MISSING, NUMERAL, Complain

@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
-from brazo.errors import InputError, choices
-from brazo.memory import require_memory
+from brazo._base.errors import InputError, choices
+from brazo._base.memory import require_memory
 from brazo.tables.cells import Number
 from brazo.tables.header import SEARCHED_ROWS, Wanted, collect, likeliest_header, locate
 

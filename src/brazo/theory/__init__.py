@@ -1,6 +1,6 @@
 """Exact answers that need no simulation."""
 
-from brazo.checks import LARGEST, number, whole
+from brazo._base.checks import LARGEST, number, whole
 from brazo.theory.divergence import (
     kl_bernoulli,
     kl_discrete,

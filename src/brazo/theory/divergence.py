@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo.checks import LARGEST, distribution, numbers
-from brazo.errors import InputError
+from brazo._base.checks import LARGEST, distribution, numbers
+from brazo._base.errors import InputError
 
 
 def _excess(p: np.ndarray, q: np.ndarray, difference: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from brazo.checks import LARGEST, number, whole
-from brazo.errors import InputError
+from brazo._base.checks import LARGEST, number, whole
+from brazo._base.errors import InputError
 
 MOST_STEPS = 20_000
 SURE_REWARDS = 1024

@@ -12,13 +12,13 @@ from functools import partial
 
 import numpy as np
 
-from brazo.engine.compilation import Kernel
-from brazo.engine.marks import Compiled
-from brazo.engine.primitives import larger
+from brazo._base.errors import InputError
+from brazo._base.memory import require_memory
+from brazo._base.progress import Progress
+from brazo.compiler.annotations import Compiled
+from brazo.compiler.compilation import Kernel
+from brazo.compiler.primitives import larger
 from brazo.engine.workers import Task, available_cores, run_tasks
-from brazo.errors import InputError
-from brazo.memory import require_memory
-from brazo.progress import Progress
 
 MOST_ARMS = 8  # a byte marks the best arms
 TIE = 1e-14  # values within this share of each other are equal

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo.checks import distribution, numbers
-from brazo.errors import InputError
+from brazo._base.checks import distribution, numbers
+from brazo._base.errors import InputError
 
 
 def expected_utilities(probabilities: ArrayLike, utilities: ArrayLike) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Errors, checks and other plumbing, which know nothing of bandits."""

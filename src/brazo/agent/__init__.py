@@ -1,0 +1,1 @@
+"""A policy that runs in memory, one call at a time."""

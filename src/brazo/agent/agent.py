@@ -1,0 +1,380 @@
+"""`Agent`: a policy that you call yourself, in memory."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self, cast
+
+import numpy as np
+
+from brazo._base.checks import checked_seed, number, numbers, whole
+from brazo._base.errors import InputError, choices
+from brazo._base.files import replacing
+from brazo.agent.context_run import ContextRun, contextual
+from brazo.agent.rewards import checked_reward, distinct, family_for
+from brazo.agent.run import LiveRun, bits, with_floor
+from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
+from brazo.engine.session import NO_ARM, PLAY, TAKE
+from brazo.policies.machinery.base import Setting
+from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
+from brazo.problems.problem import MAX_ARMS
+from brazo.stats.sums import Tally
+
+FORMAT = 2
+WAITING = ("_asked", "_last_context", "_overlapped")
+REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
+
+
+class Agent:
+    """Runs the same compiled policy as `simulate`. It is not thread-safe; `open` is.
+
+    `reward` is "binary", "count", "duration" or "real"; a `sigma` makes real rewards Gaussian.
+    `floor` is each eligible arm's least probability. With `auto` or a contextual policy, calls
+    take a `context`, a dict of the request's features; `arm_features` has such a dict by arm.
+    """
+
+    def __init__(
+        self,
+        policy: PolicyLike = "thompson",
+        arms: Iterable[Any] = (),
+        *,
+        reward: str = "binary",
+        sigma: float | None = None,
+        minimize: bool = False,
+        floor: float = 0.0,
+        horizon: int | None = None,
+        seed: int | None = None,
+        arm_features: Mapping[Any, Any] | None = None,
+    ) -> None:
+        self.policy, self.arms = resolve(policy), distinct(arms, MAX_ARMS)
+        self.settings: dict[str, Any] = {
+            "reward": reward,
+            "sigma": sigma,
+            "minimize": bool(minimize),
+            "floor": number("floor", floor, 0, 1 / len(self.arms)),
+            "horizon": None if horizon is None else whole("horizon", horizon),
+            "seed": secrets.randbits(63) if seed is None else checked_seed(seed),
+            "arm_features": checked_arm_features(arm_features, self.arms),
+        }
+        self._t = self._seen = 0
+        self._retired: set[int] = set()
+        self._start(self.policy.contextual or bool(arm_features))
+
+    def _start(self, personal: bool) -> None:
+        settings, names = self.settings, list(map(str, self.arms))
+        self._family = family_for(
+            settings["reward"], settings["minimize"], settings["sigma"], len(names)
+        )
+        key = int(np.random.SeedSequence(settings["seed"]).generate_state(1, np.uint64)[0])
+        traits = arm_traits(settings["arm_features"], names)
+        setting = Setting(self._family, names, settings["horizon"] or math.inf, 0, traits)
+        self._personal = ContextRun(contextual(self.policy), setting, key) if personal else None
+        self._run = run = self._personal or LiveRun(self.policy, setting, key)
+        self._asked = 0  # choices that await a reward
+        self._last_context: Any = None  # what the latest was for, and
+        self._overlapped = False  # whether another was waiting then
+        self._numbers = {arm: k for k, arm in enumerate(self.arms)}
+        self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
+        self._chances: list[deque[float]] = []
+        if run.policy.overrides("learn") and not personal:
+            self._chances = [deque(maxlen=REMEMBERED_CHOICES) for _ in names]
+        self._bits: dict[float, int] = {
+            r: bits(self._oriented(r)) for r in (0, 1) if self._family.binary and not self._chances
+        }
+        self._simple = False  # whether the engine can choose unaided
+
+    def _personalise(self) -> ContextRun:
+        if not self._personal:
+            if self._seen and contextual(self.policy):
+                raise InputError(
+                    "This agent has learned without context. Pass it from the first call on, as "
+                    "context={} where there is none."
+                )
+            self._start(True)
+        return cast("ContextRun", self._personal)
+
+    def _show(self, context: Any) -> None:
+        if context is not None or self._personal:
+            self._personalise().show(context, False)
+
+    def _oriented(self, reward: float) -> float:
+        return self._family.offset + self._family.sign * reward
+
+    def _number(self, arm: Any) -> int:
+        try:
+            return self._numbers[arm]
+        except (KeyError, TypeError):
+            known = choices(str(arm), map(str, self.arms))
+            raise InputError(f"There is no arm {arm!r}. The arms: {known}") from None
+
+    def _settle(self) -> LiveRun:
+        if self._held != NO_ARM:
+            self._run.order(TAKE, self._t, self._held, self._held_bits)
+            self._held = NO_ARM
+        return self._run
+
+    def _eligible(self, eligible: Iterable[Any] | None) -> np.ndarray:
+        mask = np.full(len(self.arms), eligible is None)
+        mask[[self._number(arm) for arm in (() if eligible is None else eligible)]] = True
+        mask[list(self._retired)] = False
+        if not mask.any():
+            raise InputError("No arm is eligible.")
+        return mask
+
+    def choose(self, eligible: Iterable[Any] | None = None, *, context: Any = None) -> Any:
+        """An arm to play, from `eligible` if that is given."""
+        if context is not None or self._personal:
+            (model := self._personal or self._personalise()).show(context, False)
+            self._last_context = model.request
+            self._overlapped, self._asked = self._asked > 0, self._asked + 1
+        if eligible is None and self._simple:
+            held, self._held = self._held, NO_ARM
+            self._t += 1
+            return self.arms[self._run.order(PLAY, self._t - 1, held, self._held_bits)]
+        run, mask, t = self._settle(), self._eligible(eligible), self._t
+        untried, floor = run.untried(mask), self.settings["floor"]
+        if mask.all() and not floor and not untried.any():
+            arm, chance = run.play(t), float(run.column("probability")[0])
+            self._simple = not self._chances
+        elif untried.any() and not floor:
+            arm = next(k for k in np.roll(run.column("order"), -t).tolist() if untried[k])
+            chance = 1 / untried.sum()
+        else:
+            shares = with_floor(run.shares(t, mask, draws=1), mask, floor)
+            arm = int(np.random.default_rng([self.settings["seed"], t]).choice(len(mask), p=shares))
+            chance = shares[arm]
+            if run.policy.counts_pending:
+                run.column("pending")[arm] += 1
+                run.set_tallies(*(run.column(name) for name in ("pulls", "total", "squares")))
+        if self._chances:
+            self._chances[arm].append(float(chance))
+        self._t += 1
+        return self.arms[arm]
+
+    def learn(
+        self, arm: Any, reward: float, probability: float | None = None, *, context: Any = None
+    ) -> None:
+        """Take in one reward. EXP3 and its like weigh it by `probability`, which is by default
+        that of the arm's oldest choice still without a reward. `context` is the one that the arm
+        was chosen for; it can be left out where each choice gets its reward before the next.
+        """
+        try:
+            number_, reward_bits = self._numbers[arm], self._bits[reward]
+        except (KeyError, TypeError):
+            number_ = self._number(arm)
+            reward_bits = bits(self._oriented(checked_reward(self.settings["reward"], reward)))
+            if self._chances:
+                given = (
+                    None if probability is None else number("probability", probability, 1e-12, 1)
+                )
+                waiting = self._chances[number_]
+                oldest = waiting.popleft() if waiting else 1 / len(self.arms)
+                self._settle().column("probability")[0] = given or oldest
+        if context is not None or self._personal:
+            run = self._personal or self._personalise()
+            run.show(self._implied_context() if context is None else context, True)
+            run.order(TAKE, self._t, number_, reward_bits)
+            self._asked = self._asked - 1 if self._asked else 0
+        else:
+            if self._held != NO_ARM:
+                self._settle()
+            self._held, self._held_bits = number_, reward_bits
+        self._seen += 1
+        if self._seen > self._t:
+            self._t = self._seen
+
+    def _implied_context(self) -> Any:
+        if self._asked == 1 and not self._overlapped:
+            return self._last_context
+        if not self._last_context and not len(self._personalise().encoder):
+            return None
+        raise InputError("Give the context that this arm was chosen for.")
+
+    def choose_many(self, count: int, eligible: Iterable[Any] | None = None) -> list[Any]:
+        eligible = None if eligible is None else list(eligible)
+        return [self.choose(eligible) for _ in range(whole("count", count, 0, 10**8))]
+
+    def learn_many(
+        self,
+        arms: Iterable[Any],
+        rewards: Iterable[float],
+        *,
+        contexts: Iterable[Any] | None = None,
+    ) -> None:
+        """All of them or, if one is refused, none."""
+        arms, rewards = list(arms), [checked_reward(self.settings["reward"], r) for r in rewards]
+        if len([self._number(arm) for arm in arms]) != len(rewards):
+            raise InputError(f"There are {len(arms):,} arms but {len(rewards):,} rewards.")
+        given = [None] * len(arms) if contexts is None else list(map(checked_context, contexts))
+        if len(given) != len(arms):
+            raise InputError(f"There are {len(arms):,} arms but {len(given):,} contexts.")
+        if contexts is not None:
+            self._personalise().encoder.require_room(chain(*given))
+        elif (
+            self._personal and len(arms) > 1 and (self._last_context or len(self._personal.encoder))
+        ):
+            raise InputError("Give the contexts that these arms were chosen for.")
+        for arm, reward, context in zip(arms, rewards, given, strict=True):
+            self.learn(arm, reward, context=context)
+
+    def warm_start(
+        self,
+        table: Any,
+        *,
+        arm: str | None = None,
+        reward: str | None = None,
+        trials: str | None = None,
+        context: Sequence[str] | None = None,
+    ) -> list[str]:
+        """Learn from a file or frame, as `evaluate` reads them. Returns notes on rows left out."""
+        from brazo.agent.warm_start import history_tally, read_history  # imports Polars
+
+        columns, family = {"arm": arm, "reward": reward, "trials": trials}, self._family
+        log, numbers, features = read_history(
+            table, columns, context, self.arms, self.settings["reward"]
+        )
+        if self._personal or context or (features and self.policy.with_context().contextual):
+            self._study(log, numbers, features, np.arange(len(log.arms)))
+        elif self._chances and trials is None:  # such a policy needs the rewards one by one
+            self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
+        else:
+            added = history_tally(log, numbers, len(self.arms))
+            added.total = family.offset * added.count + family.sign * added.total
+            self._run.set_tallies(*vars(Tally(*self._tallies()) + added).values())
+            self._seen += int(log.counts.sum())
+            self._t = max(self._t, self._seen)
+        return list(log.table.notes)
+
+    def _study(self, log: Any, numbers: np.ndarray, features: Any, rows: np.ndarray) -> None:
+        from brazo.agent.warm_start import study
+
+        study(self._personalise(), log, numbers, features, rows)
+        self._seen += len(rows)
+        self._t = max(self._t, self._seen)
+
+    def _tallies(self) -> np.ndarray:
+        state = self._settle().tallies_state()
+        return np.array([state["pulls"], state["total"], state["squares"]])
+
+    def probabilities(
+        self, eligible: Iterable[Any] | None = None, *, context: Any = None
+    ) -> dict[Any, float]:
+        """Of the next choice. For a random score other than Thompson's, they are estimated."""
+        self._show(context)
+        mask = self._eligible(eligible)
+        shares = with_floor(self._settle().shares(self._t, mask), mask, self.settings["floor"])
+        return dict(zip(self.arms, shares.tolist(), strict=True))
+
+    def predict(self, context: Any) -> dict[Any, float]:
+        """Each arm's expected reward for this request, by a contextual policy's model."""
+        (means,) = self._personalise().expected([context])
+        return dict(zip(self.arms, means.tolist(), strict=True))
+
+    def scores(self) -> dict[Any, float]:
+        """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""
+        if self._personal:
+            raise InputError(
+                "With context, ask for predict(context) or probabilities(context=...)."
+            )
+        run, everything = self._settle(), np.ones(len(self.arms), bool)
+        if not (untried := run.untried(everything)).all():
+            run.shares(self._t, ~untried, draws=1)
+        return dict(
+            zip(self.arms, np.where(untried, math.inf, run.session.scores).tolist(), strict=True)
+        )
+
+    def statistics(self) -> dict[Any, dict[str, float]]:
+        pulls, totals, _ = self._tallies()
+        means = (
+            self._family.sign * (totals / np.where(pulls, pulls, np.nan) - self._family.offset)
+            + 0.0
+        )
+        rows = zip(self.arms, pulls.tolist(), means.tolist(), strict=True)
+        return {arm: {"pulls": n, "mean": mean} for arm, n, mean in rows}
+
+    def add_arm(self, arm: Any, features: Any = None) -> None:
+        """Or bring a retired one back. EXP3 and its like start their memory afresh."""
+        returning = {self._numbers.get(arm)} & self._retired
+        if returning and features is None:
+            self._retired -= returning
+            return
+        arms, tallies = distinct([*self.arms, *[arm] * (not returning)], MAX_ARMS), self._tallies()
+        number(
+            "With that many arms, floor",
+            self.settings["floor"],
+            0,
+            1 / (len(arms) - len(self._retired - returning)),
+        )
+        known = self.settings["arm_features"] or {}
+        described = {**known, **({} if features is None else {str(arm): features})}
+        if described and not self._personal:
+            self._personalise()
+        grown = type(self)(
+            self.policy, arms, **{**self.settings, "floor": 0, "arm_features": described}
+        )
+        if self._personal:
+            grown._personalise().resume(self._personal.learned())
+        self.settings["arm_features"] = grown.settings["arm_features"]
+        grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, len(arms) - len(self.arms)))))
+        kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired", *WAITING)}
+        vars(self).update(vars(grown), **kept)
+        self._retired -= returning
+
+    def retire_arm(self, arm: Any) -> None:
+        """Stop choosing an arm. Its rewards that are still on their way count."""
+        if len(self._retired | {self._number(arm)}) == len(self.arms):
+            raise InputError("The last arm cannot be retired.")
+        self._retired.add(self._number(arm))
+        self._simple = False
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As JSON. The file is replaced whole or not at all."""
+        if not all(isinstance(arm, str | int) for arm in self.arms):
+            raise InputError("To be saved, arms must be text or whole numbers.")
+        state = {
+            "format": FORMAT,
+            "policy": str(self.policy),
+            "arms": self.arms,
+            "settings": self.settings,
+        }
+        state.update(run=self._settle().state(), t=self._t, retired=sorted(self._retired))
+        state["waiting"] = self._asked, checked_context(self._last_context or {}), self._overlapped
+        with replacing(path, private=True) as temporary:
+            temporary.write_text(
+                json.dumps({**state, "chances": list(map(list, self._chances))}), "utf-8"
+            )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], policy: PolicyLike | None = None) -> Self:
+        """A file never loads code, so pass `policy` again if it is your own."""
+        try:
+            state = json.loads(Path(path).read_text("utf-8"))
+            if state["format"] > FORMAT:
+                raise InputError(f"{path} was saved by a newer Brazo; upgrade to read it.")
+            agent = cls(policy or built_in(state["policy"]), state["arms"], **state["settings"])
+            if "model" in state["run"]:
+                agent._personalise()
+            agent._run.restore(state["run"])
+            vars(agent).update(zip(WAITING, state.get("waiting", ()), strict=False))
+            agent._t, agent._seen, agent._retired = (
+                int(state["t"]),
+                state["run"]["seen"],
+                set(state["retired"]),
+            )
+            for waiting, chances in zip(agent._chances, state["chances"], strict=True):
+                waiting.extend(numbers("Its probabilities", chances, 1e-300, 1).tolist())
+            whole("Its round", agent._t, 0, 2**62)
+            if not agent._retired < set(range(len(agent.arms))):
+                raise ValueError("its retired arms are not among its arms")
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, ArithmeticError) as error:
+            raise InputError(f"{path} is not a saved agent: {error}") from None
+        return agent

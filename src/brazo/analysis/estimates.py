@@ -1,0 +1,107 @@
+"""What `evaluate` found."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from brazo.analysis.findings import span
+from brazo.context.segments import segment_table
+from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.text import figure, quoted
+
+if TYPE_CHECKING:
+    from brazo.presentation.page import Page
+
+TITLES = {
+    "dr": "Doubly robust",
+    "snips": "Self-normalised",
+    "ips": "Inverse probability",
+    "replay": "Replay",
+}
+PAID = {
+    True: "Context paid",
+    False: "Context did not pay",
+    None: "The log cannot tell whether context paid",
+}
+
+
+@dataclass(repr=False)
+class Evaluation(Answer):
+    estimates: dict[str, tuple[float, float, float]]  # value, low, high; NaN without overlap
+    effective_n: float
+    logged_mean: float
+    alpha: float
+    warnings: list[str] = field(default_factory=list)
+    mean_weight: float = math.nan
+    code: str = ""
+    # For a policy learned from context: the agent, whom it favours, and what it gains over one arm.
+    agent: Any = None
+    segments: list[dict[str, Any]] = field(default_factory=list)
+    gain: dict[str, Any] | None = None
+
+    def answer(self) -> str:
+        value, low, high = self.estimates.get("dr") or self.estimates["replay"]
+        if math.isnan(value):
+            return "The target's reward cannot be estimated from this log."
+        who = "On held-out rows, the learned policy" if self.agent else "The target"
+        return (
+            f"{who} would have earned about {figure(value)} a round "
+            f"({100 * (1 - self.alpha):g}% interval: {span(low, high)}); the log earned "
+            f"{figure(self.logged_mean)}."
+            + self._gain()
+            + " See the warnings before you trust it." * bool(self.warnings)
+        )
+
+    def _gain(self) -> str:
+        if not (gain := self.gain):
+            return ""
+        if gain["low"] == gain["high"] == 0:
+            return f" It found no use for context, and always plays {quoted(gain['versus'])}."
+        return (
+            f" {PAID[gain['paid']]}: against always playing {quoted(gain['versus'])}, the "
+            f"difference is {figure(gain['estimate'])} ({span(gain['low'], gain['high'])})."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "estimates": {
+                name: dict(zip(("value", "low", "high"), map(finite, ends), strict=True))
+                for name, ends in self.estimates.items()
+            },
+            "effective_n": self.effective_n,
+            "mean_weight": finite(self.mean_weight),
+            "logged_mean": self.logged_mean,
+            "warnings": self.warnings,
+            **({"context": self.gain, "segments": self.segments} if self.agent else {}),
+        }
+
+    def _known(self) -> list[tuple[str, float, float, float]]:
+        return [(TITLES[k], *ends) for k, ends in self.estimates.items() if not math.isnan(ends[0])]
+
+    def _tables(self) -> list[Grid]:
+        rows = [[name, figure(value), span(low, high)] for name, value, low, high in self._known()]
+        caption = f"Effective sample size: {self.effective_n:,.1f}."
+        tables = [Grid(["Estimator", "Value", "Interval"], rows, caption)] * bool(rows)
+        return tables + ([segment_table(self.segments)] if self.segments else [])
+
+    def describe(self) -> Document:
+        return Document([self.answer(), *(f"Warning: {w}" for w in self.warnings), *self._tables()])
+
+    def page(self, lang: str, command: str | None) -> Page:
+        from brazo.presentation.interval_charts import intervals
+        from brazo.presentation.page import Page, Picture
+
+        sections: list[Any] = []
+        if rows := self._known():
+            chart = intervals(rows, "Reward per round", self.logged_mean)
+            picture = Picture("Estimates", "The dashed line is what the log earned.", chart)
+            sections.append(("The target", [picture, *self._tables()]))
+        return Page(
+            "A policy evaluated offline",
+            self.answer(),
+            self.warnings,
+            sections,
+            command or self.code,
+        )

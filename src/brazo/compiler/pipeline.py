@@ -1,0 +1,70 @@
+"""A numba pipeline for helpers that are only ever linked into a kernel.
+
+numba optimises each function together with all that it calls, and emits machine code for it, so
+code nested n deep is compiled n times. Here only the kernel is, which halves the first run's wait.
+"""
+
+import inspect
+from types import SimpleNamespace
+from typing import Any
+
+import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.typed_passes import NativeLowering
+
+from brazo.compiler.loop_hints import attach_hints, narrow
+from brazo.compiler.lowering import UsersLower, UsersLowering
+
+
+class LinkOnlyLibrary(JITCodeLibrary):
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # it has no machine code to attach one to
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            attach_hints(function)
+            if "_apart_" in function.name and function.blocks:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class LinkOnly(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, LinkOnlyLibrary(target.codegen(), "helper"), *rest)
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if self.state.flags.boundscheck:  # only users' functions are checked
+            position = [step for step, _ in pipeline.passes].index(NativeLowering)
+            pipeline.passes[position] = UsersLowering, "lowering of a user's function"
+            pipeline.finalize()
+        return [pipeline]
+
+
+def try_hooks() -> None:
+    """Raise unless numba has each method that we override, and a trial compiles and runs."""
+    for ours in (LinkOnlyLibrary, LinkOnly, UsersLower):
+        for name, method in vars(ours).items():
+            if inspect.isfunction(method) and name != "__init__":
+                theirs = inspect.signature(getattr(ours.__mro__[1], name))
+                inspect.signature(method).bind(*theirs.parameters)
+
+    @numba.njit(pipeline_class=LinkOnly, boundscheck=True, no_cpython_wrapper=True)
+    def helper(count: int) -> int:
+        total = 0
+        for k in range(count):
+            narrow()
+            total += k
+        return (total, 0)[count & 1]  # an index that could raise
+
+    if numba.cfunc("int64(int64)")(lambda count: helper(count)).ctypes(4) != 6:
+        raise RuntimeError("a trial gave the wrong answer")

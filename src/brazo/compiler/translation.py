@@ -1,0 +1,133 @@
+"""Turns plain Python functions into ones that numba compiles, and fingerprints what they use.
+
+numba freezes globals into machine code and does not notice when they change. So a function's
+fingerprint covers its bytecode and, recursively, every value that it names.
+"""
+
+import builtins
+import hashlib
+import inspect
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import is_jitted, overload
+
+from brazo.compiler.fallback import compiler
+from brazo.compiler.reach import KNOWN_TO_NUMBA, describe, is_own, names_in, nested, package_of
+from brazo.compiler.vector_math import REPLACEMENTS
+
+# Without numba's runtime, arrays are not reference-counted in inner loops, and none can be made.
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+class Translated(NamedTuple):
+    value: Any
+    fingerprint: str
+
+
+_by_fingerprint: dict[str, FunctionType] = {}
+_own_functions: dict[FunctionType, Translated] = {}
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def options_for(function: FunctionType) -> dict[str, Any]:
+    return {
+        **OPTIONS,
+        "forceinline": not hasattr(function, "outlined"),
+        "boundscheck": getattr(function, "checked", False),
+        "no_cfunc_wrapper": True,
+        "pipeline_class": compiler,
+    }
+
+
+def resolver(function: FunctionType) -> Any:
+    """What numba's `overload` wants: a function of the same signature that returns the code."""
+
+    def resolve(*_: Any, **__: Any) -> FunctionType:
+        return function
+
+    resolve.__wrapped__ = function  # type: ignore[attr-defined]
+    return resolve
+
+
+def translate(
+    function: FunctionType, callers: tuple[FunctionType, ...] = (), checked: bool = False
+) -> Translated:
+    """A copy of `function`, callable from compiled code, whose helpers are callable too.
+
+    Its every index is checked if it is a user's, or is `checked`.
+    """
+    checked = checked or not is_own(function)
+    if not checked and function in _own_functions:
+        return _own_functions[function]
+    if function in callers:  # left as plain Python, so numba refuses the recursion if it is used
+        return Translated(function, function.__name__)
+    code, callers = function.__code__, (*callers, function)
+    names = sorted(names_in(function))
+    scope = {
+        name: _value(function.__globals__[name], names, callers)
+        for name in names
+        if name in function.__globals__
+    }
+    cells = [_value(cell.cell_contents, names, callers) for cell in function.__closure__ or ()]
+    fingerprint = digest(
+        [describe(inner) for inner in nested(code)],
+        [(name, item.fingerprint) for name, item in scope.items()],
+        [item.fingerprint for item in cells],
+        _value(function.__defaults__, names, callers).fingerprint,
+        checked,
+    )
+    if fingerprint not in _by_fingerprint:
+        namespace = {name: item.value for name, item in scope.items()}
+        namespace.update(__name__=__name__, __builtins__=builtins)
+        closure = tuple(CellType(item.value) for item in cells)
+        copy = FunctionType(code, namespace, function.__name__, function.__defaults__, closure)
+        # Symbols of cached kernels share one table, so different code needs different names.
+        copy.__qualname__ = f"{function.__name__.strip('<>')}_{fingerprint}"
+        copy.__dict__.update(function.__dict__, checked=checked)
+        overload(copy, strict=False, jit_options=options_for(copy))(resolver(copy))
+        _by_fingerprint[fingerprint] = copy
+    result = Translated(_by_fingerprint[fingerprint], fingerprint)
+    if not checked:
+        _own_functions[function] = result
+    return result
+
+
+def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated:
+    if is_jitted(value):
+        value = value.py_func
+    if inspect.isroutine(value) and value in REPLACEMENTS:
+        value = REPLACEMENTS[value]
+    if isinstance(value, FunctionType) and package_of(value) not in KNOWN_TO_NUMBA:
+        return translate(value, tuple(c for c in callers if isinstance(c, FunctionType)))
+    if isinstance(value, ModuleType):
+        return _module(value, names, callers)
+    if isinstance(value, np.ndarray):
+        contents = hashlib.sha256(value.tobytes()).hexdigest()
+        return Translated(value.copy(), digest(value.dtype, value.shape, contents))
+    if isinstance(value, tuple):
+        items = [_value(item, names, callers).fingerprint for item in value]
+        return Translated(value, digest(getattr(value, "_fields", ()), items))
+    if isinstance(value, type):
+        members = [(m.name, m.value) for m in getattr(value, "__members__", {}).values()]
+        return Translated(value, digest(value.__qualname__, getattr(value, "_fields", ()), members))
+    if callable(value):
+        return Translated(value, digest(package_of(value), getattr(value, "__name__", "")))
+    return Translated(value, digest(type(value).__name__, value))
+
+
+def _module(module: ModuleType, names: list[str], callers: tuple[Any, ...]) -> Translated:
+    """A stand-in that holds translations of the module's attributes that the caller names."""
+    if package_of(module) in KNOWN_TO_NUMBA or module in callers:
+        return Translated(module, module.__name__)
+    stand_in, parts = ModuleType(module.__name__), []
+    for name in names:
+        if name in vars(module):
+            item = _value(vars(module)[name], names, (*callers, module))
+            setattr(stand_in, name, item.value)
+            parts.append((name, item.fingerprint))
+    return Translated(stand_in, digest(parts))

@@ -1,0 +1,42 @@
+"""The player for policies that look at all arms now and then, and at one arm in between."""
+
+from brazo.compiler.annotations import outlined
+from brazo.compiler.loop_hints import plain, wide
+from brazo.engine.block import NEVER, Block
+from brazo.engine.players.base import Leaderboard, now_of
+from brazo.engine.run_view import run_of
+
+PACE = 5  # a survey is due when a fifth more rounds have passed, or a fifth of those left
+
+
+class Surveyor(Leaderboard):
+    @outlined
+    def survey(self, block: Block, t: int) -> int:
+        self.flush(block)
+        for lane in range(block.lanes):
+            plain()
+            if block.survey_at[lane] <= t:
+                found = self.policy.survey(
+                    run_of(block, self.policy, lane, 0), now_of(block, lane, t)
+                )
+                block.shared[lane] = float(found[0]), float(found[1]), float(found[2])
+                left = int(min(block.horizon[lane] - t, t)) if self.policy.sees_horizon else t
+                block.survey_at[lane] = t + 1 + left // PACE if left >= 0 else NEVER
+        for arm in range(block.arms):
+            for lane in range(block.lanes):
+                wide()
+                block.held_score[lane] = self.digest_cell(block, lane, arm)
+            for lane in range(block.lanes):
+                plain()
+                self.keep(block, lane, arm, block.held_score[lane])
+        return self.after_refresh(block)
+
+    def refresh(self, block: Block) -> int:
+        """New scale estimates reach the scores at the next survey."""
+        return 0
+
+    def before_rank(self, block: Block, t: int) -> int:
+        due = 0
+        for lane in range(block.lanes):
+            due += block.survey_at[lane] <= t
+        return self.survey(block, t) if due else 0

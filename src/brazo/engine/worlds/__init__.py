@@ -1,0 +1,1 @@
+"""The arms' side of a simulation."""

@@ -1,1 +1,0 @@
-"""Finding the best arm, where only the final answer counts."""

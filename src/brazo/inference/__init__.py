@@ -1,1 +1,0 @@
-"""Honest answers from data: verdicts, off-policy estimates and plans."""

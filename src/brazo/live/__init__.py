@@ -1,1 +1,0 @@
-"""Policies that serve real traffic: in memory, or on a durable ledger."""

@@ -1,0 +1,1 @@
+"""A table read as the log of an experiment."""

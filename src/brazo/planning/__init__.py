@@ -1,0 +1,1 @@
+"""Simulates an experiment's design before it starts."""

@@ -1,0 +1,1 @@
+"""What policies share: their base classes, and the checks and lookups on them."""

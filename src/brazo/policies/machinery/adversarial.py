@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from brazo._base.checks import number
+from brazo._base.errors import InputError
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.base import Policy, Setting
+
+if TYPE_CHECKING:
+    from brazo.engine.run_view import Run
+
+
+class Adversarial(Policy):
+    """Keeps each arm's importance-weighted losses, first in its memory.
+
+    A loss is how far a reward falls below `high`, as a share of high - low. These are 1 and 0 on
+    Bernoulli arms; elsewhere, unless given, the extremes seen so far, and then no proof applies.
+    A late reward is weighted by the probability that its arm had when it was chosen.
+    """
+
+    tries_each_arm = False
+    low: float | None = None
+    high: float | None = None
+
+    def check(self) -> None:
+        if (self.low is None) != (self.high is None):
+            raise InputError(f"{self.name} needs both low and high, or neither.")
+        if number("low", given(self.low, 0)) >= number("high", given(self.high, 1)):
+            raise InputError("low must be below high.")
+
+    def bind(self, setting: Setting) -> None:
+        family, self.memory = setting.family, len(setting.arms) + 3
+        self.watches = self.low is None and not family.binary
+        ends = (
+            family.offset + family.sign * end
+            for end in (given(self.low, 0.0), given(self.high, 1.0))
+        )
+        self.low, self.high = sorted(ends)
+
+    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+        memory, low, high = run.memory, given(self.low, 0.0), given(self.high, 1.0)
+        if self.watches:
+            low = memory[-2] = min(memory[-2], reward) if memory[-3] else reward
+            high = memory[-1] = max(memory[-1], reward) if memory[-3] else reward
+            memory[-3] = 1.0
+        if high > low:
+            memory[arm] += min(max((high - reward) / (high - low), 0.0), 1.0) / probability

@@ -1,0 +1,1 @@
+"""Sentences, tables, pages and drawing, which every kind of answer shares."""

@@ -1,0 +1,96 @@
+"""Answers as sentences and tables, for a terminal, a notebook or a page."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from brazo.presentation.language import Translator
+from brazo.presentation.text import printable
+
+if TYPE_CHECKING:
+    from brazo.presentation.page import Page
+
+UNBOUNDED_WIDTH = 200
+
+
+class Grid(NamedTuple):
+    """A table whose first `words` columns hold words, and the rest figures."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    words: int = 1
+
+
+class Document(list[str | Grid]):
+    def write(self, file: IO[str], lang: str = "en") -> None:
+        from rich.console import Console
+
+        say = Translator(lang)
+        width = None if file.isatty() else UNBOUNDED_WIDTH
+        console = Console(
+            file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False
+        )
+        for position, part in enumerate(self):
+            if position and (isinstance(part, Grid) or isinstance(self[position - 1], Grid)):
+                console.print()
+            if isinstance(part, Grid):
+                console.print(_table(part, say))
+            if text := part.caption if isinstance(part, Grid) else part:
+                console.print(printable(say(text)), soft_wrap=not file.isatty())
+
+    def plain(self) -> str:
+        self.write(buffer := io.StringIO())
+        return buffer.getvalue().rstrip()
+
+    def html(self) -> str:
+        from brazo.presentation.page import render
+
+        return render("fragment.html", parts=self)
+
+
+class Answer:
+    """What a command returns. It prints, shows itself in Jupyter, and may make a report."""
+
+    def describe(self) -> Document:
+        raise NotImplementedError
+
+    def page(self, lang: str, command: str | None) -> Page:
+        raise NotImplementedError
+
+    def report(
+        self, path: str | os.PathLike[str], lang: str = "en", *, command: str | None = None
+    ) -> None:
+        """Write one self-contained HTML page. `command` replaces the code that reproduces it."""
+        self.page(lang, command).save(path, lang)
+
+    def __repr__(self) -> str:
+        return self.describe().plain()
+
+    def _repr_html_(self) -> str:
+        return self.describe().html()
+
+
+def finite(value: float) -> float | None:
+    """JSON has no NaN or infinity."""
+    return float(value) if math.isfinite(value) else None
+
+
+def _table(grid: Grid, say: Translator) -> Any:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, heading in enumerate(grid.headings):
+        table.add_column(
+            printable(say(heading)),
+            justify="right" if position >= grid.words else "left",
+            overflow="fold",
+        )
+    for row in grid.rows:
+        table.add_row(*(printable(say(cell)) for cell in row))
+    return table

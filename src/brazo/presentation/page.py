@@ -1,0 +1,57 @@
+"""The frame of every report: an answer, notes, sections, and how to reproduce it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import jinja2
+
+from brazo import __version__
+from brazo._base.errors import InputError
+from brazo.presentation.document import Grid
+from brazo.presentation.language import Translator
+from brazo.presentation.text import Text, printable
+
+if TYPE_CHECKING:
+    from brazo.presentation.canvas import Chart
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    chart: Chart
+
+
+Part = str | Grid | Picture
+
+
+@dataclass
+class Page:
+    title: str
+    answer: str
+    notes: Sequence[str]
+    sections: Sequence[tuple[str, Sequence[Part]]]
+    command: str
+    seed: int | None = None
+
+    def save(self, path: str | os.PathLike[str], lang: str = "en") -> None:
+        stamp = Text("Brazo {version}.", version=__version__)
+        if self.seed is not None:
+            stamp = Text("Brazo {version}, seed {seed}.", version=__version__, seed=self.seed)
+        html = render("page.html", lang, page=self, stamp=stamp, reproduce=Text("Reproduce this"))
+        try:
+            Path(path).write_text(html, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def render(template: str, lang: str = "en", /, **values: object) -> str:
+    say = Translator(lang)
+    loader = jinja2.PackageLoader("brazo.presentation")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment.filters["say"] = lambda text: printable(say(text))
+    return environment.get_template(template).render(lang=lang, **values).lstrip()

@@ -1,1 +1,0 @@
-"""Charts, and the self-contained pages that hold them."""

@@ -1,0 +1,1 @@
+"""Plays policies on problems, and reports what they lost."""

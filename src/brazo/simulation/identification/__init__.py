@@ -1,0 +1,1 @@
+"""Finding the best arm with as few pulls as possible."""

@@ -1,0 +1,131 @@
+"""Rules for which arm to draw next."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.machinery.base import Policy, Setting, favour_top
+from brazo.simulation.identification.stopping import FixedConfidence
+from brazo.theory.allocation import optimal_shares
+
+if TYPE_CHECKING:
+    from brazo.engine.random.draws import Random
+    from brazo.engine.run_view import Run
+    from brazo.engine.views import Now
+
+
+class TrackAndStop(FixedConfidence):
+    """Draws the arm furthest behind its optimal share, as if the means so far were true.
+
+    Garivier and Kaufmann (2016), with D-tracking: an arm below sqrt(t) - K / 2 draws comes first.
+    It meets the lower bound as delta shrinks. Shares are solved anew each time t grows by 2%.
+    """
+
+    name = "track-and-stop"
+
+    def bind(self, setting: Setting) -> None:
+        super().bind(setting)
+        self.memory = 3 * len(setting.arms) + 1  # shares, means, scales, and when to solve next
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        arms, memory = run.arms, run.memory
+        shares, means, scales = memory[:arms], memory[arms : 2 * arms], memory[2 * arms : 3 * arms]
+        if now.t >= memory[-1]:
+            memory[-1], top, leaders = 1.02 * now.t, self.leader(run).mean, 0
+            for k in range(arms):
+                arm = run.arm(k)
+                means[k], scales[k] = arm.mean, self.family.information(arm) / arm.pulls
+                shares[k] = arm.mean == top
+                leaders += arm.mean == top
+            if leaders == 1:
+                optimal_shares(self.family, means, scales, shares)
+        total = shares.sum()
+        for k in range(arms):
+            pulls = run.arm(k).pulls
+            starved = pulls < math.sqrt(now.t) - arms / 2
+            share = shares[k] / total if 0 < total < math.inf else 0.0
+            weights[k] = (2 if starved else share) * now.t - pulls
+        favour_top(weights)
+
+
+class TopTwoThompson(FixedConfidence):
+    """Draws Thompson sampling's choice half the time, and else its closest challenger.
+
+    Russo (2016), with the challenger of Shang, de Heide, Ménard, Kaufmann and Valko (2020): the
+    arm with the least evidence against it.
+    """
+
+    name = "top-two-thompson"
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        for k in range(run.arms):
+            weights[k] = self.family.sample(self.family.posterior(run.arm(k)), rng)
+        leader = run.arm(int(weights.argmax()))
+        for k in range(run.arms):
+            weights[k] = -math.inf if k == leader.number else -self.evidence(leader, run.arm(k))
+        favour_top(weights)
+        weights[leader.number] = weights.sum()
+
+
+class SuccessiveElimination(FixedConfidence):
+    """Draws the remaining arms in turn, and drops one once the leader beats it by the test.
+
+    Even-Dar, Mannor and Mansour (2006), with the likelihood-ratio test for their intervals.
+    """
+
+    name = "successive-elimination"
+
+    def bind(self, setting: Setting) -> None:
+        super().bind(setting)
+        self.memory = len(setting.arms)  # 1 for each dropped arm
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        for k in range(run.arms):
+            weights[k] = -math.inf if run.memory[k] else -run.arm(k).pulls
+        favour_top(weights)
+
+    def conclude(self, run: Run, now: Now) -> int:
+        dropped, threshold = run.memory, self.threshold(now.t)
+        leader = run.arm(int(dropped.argmin()))
+        for k in range(run.arms):
+            leader = run.arm(k) if not dropped[k] and run.arm(k).mean > leader.mean else leader
+        for k in range(run.arms):
+            dropped[k] = dropped[k] or self.evidence(leader, run.arm(k)) > threshold
+        return leader.number if dropped.sum() == run.arms - 1 else -1
+
+
+class SequentialHalving(Policy):
+    """Splits the budget over log2 K stages, and drops the worse half of the arms after each.
+
+    Karnin, Koren and Somekh (2013), except that means keep the earlier stages' draws.
+    """
+
+    name = "sequential-halving"
+
+    def bind(self, setting: Setting) -> None:
+        self.stages = max(1, math.ceil(math.log2(len(setting.arms))))
+        self.memory = 2 * len(setting.arms) + 1  # 1 for each dropped arm; tie-breaks; stages done
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        for k in range(run.arms):
+            run.memory[run.arms + k] = run.memory[run.arms + k] or rng.uniform()
+            weights[k] = -math.inf if run.memory[k] else -run.arm(k).pulls
+        favour_top(weights)
+
+    def conclude(self, run: Run, now: Now) -> int:
+        dropped, luck = run.memory[: run.arms], run.memory[run.arms :]
+        while (
+            run.memory[-1] < self.stages
+            and now.t * self.stages >= (run.memory[-1] + 1) * now.horizon
+        ):
+            run.memory[-1] += 1
+            for _ in range(int(run.arms - dropped.sum()) // 2):
+                worst, lowest = 0, (math.inf, math.inf)
+                for k in range(run.arms):
+                    if not dropped[k] and (run.arm(k).mean, luck[k]) < lowest:
+                        worst, lowest = k, (run.arm(k).mean, luck[k])
+                dropped[worst] = 1.0
+        return int(dropped.argmin()) if run.memory[-1] == self.stages else -1

@@ -1,0 +1,157 @@
+"""Lays problems and policies out for the engine, and runs them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from brazo._base.checks import checked_seed
+from brazo._base.memory import require_memory
+from brazo._base.progress import Progress
+from brazo.engine import scheduling
+from brazo.engine.players.scanners import player_for
+from brazo.engine.scheduling import Lag, Schedule
+from brazo.engine.scoreboard import Scoreboard
+from brazo.engine.worlds.base import World
+from brazo.policies.machinery.base import Policy, Setting
+from brazo.problems.problem import Problem
+from brazo.simulation.results import PolicyResult, Result
+from brazo.simulation.sites import Site, play
+
+NO_LAG = Lag()
+CURVE_VALUES = 1_000_000  # runs times checkpoints kept for each policy
+CHECKPOINTS, GROUP_CHECKPOINTS = 100, 25
+
+
+def checkpoints(horizons: np.ndarray, grouped: bool) -> np.ndarray:
+    """Rounds that draw well on linear time and, for one problem, on logarithmic time too."""
+    if grouped:
+        steps = np.arange(1, GROUP_CHECKPOINTS + 1)
+        return np.asarray(-(-horizons[:, None] * steps // GROUP_CHECKPOINTS))
+    horizon, half = int(horizons[0]), CHECKPOINTS // 2
+    if horizon <= CHECKPOINTS:
+        return np.arange(1, horizon + 1)[None]
+    spaced = np.r_[np.linspace(0, horizon, half + 1)[1:], np.geomspace(1, horizon, half)]
+    return np.unique(spaced.round().astype(np.int64))[None]
+
+
+class Job:
+    """Problems that can share a block are run together, the longest first."""
+
+    def __init__(
+        self,
+        problems: Sequence[Problem],
+        horizons: Sequence[int],
+        policies: dict[str, Policy],
+        runs: int,
+        seed: int,
+        make_player: Callable[[Policy], Any] = player_for,
+        lag: Lag = NO_LAG,
+        curves: bool = True,
+    ) -> None:
+        seed, self.make_player = checked_seed(seed), make_player
+        self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
+        self.marks = checkpoints(np.array(horizons), grouped=len(problems) > 1)
+        self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)
+        self.kept_runs = min(runs, max(2, CURVE_VALUES // self.marks.size)) * curves
+        self.lag, self.horizons = lag, horizons
+        self.cost = sum(map(scheduling.cost, [p.arms for p in problems], horizons))
+        self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
+        alike = defaultdict(list)
+        for i in sorted(range(len(problems)), key=lambda i: -horizons[i]):
+            alike[self._kind(problems[i]), problems[i].changes and i].append(i)
+        self.batches = list(alike.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "outcomes": [{} for _ in self.problems]}  # a worker makes its own
+
+    def _kind(self, problem: Problem) -> tuple[object, ...]:
+        return problem.arms, problem.family.identity(), type(problem.source)
+
+    def run(self, site: Site, show_progress: bool) -> list[Result]:
+        self._require_memory(site.threads, 0)
+        portable = site.client is not None or site.checkpoint is not None
+        schedules = list(self.schedules(None if portable else site.threads))
+        self._require_memory(site.threads, max(each.player.memory for each in schedules))
+        total = self.cost * self.runs * len(self.policies)
+        play(self, schedules, site, Progress(total, show_progress))
+        return [
+            Result(
+                problem, {label: outcomes[label] for label in self.policies}, self.seed, *self.lag
+            )
+            for problem, outcomes in zip(self.problems, self.outcomes, strict=True)
+        ]
+
+    def _require_memory(self, threads: int, memory: int) -> None:
+        kept = sum(
+            self.runs * (problem.arms * (1 + problem.changes) + 3) for problem in self.problems
+        )
+        kept += 2 * self.marks.size * self.kept_runs
+        widest = max(problem.arms for problem in self.problems)
+        spare = memory + 3 * self.lag.queue(max(self.horizons))
+        working = scheduling.working_memory(self.runs * len(self.problems), widest, threads, spare)
+        require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
+
+    def schedules(self, threads: int | None) -> Iterator[Schedule]:
+        for label, policy in self.policies.items():
+            for batch in self._batches_for(policy):
+                first = self.problems[batch[0]]
+                known = self.horizons[batch[0]], first.features, first.traits
+                bound = policy.bound_to(Setting(first.family, first.names, *known))
+                vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
+                parts = (
+                    self._world(batch),
+                    self.make_player(bound),
+                    self._board(label, bound, batch),
+                )
+                yield Schedule(*parts, self.lag, threads)
+
+    def _batches_for(self, policy: Policy) -> list[list[int]]:
+        # A parameter that is text may name an arm.
+        by_name = any(isinstance(getattr(policy, key, 0), str) for key in policy.parameters())
+        batches = defaultdict(list)
+        for position, batch in enumerate(self.batches):
+            for i in batch:
+                names, horizon = self.problems[i].names, self.horizons[i]
+                batches[position, by_name and names, policy.needs_exact_horizon and horizon].append(
+                    i
+                )
+        return list(batches.values())
+
+    def _world(self, batch: list[int]) -> World:
+        problems = [self.problems[i] for i in batch]
+        rows = [np.atleast_2d(problem.means) for problem in problems]
+        counts = np.array([len(means) for means in rows])
+        source: Any = problems[0].source
+        world = World(
+            source=source.join([problem.source for problem in problems]),
+            sign=problems[0].family.sign,
+            offset=problems[0].family.offset,
+            runs=self.runs,
+            means=rows[0] if len(rows) == 1 else np.concatenate(rows),
+            first_row=counts.cumsum() - counts,
+            row_step=(counts > 1).astype(np.int64),
+            keys=self.keys[batch],
+            marks=self.marks[batch],
+        )
+        return cast("World", problems[0].world(world, self.horizons[batch[0]]))
+
+    def _board(self, label: str, policy: Policy, batch: list[int]) -> Scoreboard:
+        shape, first = (len(batch), self.runs), self.problems[batch[0]]
+        board = Scoreboard(
+            regret=np.full(shape, np.nan),
+            best_pulls=np.zeros(shape),
+            pulls=np.zeros((*shape, first.arms), np.int64),
+            lost=np.zeros((*shape, first.arms * first.changes)),
+            verdicts=np.zeros(shape, np.int64),
+            curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),
+        )
+        for row, i in enumerate(batch):
+            self.outcomes[i][label] = PolicyResult(
+                label, self.problems[i], self.marks[i], board, row
+            )
+            self.outcomes[i][label].contextual = policy.contextual
+        return board

@@ -1,0 +1,138 @@
+"""`simulate`: play policies on one problem, or on many side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from brazo._base.checks import whole
+from brazo._base.errors import InputError
+from brazo.engine import scheduling
+from brazo.engine.scheduling import Lag
+from brazo.policies.machinery.lookup import Policies, labelled
+from brazo.problems.families import as_problem
+from brazo.problems.problem import Problem
+from brazo.simulation.groups import GroupedResult
+from brazo.simulation.job import Job
+from brazo.simulation.results import Result
+from brazo.simulation.sites import Folder, site_for
+
+DEFAULT_POLICIES = ("auto", "thompson", "kl-ucb", "ucb1", "epsilon-greedy", "greedy", "round-robin")
+CONTEXT_POLICIES = ("auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb")
+WITHOUT_CONTEXT = "auto:context=false"
+MAX_HORIZON = 10**12
+WORK_BUDGET = 400_000_000  # arm-rounds for each policy, when the number of runs is left open
+USUAL_RUNS, FEWEST_RUNS, FEWEST_GROUP_RUNS = 1000, 16, 4
+
+
+@overload
+def simulate(
+    problem: Problem | str,
+    policies: Policies | None = ...,
+    horizon: int | None = ...,
+    runs: int | None = ...,
+    seed: int = ...,
+    threads: int | None = ...,
+    *,
+    delay: int = ...,
+    batch: int = ...,
+    progress: bool = ...,
+    client: Any = ...,
+    checkpoint: Folder = ...,
+) -> Result: ...
+@overload
+def simulate(
+    problem: Mapping[str, Problem],
+    policies: Policies | None = ...,
+    horizon: int | Mapping[str, int] | None = ...,
+    runs: int | None = ...,
+    seed: int = ...,
+    threads: int | None = ...,
+    *,
+    delay: int = ...,
+    batch: int = ...,
+    progress: bool = ...,
+    client: Any = ...,
+    checkpoint: Folder = ...,
+) -> GroupedResult: ...
+def simulate(
+    problem: Problem | str | Mapping[str, Problem],
+    policies: Policies | None = None,
+    horizon: int | Mapping[str, int] | None = None,
+    runs: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    *,
+    delay: int = 0,
+    batch: int = 1,
+    progress: bool = True,
+    client: Any = None,
+    checkpoint: Folder = None,
+) -> Result | GroupedResult:
+    """Play each policy for `runs` independent runs of `horizon` rounds.
+
+    The numbers depend on `seed`, and not on `threads` or on the other policies. By default there
+    are 1,000 runs, and fewer in a large job. A dict of problems, with one horizon or a dict of
+    them, runs side by side and gives a `GroupedResult`.
+
+    A reward reaches the policy `delay` rounds late, and only every `batch` rounds.
+
+    `client` is a Dask client or a scheduler's address. With a `checkpoint` folder, a call that was
+    cut short resumes when it is made again. Neither changes any number.
+    """
+    groups = problem if isinstance(problem, Mapping) else {"": problem}
+    problems = [as_problem(item) for item in groups.values()]
+    if not problems:
+        raise InputError("Give at least one problem.")
+    if isinstance(horizon, Mapping):
+        horizons = [whole(f"The horizon of {k!r}", horizon.get(k), 1, MAX_HORIZON) for k in groups]
+    else:
+        wanted = [p.usual_horizon if horizon is None else horizon for p in problems]
+        horizons = [whole("horizon", rounds, 1, MAX_HORIZON) for rounds in wanted]
+    problems = [p.over(rounds) for p, rounds in zip(problems, horizons, strict=True)]
+    lag = Lag(whole("delay", delay, 0), whole("batch", batch))
+    site = site_for(threads, client, checkpoint)
+    job = Job(
+        problems,
+        horizons,
+        labelled(usual_policies(problems[0]) if policies is None else policies),
+        _runs(runs, problems, horizons),
+        seed,
+        lag=lag,
+    )
+    results = job.run(site, progress)
+    if isinstance(problem, Mapping):
+        return GroupedResult(dict(zip(map(str, groups), results, strict=True)))
+    return results[0]
+
+
+def usual_policies(problem: Problem) -> tuple[str, ...]:
+    if not problem.features:
+        return DEFAULT_POLICIES
+    fitting = (name for name in CONTEXT_POLICIES if problem.family.binary or "logistic" not in name)
+    return *fitting, WITHOUT_CONTEXT, "thompson"
+
+
+def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:
+    affordable = WORK_BUDGET // sum(map(scheduling.cost, arms, horizons))
+    fewest = FEWEST_RUNS if len(arms) == 1 else FEWEST_GROUP_RUNS
+    return int(np.clip(affordable // 16 * 16, fewest, USUAL_RUNS))
+
+
+def _breadth(problem: Problem) -> int:
+    """The number of plain arms that would cost as much in each round."""
+    return problem.arms * (1 + (problem.features and 20 + problem.features**2 // 20))
+
+
+def _runs(runs: int | None, problems: Sequence[Problem], horizons: Sequence[int]) -> int:
+    rows = {len(problem.means) for problem in problems if problem.means.ndim == 2}
+    if runs is None:
+        runs = min(rows) if rows else default_runs(list(map(_breadth, problems)), horizons)
+    runs = whole("runs", runs)
+    if rows - {runs}:
+        raise InputError(
+            f"The means have a row for each of {max(rows - {runs}):,} runs, but runs is {runs:,}."
+        )
+    return runs

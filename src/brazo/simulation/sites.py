@@ -1,0 +1,75 @@
+"""Where a job's tasks run: on threads here or on a cluster, perhaps with a checkpoint."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+
+from brazo._base.checks import whole
+from brazo._base.errors import needs_extra
+from brazo._base.progress import Progress
+from brazo.compiler.precompile import helper
+from brazo.engine.scheduling import Schedule
+from brazo.engine.workers import Task, available_cores, run_tasks
+from brazo.simulation.checkpoint import Checkpoint
+
+MAX_THREADS = 1024
+Folder = str | os.PathLike[str] | None
+
+
+class Site(NamedTuple):
+    threads: int = 1
+    client: Any = None
+    checkpoint: Checkpoint | None = None
+
+
+def site_for(threads: int | None, client: Any = None, checkpoint: Folder = None) -> Site:
+    count = available_cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
+    return Site(count, client, None if checkpoint is None else Checkpoint(checkpoint))
+
+
+def play(job: Any, schedules: Sequence[Schedule], site: Site, progress: Progress) -> None:
+    """Fill the schedules' scoreboards."""
+    checkpoint = site.checkpoint
+    tasks = [(i, first) for i, schedule in enumerate(schedules) for first in schedule.firsts]
+    wanted = [(i, f) for i, f in tasks if not (checkpoint and checkpoint.restore(schedules[i], f))]
+    if not wanted:
+        return
+    progress.total *= len(wanted) / len(tasks)
+    with progress:
+        if site.client is None:
+            run_tasks(
+                _local_tasks(schedules, wanted, site, progress), site.threads, progress.update
+            )
+            return
+        with needs_extra("dask"):
+            from brazo.simulation.cluster import play_on
+        with closing(play_on(site.client, job, wanted)) as finished:  # type: ignore[type-var]
+            for done, (i, first, results) in enumerate(finished, 1):
+                schedules[i].fill(first, results)
+                if checkpoint:
+                    checkpoint.keep(schedules[i], first)
+                progress.update(progress.total * done / len(wanted))
+
+
+def _local_tasks(
+    schedules: Sequence[Schedule], wanted: list[tuple[int, int]], site: Site, progress: Progress
+) -> Iterator[Task]:
+    helped = site.threads == 1
+
+    def on_compile() -> None:
+        nonlocal helped
+        progress.compiling()
+        if not helped:
+            helped = True
+            progress.enter_context(helper([schedule.player for schedule in schedules]))
+
+    def work(task: Task, schedule: Schedule, first: int, shared: int) -> None:
+        task.work(shared)
+        if site.checkpoint:
+            site.checkpoint.keep(schedule, first)
+
+    for i, first in wanted:
+        task = schedules[i].task(first, on_compile)
+        yield Task(partial(work, task, schedules[i], first), task.cost)

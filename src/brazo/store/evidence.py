@@ -1,0 +1,86 @@
+"""What an experiment's closed decisions show about one metric."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from brazo._base.checks import LARGEST
+from brazo.stats.arrivals import DOUBLINGS, Arrivals
+from brazo.stats.statistics import Centres, Statistics
+from brazo.stats.sums import Tally, ratio
+from brazo.stats.verdict import Late, Verdict, judge
+from brazo.store.rows import Rows
+from brazo.store.settings import Settings
+
+# An arm that has had no reward at all may only be slow. For this many seconds, it may yet earn any
+# amount, or convert at this rate.
+FIRST_REWARD_WAIT, UNHEARD_RATE = 86_400, 0.5
+
+
+@dataclass
+class Evidence:
+    """It depends on the stored decisions alone, so it can be built again from them."""
+
+    statistics: Statistics
+    with_late: Statistics | None  # None until a reward has come late
+    centres: Centres
+    arrivals: Arrivals
+    holdout: Tally
+    first_time: np.ndarray  # of each arm's decisions; 0 for an arm with none
+    last_time: float = 0.0
+
+    @classmethod
+    def empty(cls, arms: int) -> Self:
+        arrivals = Arrivals(*np.zeros((2, len(DOUBLINGS), arms)))
+
+        return cls(
+            Statistics.empty(arms), None, Centres(), arrivals, Tally.empty(arms), np.zeros(arms)
+        )
+
+    def close(self, rows: Rows, settings: Settings) -> None:
+        """Take in the next decisions, in order."""
+        size, rewards = len(self.first_time), counted(rows, settings)
+        centres = self.centres.take(rewards, settings.binary)
+        added = Statistics.of(rows.arm, rewards, rows.probabilities, centres)
+        self.statistics += added
+        self.with_late = self.with_late and self.with_late + added
+        if (held := (rows.holdout > 0) & ~np.isnan(rewards)).any():
+            self.holdout += Tally.of(rows.arm[held], rewards[held], size)
+        arms, firsts = np.unique(rows.arm, return_index=True)
+        self.first_time[arms] = np.where(
+            self.first_time[arms], self.first_time[arms], rows.time[firsts]
+        )
+        self.last_time = float(rows.time[-1])
+        self.note_arrivals(rows[~np.isnan(rows.delay)], settings)
+
+    def note_arrivals(self, rows: Rows, settings: Settings) -> None:
+        """Take in when closed decisions got their rewards, and the rewards that came late."""
+        size, delays = len(self.first_time), rows.delay / settings.window
+        if len(rows) and not settings.leaves_out_silence:
+            self.arrivals += Arrivals.of(rows.arm, delays, rows.reward - settings.silence, size)
+        if len(late := rows[rows.delay >= settings.window]):
+            came, silent = (
+                Statistics.of(late.arm, rewards, late.probabilities, self.centres.current)
+                for rewards in (late.reward, counted(late, settings))
+            )
+            self.with_late = (self.with_late or self.statistics) + came - silent
+
+    def due(self, settings: Settings, now: float) -> np.ndarray:
+        """How much each arm's mean may yet gain from rewards that are still on their way."""
+        ages = (now - self.first_time) / settings.window, (now - self.last_time) / settings.window
+        due, came = self.arrivals.still_due(*ages), self.arrivals.count.sum(axis=0) > 0
+        unheard = came.any() & ~came & (now - self.first_time < FIRST_REWARD_WAIT)
+        most = UNHEARD_RATE if settings.binary else LARGEST
+        return np.where(unheard, most, ratio(due, self.statistics.tally.count))
+
+    def verdict(self, settings: Settings, active: np.ndarray, now: float) -> Verdict:
+        due = self.due(settings, now)
+        late = Late(self.with_late or self.statistics, due) if self.with_late or due.any() else None
+        return judge(self.statistics, settings.question, active, late)
+
+
+def counted(rows: Rows, settings: Settings) -> np.ndarray:
+    """Each decision's reward if it came within the window, and else what silence means."""
+    silence = np.nan if settings.leaves_out_silence else settings.silence
+    return np.where(np.isnan(rows.reward) | (rows.delay >= settings.window), silence, rows.reward)

@@ -1,0 +1,335 @@
+"""A durable experiment. Whatever a call returns is on disk, for all threads and processes."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from brazo._base.errors import InputError
+from brazo.agent.rewards import LONGEST_NAME, checked_name, checked_reward, distinct
+from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
+from brazo.store import ledger, verdicts
+from brazo.store.allocation import Allocator, Vector, live_run
+from brazo.store.contextual import context_run, start_from
+from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
+from brazo.store.serving import Decision, serve, uncounted
+from brazo.store.settings import MOST_ARMS, Duration, Settings, seconds
+from brazo.store.status import Status, status_of
+
+if TYPE_CHECKING:
+    from brazo.policies.machinery.base import Policy
+    from brazo.store.backends.database import Database
+
+MOST_AT_ONCE = 10_000
+
+
+def checked_unit(unit: object) -> str | None:
+    if unit is None:
+        return None
+    text = str(unit)
+    if (
+        not isinstance(unit, str | Integral)
+        or not 0 < len(text) <= LONGEST_NAME
+        or not text.isprintable()
+    ):
+        raise InputError(
+            f"A unit must be 1 to {LONGEST_NAME} printable characters, not {unit!r:.80}."
+        )
+    return text
+
+
+class Experiment:
+    def __init__(
+        self,
+        database: Database,
+        id: int,
+        name: str,
+        settings: Settings,
+        policy: Callable[[], Policy],
+        clock: Callable[[], float],
+        generator: Callable[[], np.random.Generator],
+    ) -> None:
+        self.name, self.settings = name, settings
+        self._database, self._id, self._clock, self._generator = database, id, clock, generator
+        self._policy = policy
+        self._allocator: Allocator | None = None
+
+    def __repr__(self) -> str:
+        return f"<experiment {self.name!r}>"
+
+    @contextmanager
+    def _record(self) -> Iterator[Record]:
+        with self._database.transaction() as sql:
+            yield (record := Record(sql, self._id, self._clock()))
+            record.save()
+        self.settings = record.settings
+
+    def decide(
+        self,
+        unit: str | int | None = None,
+        *,
+        context: Any = None,
+        eligible: Iterable[str] | None = None,
+        force: str | None = None,
+    ) -> Decision:
+        """A unit gets the same decision every time, which also makes a retry safe.
+
+        `context` is a dict of the request's features. It is logged, whatever the policy.
+        """
+        return self.decide_many([unit], contexts=[context], eligible=eligible, force=force)[0]
+
+    def decide_many(
+        self,
+        units: Sequence[str | int | None],
+        *,
+        contexts: Sequence[Any] | None = None,
+        eligible: Iterable[str] | None = None,
+        force: str | None = None,
+        prefetch: bool = False,
+    ) -> list[Decision]:
+        """With `prefetch`, the arms are reserved for the units, and count once they are decided."""
+        if len(units) > MOST_AT_ONCE:
+            raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} decisions.")
+        if contexts is not None and len(contexts) != len(units):
+            raise InputError(f"There are {len(units):,} units but {len(contexts):,} contexts.")
+        given = [None] * len(units) if contexts is None else list(map(self._checked, contexts))
+        requests, allocator = (
+            list(zip(map(checked_unit, units), given, strict=True)),
+            self.prepare(),
+        )
+        with self._record() as record:
+            allocator.forget_if_undone(self._database.rollbacks)
+            ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(units)))
+            offered = record.offered(eligible)
+            if force is not None:
+                return [uncounted(record, record.number_of(force), "forced")] * len(units)
+            if not any(offered):
+                raise InputError("No arm is eligible.")
+            if record.state == CONCLUDED:
+                winner = record.number_of(record.winner)
+                shown = winner if offered[winner] else offered.index(True)
+                return [uncounted(record, shown, CONCLUDED)] * len(units)
+
+            def vector_for(held: bool, context: Context | None) -> Vector:
+                return allocator.vector(record, offered, held, context)
+
+            return serve(record, requests, offered, vector_for, self._generator(), prefetch)
+
+    def _checked(self, context: Any) -> Context | None:
+        if context is None:
+            return None
+        if isinstance(names := self.settings.context, list):
+            named = context if hasattr(context, "items") else checked_context(context)
+            context = {key: value for key, value in named.items() if key in names}
+        return checked_context(context)
+
+    def warm_start(
+        self,
+        table: Any,
+        *,
+        arm: str | None = None,
+        reward: str | None = None,
+        trials: str | None = None,
+        context: Sequence[str] | None = None,
+    ) -> list[str]:
+        """Once, before any decision closes: let the policy learn from a file or frame.
+
+        The verdict and the export take no account of it. Returns notes on rows left out.
+        """
+        from brazo.agent.warm_start import history_tally, read_history, study  # imports Polars
+
+        settings, policy = self.settings, self.prepare().policy
+        with self._record() as record:
+            arms, described, personal = record.arms, record.arm_features, record.personal
+        columns = {"arm": arm, "reward": reward, "trials": trials}
+        log, numbers, features = read_history(table, columns, context, arms, settings.reward)
+        listed = settings.context
+        if features and isinstance(listed, list) and (others := set(features.names) - set(listed)):
+            raise InputError(f"This experiment does not use {min(others)!r}; name only {listed}.")
+        run = None
+        if personal or context or (features and policy.with_context().contextual):
+            run = context_run(policy, settings, arms, described)  # it learns outside the lock
+            study(run, log, numbers, features)
+        with self._record() as record:
+            begun = record.counts["closed"] or record.learning.sums(None)[0].count.any()
+            if begun or "warm" in record.counts or record.personal > bool(run):
+                raise InputError("A warm start comes once, before any decision has closed.")
+            record.counts["warm"], record.changed = int(log.counts.sum()), True
+            if run:
+                for name, column in (
+                    zip(features.names, features.frame, strict=True) if features else ()
+                ):
+                    record.admit({name: column.drop_nulls()[0]})
+                if "cut" in record.counts:
+                    raise InputError(f"An experiment has at most {MOST_FEATURES} features.")
+                start_from(record, run)
+            record.learning.tally += history_tally(log, numbers, len(record.arms))
+            record.learning.faded_to = record.now
+        return list(log.table.notes)
+
+    def reward(
+        self, decision: str | None = None, value: float = 1, *, unit: str | int | None = None
+    ) -> str:
+        """By a decision's id or by its unit. Returns "accepted", "duplicate", "late", "unknown",
+        or "ignored" for an arm that was not drawn. Only the first reward counts. A late one is
+        kept, and counts if the window is lengthened.
+        """
+        return self.reward_many([(decision, unit, value)])[0]
+
+    def reward_many(self, rewards: Sequence[tuple[Any, ...]]) -> list[str]:
+        """Each is (decision id, value) or (None, unit, value). One bad value refuses them all."""
+        if len(rewards) > MOST_AT_ONCE:
+            raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} rewards.")
+        checked = []
+        for decision, *unit, value in rewards:
+            name = checked_unit(unit[0]) if unit else None
+            if (decision is None) == (name is None):
+                raise InputError("A reward needs a decision's id or a unit, but not both.")
+            checked.append(
+                (
+                    getattr(decision, "id", decision),
+                    name,
+                    checked_reward(self.settings.reward, value),
+                )
+            )
+        with self._record() as record:
+            return ledger.take_rewards(record, checked)
+
+    def settle(self) -> None:
+        """Close every decision whose window has ended. Other calls do this as they go."""
+        while self.settle_some():
+            pass
+
+    def settle_some(self) -> bool:
+        """One short step of `settle`. Returns whether more may be waiting."""
+        with self._record() as record:
+            return ledger.settle(record)
+
+    def prepare(self) -> Allocator:
+        """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
+        if self._allocator is None:
+            with self._record() as record:
+                names, described, personal = record.arms, record.arm_features, record.personal
+            if personal:
+                context_run(policy := self._policy(), self.settings, names, described)
+            else:
+                live_run(policy := self._policy(), self.settings, names)
+            self._allocator = Allocator(policy)
+        return self._allocator
+
+    def status(self) -> Status:
+        allocator = self.prepare()
+        self.settle()
+        with self._record() as record:
+            allocator.forget_if_undone(self._database.rollbacks)
+            verdicts.review(record)  # the wait for slow rewards ends with time alone
+            return status_of(self.name, record, allocator)
+
+    def pause(self) -> None:
+        """Known units keep their arms; new ones see the first arm, uncounted."""
+        self.settle()
+        with self._record() as record:
+            _require_open(record)
+            _move(record, PAUSED, "paused")
+
+    def resume(self) -> None:
+        """Run again after a pause, or undo a conclusion."""
+        self.settle()
+        with self._record() as record:
+            _move(record, RUNNING, "resumed")
+
+    def conclude(self, winner: str | None = None) -> None:
+        """Show everyone `winner`, by default that of the verdict, until `resume` is called."""
+        self.settle()
+        with self._record() as record:
+            verdicts.review(record)
+            if winner is None and record.state == CONCLUDED:
+                return
+            if winner is None:
+                winner = _standing_winner(record)
+            if record.number_of(winner) in record.retired:
+                raise InputError(f"{winner!r} is retired; add it back, or name another arm.")
+            _move(record, CONCLUDED, "concluded", winner)
+
+    def lengthen_window(self, window: Duration) -> None:
+        """Give rewards longer to arrive. Late ones that fit the new window then count."""
+        length = seconds("window", window)
+        with self._record() as record:
+            if length < record.settings.window:
+                raise InputError(
+                    f"The window is {record.settings.window:g} seconds, and cannot be shortened."
+                )
+            if length > record.settings.window:
+                ledger.lengthen_window(record, length)
+
+    def add_arm(self, arm: str, features: Any = None) -> None:
+        """Or bring a retired one back. It is compared with others only while both are on offer."""
+        with self._record() as record:
+            _require_open(record)
+            if checked_name("An arm", arm) not in record.arms:
+                record.arms.append(arm)
+                record.counts["served"].append(0)
+                record.counts["late_by_arm"].append(0)
+                record.note("arm added", arm=arm)
+            elif record.number_of(arm) in record.retired:
+                record.note("arm brought back", arm=arm)
+            distinct(record.arms, MOST_ARMS)
+            if features is not None:
+                if not record.personal:
+                    raise InputError("An arm's features need an experiment made with context=True.")
+                described = {
+                    **record.arm_features,
+                    arm: checked_context(features, "An arm's features"),
+                }
+                arm_traits(described, record.arms)
+                record.features_text = json.dumps(described)
+            record.retired = [k for k in record.retired if record.arms[k] != arm]
+            self.settings.check_floor(len(record.arms) - len(record.retired))
+            record.changed = True
+            verdicts.match_arms(record)
+
+    def retire_arm(self, arm: str) -> None:
+        """Stop serving an arm. Its open decisions still take their rewards."""
+        with self._record() as record:
+            _require_open(record)
+            if record.number_of(arm) not in record.retired:
+                record.retired = sorted([*record.retired, record.number_of(arm)])
+                record.note("arm retired", arm=arm)
+            if len(record.retired) == len(record.arms):
+                raise InputError("The last arm cannot be retired.")
+            verdicts.match_arms(record)
+
+    def export(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """Closed decisions, as `analyze` and `evaluate` read them: to a .csv or .parquet file or,
+        with no path, as a Polars frame.
+        """
+        from brazo.store.export import export
+
+        self.settle()
+        return export(self._database, self._id, self._clock(), path)
+
+
+def _require_open(record: Record) -> None:
+    if record.state == CONCLUDED:
+        raise InputError("The experiment is concluded, so it cannot change. Resume it first.")
+
+
+def _move(record: Record, state: str, event: str, winner: str | None = None) -> None:
+    if (record.state, record.winner) != (state, winner):
+        record.state, record.winner = state, winner
+        record.note(event, **({} if winner is None else {"arm": winner}))
+    record.counts.pop("stopped_by_verdict", None)
+
+
+def _standing_winner(record: Record) -> str:
+    if record.verdict is None:
+        raise InputError("There is no verdict yet; name the arm to serve from now on.")
+    if verdicts.contradicted(record, verdicts.current(record)):
+        raise InputError("The verdict's winner has lost the lead; name the arm to serve.")
+    return str(record.verdict["winner"])

@@ -1,0 +1,84 @@
+"""What an experiment's policy has learned. Unlike the verdict, it may forget, and it takes no
+single reward at face value.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from brazo.stats.overlap import Overlap
+from brazo.stats.sums import Tally, ratio
+from brazo.store.rows import Rows
+
+SET_ASIDE = 5  # of the highest rewards, and of the lowest
+LEAP = 10.0  # an outlier is more than this many times as far out as the next reward
+
+
+@dataclass
+class Learning:
+    """The most extreme rewards stay out of the sums, since only later ones can show whether they
+    are outliers. As soon as `SET_ASIDE` rewards are as extreme, they count in full.
+    """
+
+    tally: Tally
+    overlap: Overlap
+    extremes: Rows
+    faded_to: float = 0.0  # the time at which a reward has its full weight
+
+    @classmethod
+    def empty(cls, arms: int) -> Self:
+        return cls(Tally.empty(arms), Overlap.empty(arms), Rows.empty(arms))
+
+    def add(self, rows: Rows, binary: bool, half_life: float | None, now: float) -> None:
+        if half_life and len(rows):
+            newest = min(max(rows.time.max(), self.faded_to), now)
+            fading = 2 ** (min(self.faded_to - newest, 0) / half_life)
+            self.tally, self.overlap = self.tally * fading, self.overlap * fading
+            self.faded_to = newest
+        if not binary:
+            rows = self.extremes + rows
+            order = rows.reward.argsort(kind="stable")
+            middle = np.s_[SET_ASIDE:-SET_ASIDE]
+            self.extremes, rows = rows[np.delete(order, middle)], rows[order[middle]]
+        self.tally, self.overlap = self._with(rows, half_life)
+
+    def remove(self, rows: Rows, half_life: float | None) -> None:
+        in_sums = rows[~np.isin(rows.number, self.extremes.number)]
+        self.extremes = self.extremes[~np.isin(self.extremes.number, rows.number)]
+        self.tally, self.overlap = self._with(in_sums, half_life, -1.0)
+
+    def _with(
+        self, rows: Rows, half_life: float | None, sign: float = 1.0
+    ) -> tuple[Tally, Overlap]:
+        if not len(rows):
+            return self.tally, self.overlap
+        weights = sign * 2 ** ((rows.time - self.faded_to).clip(None, 0) / (half_life or np.inf))
+        return (
+            self.tally + Tally.of(rows.arm, rows.reward, len(self.tally.count), weights),
+            self.overlap + Overlap.of(rows.arm, rows.reward, rows.probabilities, weights),
+        )
+
+    def limits(self) -> tuple[float, float]:
+        """The lowest and highest that a reward counts for."""
+        values = np.sort(self.extremes.reward)
+        if not len(values):
+            return -np.inf, np.inf
+        return -_ceiling(-values[::-1]), _ceiling(values)
+
+    def outliers(self) -> Rows:
+        low, high = self.limits()
+        return self.extremes[(self.extremes.reward < low) | (self.extremes.reward > high)]
+
+    def sums(self, half_life: float | None) -> tuple[Tally, Overlap]:
+        """Of every reward, with outliers held to the limits."""
+        held = replace(self.extremes, reward=self.extremes.reward.clip(*self.limits()))
+        return self._with(held, half_life)
+
+
+def _ceiling(values: np.ndarray) -> float:
+    """Going up from the middle of sorted values, the limit at the first leap, if there is one."""
+    base = values[max(len(values) // 2 - 1, 0)]
+    distances = values[values > base] - base
+    leaps = np.flatnonzero(ratio(distances[1:], distances[:-1]) > LEAP)
+    return float(base + LEAP * distances[leaps[0]]) if len(leaps) else np.inf

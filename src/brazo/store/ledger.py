@@ -1,0 +1,190 @@
+"""A decision's life after it is made: it takes one reward, and closes.
+
+Decisions close in the order in which they were made, so the verdict never depends on which rewards
+come sooner. If the window is lengthened, or the clock proves to have been ahead, they are all
+closed again from the start.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from brazo.store import contextual as personal
+from brazo.store import verdicts
+from brazo.store.evidence import Evidence, counted
+from brazo.store.packing import MAIN
+from brazo.store.record import Frontier, Record
+from brazo.store.rows import ROW, Row, Rows
+
+UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
+ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
+AT_ONCE = 5000  # decisions closed in one step, so that a backlog stalls no request
+Reward = tuple[str | None, str | None, float]
+
+
+def settle(record: Record, most: int = AT_ONCE) -> bool:
+    """Close the decisions that are ready. Returns whether more may be waiting."""
+    if record.now < record.frontier.reached - _slack(record):
+        start_again(record)
+    if record.now < record.frontier.due:
+        return False
+    frontier, (rows, waiting) = record.frontier, _ready(record, most)
+    if rows:
+        _close(record, rows)
+    if len(rows) == most:
+        return True
+    frontier.due = math.inf if waiting is None else waiting.time + record.settings.window
+    if rows or frontier.restarted:
+        verdicts.review(record)
+    frontier.restarted = False
+    return False
+
+
+def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:
+    """As `settle`, but heavy traffic closes decisions by the second and not one at a time."""
+    if record.frontier.restarted or not 0 < record.now - record.frontier.moved < _slack(record):
+        settle(record, most)
+
+
+def _slack(record: Record) -> float:
+    return float(min(1.0, record.settings.window / 100))
+
+
+def start_again(record: Record) -> None:
+    """Open every decision. The policy keeps what it has learned, and learns none of it twice."""
+    old, made = record.frontier, record.counts["decisions"]
+    later = [mark for mark in old.earlier if tuple(mark[:2]) > (old.time, old.number)]
+    record.frontier = Frontier(restarted=True, earlier=[*later, [old.time, old.number, made]])
+    record.metrics[MAIN].evidence, record.changed = Evidence.empty(len(record.arms)), True
+    record.counts.update(closed=0, silent=0)
+
+
+def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
+    """The next decisions that can close, and the first that cannot."""
+    now, window, early = record.now, record.settings.window, record.settings.leaves_out_silence
+    query = (
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND (time, number) > (?, ?) "
+        "ORDER BY time, number LIMIT ?"
+    )
+
+    def can_close(row: Row) -> bool:
+        return now - row.time >= window or (early and row.reward is not None and row.time <= now)
+
+    ready: list[Row] = []
+    while size := min(16 + 8 * len(ready), most - len(ready)):  # mostly, only a few are ready
+        after = ready[-1].place if ready else (record.frontier.time, record.frontier.number)
+        rows = list(map(Row._make, record.sql.execute(query, [record.id, *after, size]).fetchall()))
+        ready += (more := list(takewhile(can_close, rows)))
+        if len(more) < size:
+            return ready, next(iter(rows[len(more) :]), None)
+    return ready, None
+
+
+def _close(record: Record, rows: list[Row]) -> None:
+    settings, frontier = record.settings, record.frontier
+    silent = [row for row in rows if row.reward is None or (row.delay or 0) >= settings.window]
+    expired = silent if settings.leaves_out_silence else rows
+    frontier.time, frontier.number = rows[-1].place
+    ends = [row.time + settings.window for row in expired[-1:]]
+    frontier.reached, frontier.moved = max(frontier.reached, frontier.time, *ends), record.now
+    record.counts["closed"] += len(rows)
+    record.counts["silent"] += len(silent)
+    arrays, record.changed = Rows.read(record.sql, rows, len(record.arms)), True
+    record.evidence.close(arrays, settings)
+    # Where silence has a value, learning a success early would favour the arm that answers sooner.
+    if not settings.leaves_out_silence:
+        if frontier.earlier:
+            _learn(record, [row for row in rows if not frontier.passed_earlier(row)])
+        else:
+            _learn(record, rows, arrays)
+
+
+def _learn(record: Record, rows: list[Row], arrays: Rows | None = None) -> None:
+    if not (taught := [row for row in rows if not row.holdout]):
+        return
+    settings, record.changed = record.settings, True
+    arrays = arrays or Rows.read(record.sql, rows, len(record.arms))
+    arrays = replace(arrays, reward=counted(arrays, settings))[arrays.holdout == 0]
+    record.learning.add(arrays, settings.binary, settings.half_life, record.now)
+    if record.personal:
+        rewards = zip(taught, arrays.reward.tolist(), strict=True)
+        personal.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
+
+
+def _learn_of_reward(record: Record, rows: list[Row]) -> None:
+    """For rewards that have just become part of the window."""
+    settings, frontier = record.settings, record.frontier
+    if not settings.leaves_out_silence:  # only what was learned as silent needs putting right
+        rows = [row for row in rows if not row.holdout and frontier.passed_earlier(row)]
+        if rows:
+            silent = [row._replace(reward=settings.silence) for row in rows]
+            arrays = Rows.read(record.sql, silent, len(record.arms))
+            record.learning.remove(arrays, settings.half_life)
+    _learn(record, rows)
+
+
+def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
+    """Each is (decision id, unit, value), with one of the first two. A late one is kept too."""
+    counts, window = record.counts, record.settings.window
+    found, answers, taken = _rewarded(record, rewards), [], dict[int, Row]()
+    for decision, unit, value in rewards:
+        if not (row := found.get(decision if unit is None else (unit,))):
+            answer = "ignored" if decision == UNCOUNTED else "unknown"
+        elif (row := taken.get(row.number, row)).reward is not None:
+            answer = "duplicate"
+        else:
+            delay = max(record.now - row.time, 0.0)
+            taken[row.number] = row._replace(reward=value, delay=delay)
+            answer = "late" if delay >= window else "accepted"
+            counts["late_by_arm"][row.arm] += answer == "late"
+        counts["rewards" if answer == "accepted" else answer] += 1
+        answers.append("late" if row and (row.delay or 0) >= window else answer)
+    query = "UPDATE decisions SET reward = ?, delay = ? WHERE experiment = ? AND number = ?"
+    record.sql.execute_many(query, [(r.reward, r.delay, record.id, n) for n, r in taken.items()])
+    on_time = [row for row in taken.values() if record.now - row.time < window]
+    if any(map(record.frontier.has_passed, on_time)):  # the clock was ahead when they closed
+        start_again(record)
+    if late := [row for row in taken.values() if record.frontier.has_passed(row)]:
+        arrays, record.changed = Rows.read(record.sql, late, len(record.arms)), True
+        record.evidence.note_arrivals(arrays, record.settings)
+        if record.verdict and not record.frontier.restarted:
+            verdicts.review(record)
+    _learn_of_reward(record, on_time)
+    if on_time and record.settings.leaves_out_silence:
+        record.frontier.due = -math.inf
+        settle_in_passing(record, max(AT_ONCE, 2 * len(on_time)))
+    return answers
+
+
+def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[object, Row]:
+    """The decisions that they may name, by id and by (unit,)."""
+    numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
+    units = [unit for _, unit, _ in rewards if unit is not None]
+    found: dict[object, Row] = {}
+    for key, values in (("number", numbers), ("unit", units)):
+        for secret, unit, *stored in record.sql.find(
+            f"secret, unit, {ROW}", "decisions", key, values, record.id
+        ):
+            row = Row._make(stored)
+            found[f"{row.number}-{secret:x}"] = found[unit,] = row
+    return found
+
+
+def lengthen_window(record: Record, window: float) -> None:
+    old, counts = record.settings.window, record.counts
+    record.settings = replace(record.settings, window=window)
+    counts["windows"] = [*counts.get("windows", ()), old]
+    record.note("window lengthened", before=old, after=window)
+    start_again(record)
+    query = (
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? AND number <= ? "
+        "AND delay >= ? AND delay < ?"
+    )
+    for first in range(0, counts["decisions"] if counts["late"] else 0, 20 * AT_ONCE):
+        found = record.sql.execute(query, [record.id, first, first + 20 * AT_ONCE, old, window])
+        _learn_of_reward(record, rows := list(map(Row._make, found.fetchall())))
+        for row in rows:
+            counts["late_by_arm"][row.arm] -= 1
+        counts.update(late=counts["late"] - len(rows), rewards=counts["rewards"] + len(rows))

@@ -1,0 +1,118 @@
+"""Makes a batch of decisions inside one transaction."""
+
+import json
+import os
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brazo.context.encoder import Context
+from brazo.store import ledger
+from brazo.store.allocation import Vector
+from brazo.store.record import PAUSED, Record
+from brazo.store.rows import read_vectors
+
+DRAWN = "arm, vector, holdout"
+RESERVING = (
+    "ON CONFLICT (experiment, unit) DO UPDATE SET arm = excluded.arm, vector = excluded.vector, "
+    "holdout = excluded.holdout"
+)
+
+
+class Decision(NamedTuple):
+    """`reason` is "drawn" or "holdout"; or else "forced", "paused", "concluded", "unavailable" or
+    "prefetched", and then nothing is learned from it.
+    """
+
+    id: str
+    arm: str
+    probability: float
+    probabilities: dict[str, float]
+    reason: str
+
+
+def uncounted(record: Record, arm: int, reason: str) -> Decision:
+    chances = {name: float(k == arm) for k, name in enumerate(record.arms)}
+    return Decision(ledger.UNCOUNTED, record.arms[arm], 1.0, chances, reason)
+
+
+def serve(
+    record: Record,
+    requests: list[tuple[str | None, Context | None]],
+    offered: tuple[bool, ...],
+    vector_for: Callable[[bool, Context | None], Vector],
+    generator: np.random.Generator,
+    prefetch: bool,
+) -> list[Decision]:
+    """`vector_for` takes whether the unit is held out, and its context.
+
+    A prefetch stores no context, since the unit may never see its arm.
+    """
+    counts, arms, id, frontier = record.counts, record.arms, record.id, record.frontier
+    now = max(record.now, frontier.time)
+    known, reserved, by_vector = _earlier(
+        record, [unit for unit, _ in requests if unit is not None]
+    )
+    luck = generator.random((len(requests), 2)).tolist()
+    secrets = memoryview(os.urandom(8 * len(requests))).cast("Q")
+    vectors: dict[int, Vector] = {}
+    decisions, new, reservations = [], [], []
+    for (unit, context), (u, v), secret in zip(requests, luck, secrets, strict=True):
+        if not (row := known.get(unit)):
+            if record.state == PAUSED:
+                decisions.append(uncounted(record, offered.index(True), PAUSED))
+                continue
+            if context and not prefetch:
+                context = record.admit(context)
+            if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
+                held = int(v < record.settings.holdout)
+                if held not in vectors or record.personal:
+                    vectors[held] = vector_for(bool(held), context)
+                    by_vector[vectors[held].id] = vectors[held].by_name
+                drawn = bisect_right(vectors[held].edges, u), vectors[held].id, held
+                if prefetch and unit is not None:
+                    reserved[unit] = drawn
+                    reservations.append((id, unit, *drawn))
+            if prefetch:
+                decisions.append(uncounted(record, drawn[0], "prefetched"))
+                continue
+            counts["decisions"] += 1
+            counts["served"][drawn[0]] += 1
+            row = (counts["decisions"], secret >> 4, *drawn)
+            text = json.dumps(context, separators=(",", ":")) if context else None
+            new.append((id, unit, now, text, *row))
+            if unit is not None:
+                known[unit] = row
+        number, secret, arm, vector, held = row
+        if offered[arm]:
+            chances, name, reason = by_vector[vector], arms[arm], "holdout" if held else "drawn"
+            decisions.append(Decision(f"{number}-{secret:x}", name, chances[name], chances, reason))
+        else:  # the unit keeps its arm for later, and sees another for now
+            decisions.append(uncounted(record, offered.index(True), "unavailable"))
+    record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
+    record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
+    if reservations:
+        counts["prefetched"] = True
+    if new:
+        frontier.due = min(frontier.due, now + record.settings.window)
+    return decisions
+
+
+def _earlier(
+    record: Record, units: list[str]
+) -> tuple[dict[Any, Any], dict[Any, Any], dict[int, Any]]:
+    """These units' decisions and reservations, and the probabilities behind them."""
+    decided = record.sql.find(
+        f"unit, number, secret, {DRAWN}", "decisions", "unit", units, record.id
+    )
+    wanted = units if record.counts.get("prefetched", True) else []
+    reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", wanted, record.id)
+    ids = list({row[-2] for row in decided + reserved})
+    vectors = read_vectors(record.sql, ids, len(record.arms))
+    return (
+        {row[0]: row[1:] for row in decided},
+        {row[0]: row[1:] for row in reserved},
+        {id: dict(zip(record.arms, shares, strict=True)) for id, shares in vectors.items()},
+    )

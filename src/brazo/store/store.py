@@ -1,0 +1,198 @@
+"""`open`: a store of durable experiments."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from brazo._base.errors import Conflict, InputError, NotFound, choices, needs_extra
+from brazo._base.files import replacing
+from brazo._base.passwords import require_plain_path
+from brazo.agent.rewards import checked_name, distinct
+from brazo.context.encoder import checked_arm_features
+from brazo.policies.machinery.base import Policy
+from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
+from brazo.store.allocation import live_run
+from brazo.store.backends import forking
+from brazo.store.backends.database import Database
+from brazo.store.backends.sqlite import Sqlite
+from brazo.store.contextual import NO_LESSON, context_run
+from brazo.store.experiment import Experiment
+from brazo.store.record import COUNTED, RUNNING, Record, read_settings
+from brazo.store.settings import MOST_ARMS, Settings
+from brazo.store.upgrading import upgrade_experiments
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it becomes part of a URL
+MOST_EXPERIMENTS = 10_000
+
+
+class Store(Mapping[str, Experiment]):
+    """Experiments by name. Threads may share one, and so may processes forked from this one."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        policies: Mapping[str, PolicyLike],
+        clock: Callable[[], float] | None,
+        timeout: float,
+        seed: int | None,
+    ) -> None:
+        self.database, self._policies, self._clock = connect(path, timeout), policies, clock
+        self._generator = forking.own_generator(seed)
+        self._open: dict[str, Experiment] = {}
+        self._rollbacks = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _policy(self, text: str) -> Policy:
+        return resolve(self._policies[text]) if text in self._policies else built_in(text)
+
+    def create(
+        self,
+        name: str,
+        arms: Iterable[str],
+        *,
+        arm_features: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Experiment:
+        """Takes the fields of `Settings`. Creating the same experiment again returns it."""
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise InputError(f"A name is 1 to 100 letters, digits, _ . or -, and not {name!r:.80}.")
+        known = [field.name for field in fields(Settings)]
+        for key in options.keys() - known:
+            raise InputError(f"There is no setting {key!r}. They are: {choices(key, known)}")
+        names = [checked_name("An arm", arm) for arm in distinct(arms, MOST_ARMS)]
+        if described := checked_arm_features(arm_features, names):
+            options["context"] = options.get("context") or True
+        settings = Settings(**options)
+        settings.check_floor(len(names))
+        if not isinstance(settings.policy, str):
+            raise InputError(
+                "Give the policy as text; name your own in open(path, policies={...})."
+            )
+        counts: dict[str, Any] = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names)}
+        counts.update(late_by_arm=counts["served"], prefetched=False)
+        policy = self._policy(settings.policy)  # what follows may compile, so it holds no lock
+        settings.context = settings.context or policy.contextual
+        if described or (settings.context and policy.with_context().contextual):
+            settings.require_fit_for_context()
+            context_run(policy, settings, names, described)
+            counts["lesson"] = NO_LESSON
+        else:
+            live_run(policy, settings, names)
+        with self.database.transaction() as sql:
+            if found := sql.execute("SELECT id FROM experiments WHERE name = ?", [name]).fetchone():
+                _require_alike(name, Record(sql, found[0], 0.0), settings, names, described or {})
+            elif len(self) >= MOST_EXPERIMENTS:
+                raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
+            else:
+                texts = map(json.dumps, (asdict(settings), names, [], counts, described or {}))
+                columns = (
+                    "name, state, sums, version, settings, arms, retired, counts, arm_features"
+                )
+                sql.insert(f"experiments ({columns})", [(name, RUNNING, b"", 0, *texts)])
+        return self[name]
+
+    def __getitem__(self, name: str) -> Experiment:
+        if name in self._open and self._rollbacks == self.database.rollbacks:
+            return self._open[name]
+        with self.database.transaction() as sql:
+            query, valid = (
+                "SELECT id, settings FROM experiments WHERE name = ?",
+                NAME.fullmatch(str(name)),
+            )
+            row = valid and sql.execute(query, [name]).fetchone()
+        if not row:
+            raise NotFound(f"There is no experiment {name!r:.120}.")
+        settings, known = read_settings(row[1]), self._open.get(name)
+        if (
+            self._rollbacks != self.database.rollbacks
+        ):  # an experiment's creation may have been undone
+            self._open, self._rollbacks = {}, self.database.rollbacks
+        if not known or (known._id, known.settings) != (row[0], settings):
+            known = Experiment(
+                self.database,
+                row[0],
+                name,
+                settings,
+                lambda: self._policy(settings.policy),
+                self._clock or self.database.now,
+                self._generator,
+            )
+        return self._open.setdefault(name, known)
+
+    def __iter__(self) -> Iterator[str]:
+        with self.database.transaction() as sql:
+            return iter(sorted(name for (name,) in sql.execute("SELECT name FROM experiments")))
+
+    def __len__(self) -> int:
+        with self.database.transaction() as sql:
+            return int(sql.execute("SELECT count(*) FROM experiments").fetchone()[0])
+
+    def transaction(self) -> AbstractContextManager[Any]:
+        """Calls inside it share one write to disk, and are only safe there once it ends."""
+        return self.database.transaction()
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """A consistent copy as an SQLite file, made without stopping anything."""
+        require_plain_path(path)
+        if Path(path).exists():
+            raise InputError(f"{path} exists already; give a new name for the backup.")
+        with replacing(path, private=True) as temporary:
+            self.database.backup(str(temporary))
+
+    def copy_to(self, place: str | os.PathLike[str]) -> None:
+        """Copy every experiment into an empty database of either kind, or nothing at all."""
+        with closing(connect(place, self.database.timeout)) as other:
+            self.database.copy_to(other)
+
+
+def _require_alike(
+    name: str, record: Record, settings: Settings, arms: list[str], features: dict[str, Any]
+) -> None:
+    """The call that created an experiment still finds it after it has gained arms or time."""
+    if (
+        replace(settings, window=record.settings.window) != record.settings
+        or record.arms[: len(arms)] != arms
+        or any(record.arm_features.get(arm) != given for arm, given in features.items())
+    ):
+        raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
+    if settings.window not in (record.settings.window, *record.counts.get("windows", ())):
+        raise Conflict(
+            f"The experiment {name!r} exists, with another window; lengthen_window changes it."
+        )
+
+
+def connect(place: str | os.PathLike[str], timeout: float) -> Database:
+    if not os.fspath(place).startswith(("postgresql://", "postgres://")):
+        require_plain_path(os.fspath(place))
+        return Sqlite(place, timeout, upgrade_experiments)
+    with needs_extra("postgres"):
+        from brazo.store.backends.postgres import Postgres
+    return Postgres(os.fspath(place), timeout, upgrade_experiments)
+
+
+def open(
+    path: str | os.PathLike[str],
+    *,
+    policies: Mapping[str, PolicyLike] | None = None,
+    clock: Callable[[], float] | None = None,
+    timeout: float = 5.0,
+    seed: int | None = None,
+) -> Store:
+    """Open or create an SQLite file, or a store at a postgresql:// URL. `policies` names your own.
+
+    `timeout` is the wait for a lock, in seconds. `clock` and `seed` are for tests and replays.
+    """
+    return Store(path, policies or {}, clock, timeout, seed)
