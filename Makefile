@@ -16,6 +16,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/dev.stamp
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"

@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -57,9 +58,9 @@ def test_thompsons_probabilities_are_those_it_chooses_with(minimize):
     agent.learn_many("aaabbc", [1, 1, 0, 1, 0, 0])
     a, b, c = stats.beta(3, 2), stats.beta(2, 2), stats.beta(1, 2)
     below = "sf" if minimize else "cdf"
-    exact = integrate.quad(lambda x: a.pdf(x) * getattr(b, below)(x) * getattr(c, below)(x), 0, 1)[
-        0
-    ]
+    exact = integrate.vector(
+        lambda x: a.pdf(x) * getattr(b, below)(x) * getattr(c, below)(x), 0, 1
+    )[0]
     assert agent.probabilities()["a"] == pytest.approx(exact, abs=1e-4)
     assert stats.binomtest(agent.choose_many(20_000).count("a"), 20_000, exact).pvalue > 1e-4
 
@@ -89,3 +90,13 @@ def test_a_saved_file_loads_no_code(tmp_path):
     bz.Agent(Optimist, ["a", "b"]).save(tmp_path / "a.json")
     with pytest.raises(bz.InputError, match="no policy"):
         bz.Agent.load(tmp_path / "a.json")
+
+
+def test_agents_of_format_2_go_on_as_they_would_have(inputs, tmp_path):
+    for case in json.loads((inputs / "format-2-memories.json").read_text()).values():
+        (tmp_path / "agent.json").write_text(json.dumps(case["saved"]))
+        agent, choices = bz.Agent.load(tmp_path / "agent.json"), ""
+        for k in range(20):
+            agent.learn(arm := agent.choose(), k % 3 + (arm == "b") / 2)
+            choices += arm
+        assert choices == case["next"]

@@ -9,13 +9,13 @@ from scipy import optimize, special, stats
 
 import brazo as bz
 from brazo.compiler.annotations import Compiled
-from brazo.compiler.tail_filter import set_line, sieve_level, sift, top_bits
+from brazo.compiler.tail_filter import filter_eight, filter_level, set_line, top_bits
 from brazo.compiler.unchecked import inverse_root
 from brazo.engine.players.tails import tail_draw, tangent
+from brazo.engine.shortcuts.densities import density_for, stirling_error
 from brazo.engine.views import Arm, Peers
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Thompson
-from brazo.rewards.family import stirling_error
 
 N = 400_000
 SIZES = np.geomspace(5e-324, 1e308, 5000)
@@ -150,11 +150,13 @@ def test_stirlings_error():
 
 def test_the_sieve_stops_nothing_that_a_tail_draw_could_need_and_little_else():
     def verdicts(lines, slope, excess, rng):
-        seed, lines.levels[3] = rng._advance(), sieve_level(1e3 / slope)
+        seed, lines.levels[3] = rng._advance(), filter_level(1e3 / slope)
         lines.seeds[3] = seed
         set_line(lines.words, 12, 3, 11, slope, 1e3 - excess)
         needed = -math.log((top_bits(seed, 11) + 1e-16) * 2.0**-31) > excess
-        return 2.0 * needed + (sift(lines.words[88:], lines.levels, lines.seeds, 11) >> 3 & 1)
+        return 2.0 * needed + (
+            filter_eight(lines.words[88:], lines.levels, lines.seeds, 11) >> 3 & 1
+        )
 
     lines, rng = Compiled(), np.random.default_rng(0)
     lines.words, lines.levels, lines.seeds = np.zeros(96), np.zeros(8), np.zeros(8, np.uint64)
@@ -179,14 +181,14 @@ def test_a_tilted_resampler_has_the_mean_asked_for_and_pays_real_rewards():
         assert draws.mean() == pytest.approx(mean, abs=4 * stats.sem(draws))
 
 
-def posterior_draw(family, total, kind, rng):
+def posterior_draw(density, total, kind, rng):
     """On the natural scale: a whole draw, a tail draw, or where the tangent's mass is 1."""
-    posterior = family.posterior(Arm(0, 6.0, total, total / 6, 1.0, Peers(0.0, 1.0, 1.0)))
-    line = tangent(family, posterior)
+    posterior = density.family.posterior(Arm(0, 6.0, total, total / 6, 1.0, Peers(0.0, 1.0, 1.0)))
+    line = tangent(density, posterior)
     if kind == 0:
-        return family.natural_sample(posterior, rng)
+        return density.sample(posterior, rng)
     if kind == 1:
-        return tail_draw(family, posterior, line, top_bits(rng._advance(), 3), rng)
+        return tail_draw(density, posterior, line, top_bits(rng._advance(), 3), rng)
     return line[0] + line[2] / line[1]
 
 
@@ -214,7 +216,7 @@ def test_a_tail_draw_is_exactly_the_posterior_above_its_level(problem, prior, to
     sign, totals = family.sign, np.full(N, family.sign * total)
 
     def means(kind):
-        natural = compiled_map(posterior_draw, totals, kind, thing=family)
+        natural = compiled_map(posterior_draw, totals, kind, thing=density_for(family))
         if family.name == "Gaussian":
             return natural
         return special.expit(natural) if family.binary else np.exp(sign * natural)

@@ -93,7 +93,7 @@ def test_thompsons_probabilities_are_those_of_its_draws():
                 * stats.norm.cdf(means[k] + v * sds[k], means[rivals], sds[rivals]).prod()
             )
 
-        return integrate.quad(
+        return integrate.vector(
             density, -7, 7, limit=400, points=(means[rivals] - means[k]) / sds[k]
         )[0]
 

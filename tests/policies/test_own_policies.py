@@ -155,3 +155,35 @@ def test_a_straight_score_is_recognised_and_its_nan_is_still_reported():
     assert bz.simulate("A", Straight(slope=60), 60, 9).runs == 9
     with pytest.raises(bz.PolicyError, match="NaN"):
         bz.simulate("A", Straight(slope=20), 70, 9)
+
+
+class LastFew(bz.Policy):
+    """Plays the best mean of each arm's last three rewards."""
+
+    def bind(self, setting):
+        arms = len(setting.arms)
+        self.memory = {"recent": (arms, 3), "seen": arms, "rounds": ()}
+
+    def learn(self, run, arm, reward, probability):
+        memory = run.memory
+        memory.recent[arm, int(memory.seen[arm]) % 3] = reward
+        memory.seen[arm] += 1
+        memory.seen *= 1.0
+        memory.rounds += 1
+
+    def weigh(self, run, now, rng, weights):
+        for k in range(run.arms):
+            weights[k] = run.memory.recent[k].sum() * run.memory.rounds
+
+
+def test_named_state():
+    agent = bz.Agent(LastFew, ["a", "b"], reward="real")
+    agent.learn_many("aaaabb", [100, 1, 2, 3, 1, 1])
+    assert agent.probabilities() == pytest.approx({"a": 6 / 8, "b": 2 / 8})
+
+    class Misspelt(LastFew):
+        def weigh(self, run, now, rng, weights):
+            weights[0] = run.memory.round
+
+    with pytest.raises(bz.PolicyError, match=r"run\.memory has no part 'round'"):
+        bz.Agent(Misspelt, ["a", "b"])

@@ -211,7 +211,7 @@ def test_leaving_a_feature_out_keeps_what_the_model_knew_of_the_rest(monkeypatch
             agent.learn("ab"[k % 2], request["x"] * (k % 2), context=request)
         last = {"x": 1.0, "email": "one too many" if screened == 99 else None}
         agent.learn("a", 0.0, context=last)
-    assert agents[0]._personal.encoder.left_out == ["email"]
+    assert agents[0]._contextual.encoder.left_out == ["email"]
     probe = {"x": 0.1, "city": "c2"}
     assert agents[0].probabilities(context=probe) == pytest.approx(
         agents[1].probabilities(context=probe)

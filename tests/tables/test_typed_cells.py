@@ -73,7 +73,7 @@ def test_a_stored_fraction_is_no_count_of_thousands(stored):
 def test_probabilities_features_and_labels(stored):
     source = stored(arm=[1.125, 7], reward=[0, 1], probability=[0.125, "0,5"], x=[2.125, "3,5"])
     log = read(source, ",", **feature_roles(["x"]))
-    assert (log.names, log.chance.tolist()) == (["1.125", "7"], [0.125, 0.5])
+    assert (log.names, log.probability.tolist()) == (["1.125", "7"], [0.125, 0.5])
     assert read_features(log.table).frame["x"].to_list() == [2.125, 3.5]
 
 

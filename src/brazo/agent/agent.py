@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import secrets
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
 
-from brazo._base.checks import checked_seed, number, numbers, whole
+from brazo._base.checks import checked_seed, number, whole
 from brazo._base.errors import InputError, choices
-from brazo._base.files import replacing
-from brazo.agent.context_run import ContextRun, contextual
+from brazo.agent import saving
+from brazo.agent.context_run import ContextRun, contextual_form
 from brazo.agent.rewards import checked_reward, distinct, family_for
-from brazo.agent.run import LiveRun, bits, with_floor
+from brazo.agent.run import LiveRun, with_floor
+from brazo.agent.state import AgentState
 from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
-from brazo.engine.session import NO_ARM, PLAY, TAKE
+from brazo.engine import NO_ARM, PLAY, TAKE, bits
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
 from brazo.stats.sums import Tally
 
-FORMAT = 2
-WAITING = ("_asked", "_last_context", "_overlapped")
 REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
 
 
@@ -63,46 +60,40 @@ class Agent:
             "seed": secrets.randbits(63) if seed is None else checked_seed(seed),
             "arm_features": checked_arm_features(arm_features, self.arms),
         }
-        self._t = self._seen = 0
-        self._retired: set[int] = set()
+        self._state = AgentState()
         self._start(self.policy.contextual or bool(arm_features))
 
-    def _start(self, personal: bool) -> None:
+    def _start(self, contextual: bool) -> None:
         settings, names = self.settings, list(map(str, self.arms))
-        self._family = family_for(
-            settings["reward"], settings["minimize"], settings["sigma"], len(names)
-        )
+        family = family_for(settings["reward"], settings["minimize"], settings["sigma"], len(names))
         key = int(np.random.SeedSequence(settings["seed"]).generate_state(1, np.uint64)[0])
         traits = arm_traits(settings["arm_features"], names)
-        setting = Setting(self._family, names, settings["horizon"] or math.inf, 0, traits)
-        self._personal = ContextRun(contextual(self.policy), setting, key) if personal else None
-        self._run = run = self._personal or LiveRun(self.policy, setting, key)
-        self._asked = 0  # choices that await a reward
-        self._last_context: Any = None  # what the latest was for, and
-        self._overlapped = False  # whether another was waiting then
+        setting = Setting(family, names, settings["horizon"] or math.inf, 0, traits)
+        model = ContextRun(contextual_form(self.policy), setting, key) if contextual else None
+        run = model or LiveRun(self.policy, setting, key)
+        self._contextual, self._run, self._family = model, run, family
         self._numbers = {arm: k for k, arm in enumerate(self.arms)}
         self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
-        self._chances: list[deque[float]] = []
-        if run.policy.overrides("learn") and not personal:
-            self._chances = [deque(maxlen=REMEMBERED_CHOICES) for _ in names]
+        weighs = run.policy.overrides("learn") and not contextual
+        self._state.waiting = [deque(maxlen=REMEMBERED_CHOICES) for _ in names if weighs]
         self._bits: dict[float, int] = {
-            r: bits(self._oriented(r)) for r in (0, 1) if self._family.binary and not self._chances
+            r: bits(self._oriented(r)) for r in (0, 1) if self._family.binary and not weighs
         }
         self._simple = False  # whether the engine can choose unaided
 
-    def _personalise(self) -> ContextRun:
-        if not self._personal:
-            if self._seen and contextual(self.policy):
+    def _use_context(self) -> ContextRun:
+        if not self._contextual:
+            if self._state.seen and contextual_form(self.policy):
                 raise InputError(
                     "This agent has learned without context. Pass it from the first call on, as "
                     "context={} where there is none."
                 )
             self._start(True)
-        return cast("ContextRun", self._personal)
+        return cast("ContextRun", self._contextual)
 
     def _show(self, context: Any) -> None:
-        if context is not None or self._personal:
-            self._personalise().show(context, False)
+        if context is not None or self._contextual:
+            self._use_context().show(context, False)
 
     def _oriented(self, reward: float) -> float:
         return self._family.offset + self._family.sign * reward
@@ -116,46 +107,49 @@ class Agent:
 
     def _settle(self) -> LiveRun:
         if self._held != NO_ARM:
-            self._run.order(TAKE, self._t, self._held, self._held_bits)
+            self._run.order(TAKE, self._state.rounds, self._held, self._held_bits)
             self._held = NO_ARM
         return self._run
 
     def _eligible(self, eligible: Iterable[Any] | None) -> np.ndarray:
         mask = np.full(len(self.arms), eligible is None)
         mask[[self._number(arm) for arm in (() if eligible is None else eligible)]] = True
-        mask[list(self._retired)] = False
+        mask[list(self._state.retired)] = False
         if not mask.any():
             raise InputError("No arm is eligible.")
         return mask
 
     def choose(self, eligible: Iterable[Any] | None = None, *, context: Any = None) -> Any:
         """An arm to play, from `eligible` if that is given."""
-        if context is not None or self._personal:
-            (model := self._personal or self._personalise()).show(context, False)
-            self._last_context = model.request
-            self._overlapped, self._asked = self._asked > 0, self._asked + 1
+        state = self._state
+        if context is not None or self._contextual:
+            (model := self._contextual or self._use_context()).show(context, False)
+            state.last_context = model.request
+            state.overlapped, state.unanswered = state.unanswered > 0, state.unanswered + 1
         if eligible is None and self._simple:
             held, self._held = self._held, NO_ARM
-            self._t += 1
-            return self.arms[self._run.order(PLAY, self._t - 1, held, self._held_bits)]
-        run, mask, t = self._settle(), self._eligible(eligible), self._t
+            state.rounds += 1
+            return self.arms[self._run.order(PLAY, state.rounds - 1, held, self._held_bits)]
+        run, mask, t = self._settle(), self._eligible(eligible), state.rounds
         untried, floor = run.untried(mask), self.settings["floor"]
         if mask.all() and not floor and not untried.any():
-            arm, chance = run.play(t), float(run.column("probability")[0])
-            self._simple = not self._chances
+            arm, probability = run.play(t), float(run.column("probability")[0])
+            self._simple = not state.waiting
         elif untried.any() and not floor:
             arm = next(k for k in np.roll(run.column("order"), -t).tolist() if untried[k])
-            chance = 1 / untried.sum()
+            probability = 1 / untried.sum()
         else:
-            shares = with_floor(run.shares(t, mask, draws=1), mask, floor)
-            arm = int(np.random.default_rng([self.settings["seed"], t]).choice(len(mask), p=shares))
-            chance = shares[arm]
+            probabilities = with_floor(run.probabilities(t, mask, draws=1), mask, floor)
+            arm = int(
+                np.random.default_rng([self.settings["seed"], t]).choice(len(mask), p=probabilities)
+            )
+            probability = probabilities[arm]
             if run.policy.counts_pending:
                 run.column("pending")[arm] += 1
-                run.set_tallies(*(run.column(name) for name in ("pulls", "total", "squares")))
-        if self._chances:
-            self._chances[arm].append(float(chance))
-        self._t += 1
+                run.set_tallies(*run.tallies())
+        if state.waiting:
+            state.waiting[arm].append(float(probability))
+        state.rounds += 1
         return self.arms[arm]
 
     def learn(
@@ -165,35 +159,36 @@ class Agent:
         that of the arm's oldest choice still without a reward. `context` is the one that the arm
         was chosen for; it can be left out where each choice gets its reward before the next.
         """
+        state = self._state
         try:
             number_, reward_bits = self._numbers[arm], self._bits[reward]
         except (KeyError, TypeError):
             number_ = self._number(arm)
             reward_bits = bits(self._oriented(checked_reward(self.settings["reward"], reward)))
-            if self._chances:
+            if state.waiting:
                 given = (
                     None if probability is None else number("probability", probability, 1e-12, 1)
                 )
-                waiting = self._chances[number_]
+                waiting = state.waiting[number_]
                 oldest = waiting.popleft() if waiting else 1 / len(self.arms)
                 self._settle().column("probability")[0] = given or oldest
-        if context is not None or self._personal:
-            run = self._personal or self._personalise()
+        if context is not None or self._contextual:
+            run = self._contextual or self._use_context()
             run.show(self._implied_context() if context is None else context, True)
-            run.order(TAKE, self._t, number_, reward_bits)
-            self._asked = self._asked - 1 if self._asked else 0
+            run.order(TAKE, state.rounds, number_, reward_bits)
+            state.unanswered = state.unanswered - 1 if state.unanswered else 0
         else:
             if self._held != NO_ARM:
                 self._settle()
             self._held, self._held_bits = number_, reward_bits
-        self._seen += 1
-        if self._seen > self._t:
-            self._t = self._seen
+        state.seen += 1  # as count_rewards does, without the cost of a call
+        if state.seen > state.rounds:
+            state.rounds = state.seen
 
     def _implied_context(self) -> Any:
-        if self._asked == 1 and not self._overlapped:
-            return self._last_context
-        if not self._last_context and not len(self._personalise().encoder):
+        if self._state.unanswered == 1 and not self._state.overlapped:
+            return self._state.last_context
+        if not self._state.last_context and not len(self._use_context().encoder):
             return None
         raise InputError("Give the context that this arm was chosen for.")
 
@@ -216,9 +211,11 @@ class Agent:
         if len(given) != len(arms):
             raise InputError(f"There are {len(arms):,} arms but {len(given):,} contexts.")
         if contexts is not None:
-            self._personalise().encoder.require_room(chain(*given))
+            self._use_context().encoder.require_room(chain(*given))
         elif (
-            self._personal and len(arms) > 1 and (self._last_context or len(self._personal.encoder))
+            self._contextual
+            and len(arms) > 1
+            and (self._state.last_context or len(self._contextual.encoder))
         ):
             raise InputError("Give the contexts that these arms were chosen for.")
         for arm, reward, context in zip(arms, rewards, given, strict=True):
@@ -240,28 +237,22 @@ class Agent:
         log, numbers, features = read_history(
             table, columns, context, self.arms, self.settings["reward"]
         )
-        if self._personal or context or (features and self.policy.with_context().contextual):
+        if self._contextual or context or (features and self.policy.with_context().contextual):
             self._study(log, numbers, features, np.arange(len(log.arms)))
-        elif self._chances and trials is None:  # such a policy needs the rewards one by one
+        elif self._state.waiting and trials is None:  # such a policy needs the rewards one by one
             self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
         else:
             added = history_tally(log, numbers, len(self.arms))
             added.total = family.offset * added.count + family.sign * added.total
-            self._run.set_tallies(*vars(Tally(*self._tallies()) + added).values())
-            self._seen += int(log.counts.sum())
-            self._t = max(self._t, self._seen)
+            self._run.set_tallies(*vars(Tally(*self._settle().tallies()) + added).values())
+            self._state.count_rewards(int(log.counts.sum()))
         return list(log.table.notes)
 
     def _study(self, log: Any, numbers: np.ndarray, features: Any, rows: np.ndarray) -> None:
         from brazo.agent.warm_start import study
 
-        study(self._personalise(), log, numbers, features, rows)
-        self._seen += len(rows)
-        self._t = max(self._t, self._seen)
-
-    def _tallies(self) -> np.ndarray:
-        state = self._settle().tallies_state()
-        return np.array([state["pulls"], state["total"], state["squares"]])
+        study(self._use_context(), log, numbers, features, rows)
+        self._state.count_rewards(len(rows))
 
     def probabilities(
         self, eligible: Iterable[Any] | None = None, *, context: Any = None
@@ -269,29 +260,31 @@ class Agent:
         """Of the next choice. For a random score other than Thompson's, they are estimated."""
         self._show(context)
         mask = self._eligible(eligible)
-        shares = with_floor(self._settle().shares(self._t, mask), mask, self.settings["floor"])
-        return dict(zip(self.arms, shares.tolist(), strict=True))
+        probabilities = with_floor(
+            self._settle().probabilities(self._state.rounds, mask), mask, self.settings["floor"]
+        )
+        return dict(zip(self.arms, probabilities.tolist(), strict=True))
 
     def predict(self, context: Any) -> dict[Any, float]:
         """Each arm's expected reward for this request, by a contextual policy's model."""
-        (means,) = self._personalise().expected([context])
+        (means,) = self._use_context().expected([context])
         return dict(zip(self.arms, means.tolist(), strict=True))
 
     def scores(self) -> dict[Any, float]:
         """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""
-        if self._personal:
+        if self._contextual:
             raise InputError(
                 "With context, ask for predict(context) or probabilities(context=...)."
             )
         run, everything = self._settle(), np.ones(len(self.arms), bool)
         if not (untried := run.untried(everything)).all():
-            run.shares(self._t, ~untried, draws=1)
+            run.probabilities(self._state.rounds, ~untried, draws=1)
         return dict(
             zip(self.arms, np.where(untried, math.inf, run.session.scores).tolist(), strict=True)
         )
 
     def statistics(self) -> dict[Any, dict[str, float]]:
-        pulls, totals, _ = self._tallies()
+        pulls, totals, _ = self._settle().tallies()
         means = (
             self._family.sign * (totals / np.where(pulls, pulls, np.nan) - self._family.offset)
             + 0.0
@@ -301,80 +294,56 @@ class Agent:
 
     def add_arm(self, arm: Any, features: Any = None) -> None:
         """Or bring a retired one back. EXP3 and its like start their memory afresh."""
-        returning = {self._numbers.get(arm)} & self._retired
+        returning = {self._numbers.get(arm)} & self._state.retired
         if returning and features is None:
-            self._retired -= returning
+            self._state.retired -= returning
             return
-        arms, tallies = distinct([*self.arms, *[arm] * (not returning)], MAX_ARMS), self._tallies()
+        arms, tallies = (
+            distinct([*self.arms, *[arm] * (not returning)], MAX_ARMS),
+            self._settle().tallies(),
+        )
         number(
             "With that many arms, floor",
             self.settings["floor"],
             0,
-            1 / (len(arms) - len(self._retired - returning)),
+            1 / (len(arms) - len(self._state.retired - returning)),
         )
         known = self.settings["arm_features"] or {}
         described = {**known, **({} if features is None else {str(arm): features})}
-        if described and not self._personal:
-            self._personalise()
-        grown = type(self)(
-            self.policy, arms, **{**self.settings, "floor": 0, "arm_features": described}
-        )
-        if self._personal:
-            grown._personalise().resume(self._personal.learned())
-        self.settings["arm_features"] = grown.settings["arm_features"]
-        grown._run.set_tallies(*np.pad(tallies, ((0, 0), (0, len(arms) - len(self.arms)))))
-        kept = {key: vars(self)[key] for key in ("settings", "_t", "_seen", "_retired", *WAITING)}
-        vars(self).update(vars(grown), **kept)
-        self._retired -= returning
+        checked = checked_arm_features(described, arms)
+        learned = self._use_context().learned() if described or self._contextual else None
+        before = self.arms, self.settings
+        self.arms, self.settings = arms, {**self.settings, "arm_features": checked}
+        try:
+            self._start(learned is not None)
+        except InputError:
+            self.arms, self.settings = before
+            raise
+        if learned:
+            self._use_context().resume(learned)
+        self._run.set_tallies(*np.pad(tallies, ((0, 0), (0, len(arms) - len(before[0])))))
+        self._state.retired -= returning
 
     def retire_arm(self, arm: Any) -> None:
         """Stop choosing an arm. Its rewards that are still on their way count."""
-        if len(self._retired | {self._number(arm)}) == len(self.arms):
+        if len(self._state.retired | {self._number(arm)}) == len(self.arms):
             raise InputError("The last arm cannot be retired.")
-        self._retired.add(self._number(arm))
+        self._state.retired.add(self._number(arm))
         self._simple = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As JSON. The file is replaced whole or not at all."""
         if not all(isinstance(arm, str | int) for arm in self.arms):
             raise InputError("To be saved, arms must be text or whole numbers.")
-        state = {
-            "format": FORMAT,
-            "policy": str(self.policy),
-            "arms": self.arms,
-            "settings": self.settings,
-        }
-        state.update(run=self._settle().state(), t=self._t, retired=sorted(self._retired))
-        state["waiting"] = self._asked, checked_context(self._last_context or {}), self._overlapped
-        with replacing(path, private=True) as temporary:
-            temporary.write_text(
-                json.dumps({**state, "chances": list(map(list, self._chances))}), "utf-8"
-            )
+        header = {"policy": str(self.policy), "arms": self.arms, "settings": self.settings}
+        saving.write(path, header, self._settle(), self._state)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], policy: PolicyLike | None = None) -> Self:
         """A file never loads code, so pass `policy` again if it is your own."""
-        try:
-            state = json.loads(Path(path).read_text("utf-8"))
-            if state["format"] > FORMAT:
-                raise InputError(f"{path} was saved by a newer Brazo; upgrade to read it.")
-            agent = cls(policy or built_in(state["policy"]), state["arms"], **state["settings"])
-            if "model" in state["run"]:
-                agent._personalise()
-            agent._run.restore(state["run"])
-            vars(agent).update(zip(WAITING, state.get("waiting", ()), strict=False))
-            agent._t, agent._seen, agent._retired = (
-                int(state["t"]),
-                state["run"]["seen"],
-                set(state["retired"]),
-            )
-            for waiting, chances in zip(agent._chances, state["chances"], strict=True):
-                waiting.extend(numbers("Its probabilities", chances, 1e-300, 1).tolist())
-            whole("Its round", agent._t, 0, 2**62)
-            if not agent._retired < set(range(len(agent.arms))):
-                raise ValueError("its retired arms are not among its arms")
-        except InputError:
-            raise
-        except (OSError, ValueError, LookupError, TypeError, ArithmeticError) as error:
-            raise InputError(f"{path} is not a saved agent: {error}") from None
+        with saving.reading(path) as saved:
+            agent = cls(policy or built_in(saved["policy"]), saved["arms"], **saved["settings"])
+            if "model" in saved["run"]:
+                agent._use_context()
+            saving.restore(saved, agent._run, agent._state)
         return agent

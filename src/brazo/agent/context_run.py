@@ -1,26 +1,26 @@
 """A contextual policy's live run. Its model grows as new features and categories turn up."""
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from brazo._base.errors import InputError
-from brazo.agent.run import LiveRun, bits
+from brazo.agent.run import LiveRun
+from brazo.compiler.layout import Layout
 from brazo.context.encoder import ABSENT, Encoder, checked_context
 from brazo.context.narrowing import narrowed
-from brazo.context.regression import READY_ARMS, READY_SIZE
-from brazo.engine.diagnosis import raise_fault
-from brazo.engine.players.base import BAD_WEIGHTS
-from brazo.engine.session import ODDS, PREDICT, TAKE
+from brazo.context.regression import HEADER
+from brazo.engine import ODDS, PREDICT, TAKE, bits
 from brazo.policies.machinery.base import Policy, Setting
 
 Learned = dict[str, Any]  # "slots", "screen", and the model's parts
 KEPT = ("pulls", "total", "squares", "survey_at")
 
 
-def contextual(policy: Policy) -> Policy:
+def contextual_form(policy: Policy) -> Policy:
     if not (counterpart := policy.with_context()).contextual:
         raise InputError(
             f"{policy} takes no account of features. Use auto, linucb, linear-thompson, "
@@ -39,7 +39,7 @@ class ContextRun(LiveRun):
     def _build(self) -> None:
         policy, setting, key = self._recipe
         super().__init__(policy, setting._replace(features=len(self.encoder)), key)
-        self.model = self.policy.model  # type: ignore[attr-defined]
+        self.model = self.policy.model
         self._barred, self._weights = self.column("barred"), self.column("score")
         self.memory[: self.policy.context_words] = ABSENT
         self._raw: Any = self.memory.data
@@ -84,24 +84,25 @@ class ContextRun(LiveRun):
 
     def take_reward(self, arm: int, reward: float) -> None:
         """In the user's own sign."""
-        family = self._recipe[1].family
+        family = self.family
         self.order(TAKE, 1, arm, bits(family.offset + family.sign * reward))
 
     def untried(self, eligible: np.ndarray) -> np.ndarray:
         return np.zeros(self.arms, bool)
 
-    def shares(self, t: int, eligible: np.ndarray, draws: int | None = None) -> np.ndarray:
+    def probabilities(self, t: int, eligible: np.ndarray, draws: int | None = None) -> np.ndarray:
         self._barred[:] = ~eligible
         self.order(ODDS, t)
         self._barred[:] = 0.0
         if not 0 < (total := self._weights.sum()) < np.inf:
-            raise_fault(self.policy, BAD_WEIGHTS)
+            self.refuse_weights()
         return np.asarray(self._weights / total)
 
     def expected(self, contexts: Iterable[Any]) -> np.ndarray:
         """A row for each request, of the arms' predicted rewards in the user's own sign."""
-        model, family = self.model, self._recipe[1].family
-        beliefs = self.memory[model.means : model.scratch]
+        model, family = self.model, self.family
+        starts = Layout(model.layout).starts
+        beliefs = self.memory[starts["means"] : starts["scratch"]]
 
         def believed(context: Any) -> np.ndarray:
             self.show(context, learn=False)
@@ -113,7 +114,7 @@ class ContextRun(LiveRun):
         if model.logistic:
             predicted = special.expit(means / np.sqrt(1 + np.pi / 8 * sds**2))
         else:
-            predicted = means + model.origin(self.memory)
+            predicted = means + model.origin(SimpleNamespace(origin=self.memory[starts["origin"]]))
         predicted = predicted.clip(0, 1) if model.binary else predicted
         return np.asarray(family.sign * (predicted - family.offset) + 0.0)
 
@@ -138,15 +139,5 @@ class ContextRun(LiveRun):
         for name, part in (parts := self.model.parts(self.memory)).items():
             values = np.asarray_chkfinite(learned[name], float)
             part[: values.shape[0], : values.shape[1]] = values
-        if parts["header"][0, [READY_ARMS, READY_SIZE]].min() < 0:
+        if parts["header"][0, [HEADER.index("ready_arms"), HEADER.index("ready_size")]].min() < 0:
             raise ValueError("its model is damaged")
-
-    def state(self) -> dict[str, Any]:
-        listed = {
-            k: v if k in ("slots", "screen") else v.tolist() for k, v in self.learned().items()
-        }
-        return {**self.tallies_state(), "model": listed}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.restore_tallies(state)
-        self.resume(state["model"])

@@ -100,7 +100,7 @@ def analyze(
     if fixed:
         p_values = fixed_test(statistics.tally, base, log.binary, risk)[1]
     gaps = np.stack([*from_base.oriented(-1), p_values], 1)
-    concurrent = log.chance is not None or log.times is not None
+    concurrent = log.probability is not None or log.times is not None
     warnings = [
         *log.table.notes,
         *checks.traffic(log, None if split is None else shares(log, split)),
@@ -109,9 +109,9 @@ def analyze(
         *checks.drift(log, concurrent or not adaptive),
         *checks.outlier(log, leader, sign),
     ]
-    if log.scored and log.chances is None and (log.surplus < 0).any():
+    if log.scored and log.probabilities is None and (log.surplus < 0).any():
         warnings.append("Such an arm gets no interval; give --time, or every arm's probability.")
-    if log.personalised:
+    if log.by_context:
         warnings.append(
             "Arms were chosen by context, so plain means are of different people. A difference is "
             "between giving everyone one arm or the other; use evaluate for who should get which."
@@ -186,7 +186,7 @@ def _method(log: Log, fixed: bool) -> str:
     if log.scored:
         used = (
             "every arm's probability"
-            if log.chances and not log.personalised
+            if log.probabilities and not log.by_context
             else "inverse-probability scores"
         )
         how = f"They use {used}; under drift, a difference is its weighted average over time."
@@ -195,5 +195,5 @@ def _method(log: Log, fixed: bool) -> str:
             "Arms are compared within periods, assuming a steady split in each; under drift, a "
             "difference is its weighted average over time."
         )
-    exact = log.binary and log.chances is not None and log.shuffled and not log.personalised
+    exact = log.binary and log.probabilities is not None and log.shuffled and not log.by_context
     return f"Intervals hold however often you look{'' if exact else ', in large samples'}. {how}"

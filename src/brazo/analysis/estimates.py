@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from brazo.analysis.findings import span
 from brazo.context.segments import segment_table
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
+from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import figure, quoted
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
 
 TITLES = {
     "dr": "Doubly robust",
@@ -91,7 +90,6 @@ class Evaluation(Answer):
 
     def page(self, lang: str, command: str | None) -> Page:
         from brazo.presentation.interval_charts import intervals
-        from brazo.presentation.page import Page, Picture
 
         sections: list[Any] = []
         if rows := self._known():

@@ -23,7 +23,7 @@ from brazo.analysis.weighting import (
 )
 from brazo.context.columns import feature_roles
 from brazo.logs import checks
-from brazo.logs.log import Log, probabilities, read_log
+from brazo.logs.log import Log, read_log, read_probabilities
 from brazo.policies.machinery.base import Policy
 from brazo.policies.machinery.lookup import PolicyLike, resolve
 from brazo.presentation.text import call_text, quoted
@@ -82,7 +82,7 @@ def evaluate(
     learns = bool(context or not targets or personal)
     if rule.contextual and not log.has_context:
         raise InputError(f"{rule} needs features: name their columns with --context.")
-    if log.chance is None:
+    if log.probability is None:
         raise InputError("Evaluation needs each played arm's probability: give --probability.")
     result = Evaluation({}, 0.0, float(mean(log.rewards)), alpha, list(map(str, log.table.notes)))
     settings = {
@@ -97,11 +97,11 @@ def evaluate(
     )
     try:
         if learns:
-            _learn(result, log, log.chance, rule, minimize, seed)
+            _learn(result, log, log.probability, rule, minimize, seed)
         elif policy is None:
-            _weigh(result, log, log.chance, _target(log, target), seed)
+            _weigh(result, log, log.probability, _target(log, target), seed)
         else:
-            _replay(result, log, log.chance, rule, minimize, seed)
+            _replay(result, log, log.probability, rule, minimize, seed)
     except NoOverlap as reason:
         result.estimates = dict.fromkeys(
             ["replay"] if policy and not learns else ["dr", "snips", "ips"], NOTHING
@@ -120,7 +120,7 @@ def _target(
     """Shares by arm, or a role with a value for each row."""
     table = log.table
     if "target_probability" in table.wanted:
-        return "chance", probabilities(table, "target_probability")
+        return "chance", read_probabilities(table, "target_probability")
     if "target_column" in table.wanted:
         table.parse_labels("target_column")
         table.require(pl.col("target_column").is_not_null(), "target_column", "is empty")
@@ -136,7 +136,7 @@ def _target(
             for role in table.wanted
             if role.startswith("chance of ")
         ]
-        names = offered if log.chances and set(offered) > set(log.names) else log.names
+        names = offered if log.probabilities and set(offered) > set(log.names) else log.names
         target = dict.fromkeys(names, 1 / len(names))
     if not isinstance(target, Mapping):
         target = {str(target): 1.0}
@@ -156,8 +156,8 @@ def _logged(log: Log, name: str) -> int:
 def _require_overlap(log: Log, chance: np.ndarray, wanted: Any) -> None:
     """`wanted(k)` says in which rows the target may play arm k."""
     certain = chance >= 1
-    for k, name in enumerate(log.names if log.chances or certain.any() else ()):
-        barred = log.chances[k] <= 0 if log.chances else certain & (log.arms != k)
+    for k, name in enumerate(log.names if log.probabilities or certain.any() else ()):
+        barred = log.probabilities[k] <= 0 if log.probabilities else certain & (log.arms != k)
         if rows := np.count_nonzero(barred & wanted(k)):
             raise NoOverlap(
                 f"in {rows:,} rows the target plays {quoted(name)}, which had probability 0"

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from brazo._base.rounding import ROUNDING, SUMMING, denoised
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
+from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import distinct_figures, figure, percent, quoted
 from brazo.stats.verdict import LATE, MISSING
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
 
 LISTED = 20
 
@@ -185,7 +184,6 @@ class Analysis(Answer):
 
     def pictures(self) -> list[Any]:
         from brazo.presentation.interval_charts import intervals
-        from brazo.presentation.page import Picture
 
         arms, gaps = self.shown()
         means = intervals([(a.name, a.mean, a.low, a.high) for a in arms], "Mean reward")
@@ -202,7 +200,6 @@ class Analysis(Answer):
         ]
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.presentation.page import Page
 
         sections: list[Any] = [
             ("The arms", [*self.pictures(), *self.tables()]),

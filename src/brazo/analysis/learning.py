@@ -37,14 +37,14 @@ def learn_policy(log: Log, policy: Policy, minimize: bool, seed: int) -> Learned
     agent._study(log, np.arange(len(log.names)), features, training)
 
     def predicted(some: np.ndarray) -> np.ndarray:
-        return agent._personalise().expected(features.contexts(some))
+        return agent._use_context().expected(features.contexts(some))
 
     predictions, sign = predicted(rows), -1 if minimize else 1
     offered = np.ones(predictions.shape, bool)
-    if log.chances:
-        offered = np.stack([chances[rows] > 0 for chances in log.chances], axis=1)
+    if log.probabilities:
+        offered = np.stack([probabilities[rows] > 0 for probabilities in log.probabilities], axis=1)
     else:
-        certain = np.asarray(log.chance)[rows] >= 1
+        certain = np.asarray(log.probability)[rows] >= 1
         offered[certain] = log.arms[rows[certain], None] == np.arange(len(log.names))
     # An arm that the first half never played has only its prior to go by.
     known = offered & np.isin(np.arange(len(log.names)), log.arms[training])

@@ -15,6 +15,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.ccallback import CFunc
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.cache import KernelCache
@@ -23,6 +24,9 @@ from brazo.compiler.primitives import call_address
 from brazo.compiler.raising import RAISED, AlreadyReported, catch_all
 from brazo.compiler.translation import OPTIONS, digest
 
+REFUSALS = NumbaError, UnsupportedBytecodeError, RuntimeError, TypeError, ValueError
+# Translation cannot see into code generators, so any edit to these packages starts a new cache.
+COMPILED_PACKAGES = ("compiler", "engine", "theory", "rewards", "context", "policies", "problems")
 ARGUMENTS = 6
 _SIGNATURE = numba.int64(*[numba.int64] * (1 + ARGUMENTS))
 _PROTOTYPE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (2 + ARGUMENTS))
@@ -91,12 +95,12 @@ def content_digest(thing: Compiled) -> str:
 
 @functools.cache
 def _engine_fingerprint() -> str:
-    """Covers what translation cannot see into: the code generators and the libraries."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(sources, numba.__version__, np.__version__)
+    folders = (Path(__file__).parent.with_name(package) for package in COMPILED_PACKAGES)
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return digest(sha256(b"".join(sources)).digest(), numba.__version__, np.__version__)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Announcer(event.Listener):
     def __init__(self, announce: Callable[[], object]) -> None:
         self.announce = announce
 

@@ -33,7 +33,7 @@ from brazo.compiler.reach import is_own
 from brazo.compiler.translation import digest, options_for, resolver, translate
 
 
-class Record(types.Type):
+class ObjectType(types.Type):
     """The numba type of one class with one set of fields and constants."""
 
     def __init__(self, name: str, fields: dict[str, Any], constants: dict[str, Any]) -> None:
@@ -42,12 +42,12 @@ class Record(types.Type):
 
 
 class Frozen(NamedTuple):
-    kind: Record
+    kind: ObjectType
     words: list[int]
     arrays: list[Any]  # which must outlive any use of the words
 
 
-_kinds: dict[str, Record] = {}
+_kinds: dict[str, ObjectType] = {}
 
 
 def freeze(thing: Compiled) -> Frozen:
@@ -73,7 +73,7 @@ def freeze(thing: Compiled) -> Frozen:
             fields[name], inner_words, inner_arrays = freeze(value)
             words += inner_words
             arrays += inner_arrays
-    return Frozen(record_type(type(thing), fields, constants), words, arrays)
+    return Frozen(object_type(type(thing), fields, constants), words, arrays)
 
 
 def is_numbers(value: object) -> bool:
@@ -111,11 +111,11 @@ def _members(cls: type) -> tuple[dict[str, Any], dict[str, Any], str]:
 _own_members = functools.cache(_members)
 
 
-def record_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) -> Record:
+def object_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) -> ObjectType:
     members, methods, prints = (_own_members if is_own(cls) else _members)(cls)
     label = f"{cls.__name__}_{digest([(n, str(t)) for n, t in fields.items()], constants, prints)}"
     if label not in _kinds:
-        kind = type(label, (Record,), {})
+        kind = type(label, (ObjectType,), {})
         layout = [(f"field_{name}", field) for name, field in fields.items()]
         register_model(kind)(lambda manager, t: models.StructModel(manager, t, layout))
         for name, method in methods.items():
@@ -139,41 +139,53 @@ def _ignoring_self(function: Any) -> Any:
 
 
 @infer_getattr
-class RecordAttributes(AttributeTemplate):
-    key = Record
+class ObjectAttributes(AttributeTemplate):
+    key = ObjectType
 
-    def generic_resolve(self, record: Record, name: str) -> Any:
-        if name in record.constants:
-            return numba.typeof(record.constants[name])
-        return record.fields.get(name)
+    def generic_resolve(self, object_kind: ObjectType, name: str) -> Any:
+        if name in object_kind.constants:
+            return numba.typeof(object_kind.constants[name])
+        return object_kind.fields.get(name)
 
 
-@lower_getattr_generic(Record)
-def _read_attribute(context: Any, builder: Any, record: Record, value: Any, name: str) -> Any:
-    if name in record.fields:
-        return builder.extract_value(value, list(record.fields).index(name))
-    if record.constants[name] is None:
+@lower_getattr_generic(ObjectType)
+def _read_attribute(
+    context: Any, builder: Any, object_kind: ObjectType, value: Any, name: str
+) -> Any:
+    if name in object_kind.fields:
+        return builder.extract_value(value, list(object_kind.fields).index(name))
+    if object_kind.constants[name] is None:
         return context.get_dummy_value()
-    return context.get_constant(types.boolean, record.constants[name])
+    return context.get_constant(types.boolean, object_kind.constants[name])
 
 
-def _assemble(context: Any, builder: Any, record: Record, values: Any) -> Any:
-    result = cgutils.get_null_value(context.get_value_type(record))
+def _assemble(context: Any, builder: Any, object_kind: ObjectType, values: Any) -> Any:
+    result = cgutils.get_null_value(context.get_value_type(object_kind))
     for position, value in enumerate(values):
         result = builder.insert_value(result, value, position)
     return result
 
 
-def assembly(record: Record) -> Any:
-    """The signature and code of an intrinsic that makes a record from a tuple of its fields."""
+def constructor(cls: type, *names: str) -> Any:
+    """A compiled function that makes an object of that class from a tuple of those fields."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _assemble(context, builder, record, cgutils.unpack_tuple(builder, values[0]))
+    @intrinsic
+    def construct(context: Any, fields: Any) -> Any:
+        object_kind = object_type(
+            cls, dict(zip(names, map(types.unliteral, fields), strict=True)), {}
+        )
 
-    return record(types.Tuple(list(record.fields.values()))), generate
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return _assemble(
+                context, builder, object_kind, cgutils.unpack_tuple(builder, values[0])
+            )
+
+        return object_kind(types.Tuple(list(object_kind.fields.values()))), generate
+
+    return construct
 
 
-def thawer(record: Record) -> Any:
+def thawer(object_kind: ObjectType) -> Any:
     """A compiled function that rebuilds a frozen object from the address of its words."""
 
     @intrinsic
@@ -181,22 +193,26 @@ def thawer(record: Record) -> Any:
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             start = builder.inttoptr(values[0], ir.IntType(64).as_pointer())
             words = (builder.load(cgutils.gep(builder, start, i)) for i in count())
-            return _rebuild(context, builder, record, words)
+            return _rebuild(context, builder, object_kind, words)
 
-        return record(types.int64), generate
+        return object_kind(types.int64), generate
 
     return thaw
 
 
 def _rebuild(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    if isinstance(kind, Record):
+    if isinstance(kind, ObjectType):
         fields = [_rebuild(context, builder, field, words) for field in kind.fields.values()]
         return _assemble(context, builder, kind, fields)
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))
+    data = builder.inttoptr(next(words), context.get_data_type(kind.dtype).as_pointer())
+    return array_over(context, builder, kind, data, [next(words) for _ in range(kind.ndim)])
+
+
+def array_over(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """An array that does not own its data."""
     item = context.get_data_type(kind.dtype)
-    data = builder.inttoptr(next(words), item.as_pointer())
-    shape = [next(words) for _ in range(kind.ndim)]
     strides = [context.get_constant(types.intp, context.get_abi_sizeof(item))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))

@@ -1,6 +1,6 @@
 """Four doubles in one register, for loops too short or too entangled for LLVM to vectorise.
 
-Arithmetic on quads is item by item. Reads and writes do not check their bounds.
+Arithmetic on SIMD vectors is item by item. Reads and writes do not check their bounds.
 """
 
 import operator
@@ -14,16 +14,16 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from brazo.compiler.primitives import operation
 
-Quad = Any
+Simd = Any
 VECTOR, INDEX = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
 
 
-class QuadType(types.Type):
+class SimdType(types.Type):
     pass
 
 
-QUAD, f64, i64 = QuadType("quad"), types.float64, types.int64
-register_model(QuadType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+SIMD, f64, i64 = SimdType("vector"), types.float64, types.int64
+register_model(SimdType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
 def _shuffled(builder: Any, value: Any, order: list[int]) -> Any:
@@ -41,20 +41,20 @@ def _spread(builder: Any, number: Any) -> Any:
 
 
 @intrinsic
-def quad_at(context: Any, array: Any, start: Any) -> Any:
+def load_simd(context: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), typ=VECTOR, align=8)
 
-    return QUAD(array, i64), generate
+    return SIMD(array, i64), generate
 
 
 @intrinsic
-def put_quad(context: Any, array: Any, start: Any, value: Any) -> Any:
+def store_simd(context: Any, array: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, VECTOR.as_pointer()), align=8)
 
-    return types.none(array, i64, QUAD), generate
+    return types.none(array, i64, SIMD), generate
 
 
 def _fused(builder: Any, *values: Any) -> Any:
@@ -68,12 +68,12 @@ def _total(builder: Any, value: Any) -> Any:
     return builder.fadd(*(builder.extract_element(pairs, INDEX(i)) for i in (0, 1)))
 
 
-def _totals(builder: Any, quads: Any) -> Any:
+def _totals(builder: Any, vectors: Any) -> Any:
     def fold(a: Any, b: Any, *orders: list[int]) -> Any:
         kind = ir.VectorType(INDEX, 4)
         return builder.fadd(*(builder.shuffle_vector(a, b, kind(order)) for order in orders))
 
-    a, b, c, d = cgutils.unpack_tuple(builder, quads)
+    a, b, c, d = cgutils.unpack_tuple(builder, vectors)
     pairs = (fold(p, q, [0, 4, 2, 6], [1, 5, 3, 7]) for p, q in ((a, b), (c, d)))
     return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])
 
@@ -102,22 +102,22 @@ def _at_least(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
-higher: Callable[[Quad, Quad], Quad] = operation(QUAD(QUAD, QUAD), _higher)
-top_of: Callable[[Quad], float] = operation(f64(QUAD), _top_of)
-at_least: Callable[[Quad, Quad], int] = operation(i64(QUAD, QUAD), _at_least)  # a bit for each
-repeated: Callable[[float], Quad] = operation(QUAD(f64), _spread)
-fused: Callable[[Quad, Quad, Quad], Quad] = operation(QUAD(QUAD, QUAD, QUAD), _fused)
-total: Callable[[Quad], float] = operation(f64(QUAD), _total)
-totals: Callable[[tuple[Quad, ...]], Quad] = operation(QUAD(types.UniTuple(QUAD, 4)), _totals)
-each_repeated: Callable[[Quad], Any] = operation(types.UniTuple(QUAD, 4)(QUAD), _each)
-last: Callable[[Quad], float] = operation(f64(QUAD), lambda b, q: b.extract_element(q, INDEX(3)))
+higher: Callable[[Simd, Simd], Simd] = operation(SIMD(SIMD, SIMD), _higher)
+top_of: Callable[[Simd], float] = operation(f64(SIMD), _top_of)
+at_least: Callable[[Simd, Simd], int] = operation(i64(SIMD, SIMD), _at_least)  # a bit for each
+repeated: Callable[[float], Simd] = operation(SIMD(f64), _spread)
+fused: Callable[[Simd, Simd, Simd], Simd] = operation(SIMD(SIMD, SIMD, SIMD), _fused)
+total: Callable[[Simd], float] = operation(f64(SIMD), _total)
+totals: Callable[[tuple[Simd, ...]], Simd] = operation(SIMD(types.UniTuple(SIMD, 4)), _totals)
+each_repeated: Callable[[Simd], Any] = operation(types.UniTuple(SIMD, 4)(SIMD), _each)
+last: Callable[[Simd], float] = operation(f64(SIMD), lambda b, q: b.extract_element(q, INDEX(3)))
 # (a, b, c, d) gives (0, a, a + b, a + b + c).
-sums_before: Callable[[Quad], Quad] = operation(QUAD(QUAD), _sums_before)
+sums_before: Callable[[Simd], Simd] = operation(SIMD(SIMD), _sums_before)
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    type_callable(symbol)(lambda _: lambda a, b: QUAD if a == b == QUAD else None)
-    lower_builtin(symbol, QuadType, QuadType)(
+    type_callable(symbol)(lambda _: lambda a, b: SIMD if a == b == SIMD else None)
+    lower_builtin(symbol, SimdType, SimdType)(
         lambda context, builder, _, values: getattr(builder, instruction)(*values)
     )
 

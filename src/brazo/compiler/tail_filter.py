@@ -82,13 +82,13 @@ def close_line(lines: np.ndarray, arms: int, lane: int, arm: int) -> None:
     _put_line(lines, arms, lane, arm, 0.0, NEVER)
 
 
-def sieve_level(level: float) -> float:
+def filter_level(level: float) -> float:
     """A finite single, and no higher where that matters: no line is sound below -1e35."""
     return select(level < 1e15, select(level > -1e38, level, -1e38), 1e15)
 
 
 @intrinsic
-def sift(context: Any, lines: Any, levels: Any, seeds: Any, arm: Any) -> Any:
+def filter_eight(context: Any, lines: Any, levels: Any, seeds: Any, arm: Any) -> Any:
     """From an arm's lines, levels and seeds in eight runs: a bit for each that gets through."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from brazo.context.factors import triangle
-from brazo.context.regression import READY_SIZE, size_for
+from brazo.context.regression import HEADER, size_for
 
 
 def narrowed(parts: dict[str, Any], kept: list[int]) -> dict[str, np.ndarray]:
@@ -15,7 +15,7 @@ def narrowed(parts: dict[str, Any], kept: list[int]) -> dict[str, np.ndarray]:
     beliefs = zip(parts["diagonal"], parts["triangle"], strict=True)
     diagonals, triangles = zip(*(_marginal(*belief, size, kept) for belief in beliefs), strict=True)
     header = parts["header"].copy()
-    header[0, READY_SIZE] = len(kept)
+    header[0, HEADER.index("ready_size")] = len(kept)
     return {
         "header": header,
         "scales": parts["scales"][:, kept],

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
+    from brazo.engine import Run
 
 REACH, STEP = 5.0, 0.3  # in standard deviations
 
 
-def chance_of_top(
-    run: Run, means: np.ndarray, sds: np.ndarray, scale: float, chances: np.ndarray
+def probability_top(
+    run: Run, means: np.ndarray, sds: np.ndarray, scale: float, probabilities: np.ndarray
 ) -> None:
     """Fill `chances` for the arms on offer, up to a factor, with each sd times `scale`.
 
@@ -39,7 +39,7 @@ def chance_of_top(
         for arm in range(run.arms):
             z = (middle - means[arm]) / (scale * sds[arm])
             if run.offered(arm) and z < REACH:
-                chances[arm] += all_below * math.exp(-z * z / 2) / (_below(z) * sds[arm])
+                probabilities[arm] += all_below * math.exp(-z * z / 2) / (_below(z) * sds[arm])
         level += step
 
 

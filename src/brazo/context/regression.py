@@ -6,22 +6,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.layout import Layout
 from brazo.compiler.loop_hints import narrow, plain
 from brazo.context import pooling, scaling
 from brazo.context.factors import forecast, observe, set_prior, triangle
 
-# The run's own numbers. ORIGIN is what rewards are taken about, and MISFIT the sum of their
-# standardised squared errors. Priors have been set for READY_ARMS arms and READY_SIZE features.
-# Where rewards are not 0 or 1, an arm's prior is centred on CENTRE, their mean so far.
-RIDGE, ROUNDS, ORIGIN, MISFIT, REVIEW_AT, READY_ARMS, READY_SIZE, CENTRE = range(8)
-HEADER = 8
+# Rewards are taken about `origin`, and `misfit` sums their standardised squared errors. Priors have
+# been set for `ready_arms` arms and `ready_size` features. Where rewards are not 0 or 1, an arm's
+# prior is centred on `centre`, their mean so far.
+HEADER = ("ridge", "rounds", "origin", "misfit", "review_at", "ready_arms", "ready_size", "centre")
 INTERCEPT_VARIANCE = 4.0
 FIRST_REVIEW, REVIEW_GROWTH, WORTH_CHANGING = 16, 1.3, 1.2
 LEAST_RIDGE, MOST_RIDGE = 0.05, 1e6
 
 
 def size_for(features: int) -> int:
-    """With the intercept, in whole quads."""
+    """With the intercept, in whole SIMD vectors."""
     return (features + 4) & -4
 
 
@@ -41,65 +41,68 @@ class Regression(Compiled):
         self.binary, self.logistic = int(setting.family.binary), int(logistic)
         self.first_ridge, self.adapts = float(ridge), int(adapts)
         self.traits = np.zeros((arms, 0)) if setting.traits is None else setting.traits
-        self.belief_words = 2 * size + triangle(size)
-        lengths = [size + 8, HEADER, scaling.ROWS * size, size, 2 * size, arms * self.belief_words]
-        lengths += [arms, arms, pooling.words(self.traits.shape[1])]
-        *starts, end = np.cumsum(lengths).tolist()
-        self.header, self.scales, self.x, self.f, self.beliefs = starts[:5]
-        self.means, self.sds, self.scratch = starts[5:]
-        self.words = (end + 7) & -8
+        self.layout: dict[str, Any] = {
+            "request": size + 8,
+            **dict.fromkeys(HEADER, ()),
+            "scales": (scaling.ROWS, size),
+            "x": size,  # the request on the common scale
+            "sums": 2 * size,
+            "beliefs": (arms, 2 * size + triangle(size)),
+            "means": arms,
+            "sds": arms,
+            "scratch": pooling.words(self.traits.shape[1]),
+        }
+        self.layout["padding"] = -Layout(self.layout).size % 8  # to whole cache lines
 
     def parts(self, memory: np.ndarray) -> dict[str, np.ndarray]:
         """Views of all that has been learned. A smaller model's parts are their corners."""
-        beliefs, size = memory[self.beliefs : self.means].reshape(self.arms, -1), self.size
+        layout = Layout(self.layout)
+        named, header = layout.views(memory), memory[layout.starts[HEADER[0]] :][: len(HEADER)]
+        weights, diagonal, tiles = np.hsplit(named["beliefs"], [self.size, 2 * self.size])
         return {
-            "header": memory[None, self.header : self.scales],
-            "scales": memory[self.scales : self.x].reshape(scaling.ROWS, size),
-            "weights": beliefs[:, :size],
-            "diagonal": beliefs[:, size : 2 * size],
-            "triangle": beliefs[:, 2 * size :],
+            "header": header[None],
+            "scales": named["scales"],
+            "weights": weights,
+            "diagonal": diagonal,
+            "triangle": tiles,
         }
 
-    def belief(self, arm: int) -> int:
-        return int(self.beliefs + arm * self.belief_words)
+    def untried(self, memory: Any, arm: int) -> bool:
+        return bool(memory.beliefs[arm][self.size] == INTERCEPT_VARIANCE)
 
-    def untried(self, memory: np.ndarray, arm: int) -> bool:
-        return bool(memory[self.belief(arm) + self.size] == INTERCEPT_VARIANCE)
-
-    def prepare(self, memory: np.ndarray) -> None:
-        own = memory[self.header : self.scales]
-        if own[READY_ARMS] == self.arms and own[READY_SIZE] == self.size:
+    def prepare(self, memory: Any) -> None:
+        if memory.ready_arms == self.arms and memory.ready_size == self.size:
             return
-        own[RIDGE] = own[RIDGE] if own[RIDGE] else self.first_ridge
+        memory.ridge = memory.ridge if memory.ridge else self.first_ridge
         for arm in range(self.arms):
-            for j in range(int(own[READY_SIZE]) if arm < own[READY_ARMS] else 0, self.size):
+            for j in range(int(memory.ready_size) if arm < memory.ready_arms else 0, self.size):
                 plain()
-                variance = 1 / own[RIDGE] if j else INTERCEPT_VARIANCE
-                set_prior(memory, self.belief(arm), self.size, j, variance)
-        own[READY_ARMS], own[READY_SIZE] = self.arms, self.size
+                variance = 1 / memory.ridge if j else INTERCEPT_VARIANCE
+                set_prior(memory.beliefs[arm], self.size, j, variance)
+        memory.ready_arms, memory.ready_size = self.arms, self.size
 
-    def noise(self, memory: np.ndarray) -> float:
+    def noise(self, memory: Any) -> float:
         """The standard deviation that the prior and the posterior are in units of."""
         if self.binary:
             return 1.0 if self.logistic else 0.5
-        rounds = memory[self.header + ROUNDS]
-        return math.sqrt(memory[self.header + MISFIT] / max(rounds - 1, 1.0))
+        rounds = memory.rounds
+        return math.sqrt(memory.misfit / max(rounds - 1, 1.0))
 
-    def origin(self, memory: np.ndarray) -> float:
+    def origin(self, memory: Any) -> float:
         if self.binary:
             return 0.0 if self.logistic else 0.5
-        return float(memory[self.header + ORIGIN])
+        return float(memory.origin)
 
     @outlined
-    def predict(self, memory: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, memory: Any) -> tuple[np.ndarray, np.ndarray]:
         """Each arm's posterior mean, less the origin, and standard deviation for this request."""
         self.prepare(memory)
-        scaling.scale(memory, 0, self.scales, self.size, self.x)
-        means, sds = memory[self.means : self.sds], memory[self.sds : self.scratch]
+        scaling.scale(memory.request, memory.scales, memory.x)
+        means, sds = memory.means, memory.sds
         for arm in range(self.arms):
-            means[arm], sds[arm] = forecast(memory, self.belief(arm), self.size, self.x, self.f)
+            means[arm], sds[arm] = forecast(memory.beliefs[arm], self.size, memory.x, memory.sums)
             if not self.binary and self.untried(memory, arm):
-                means[arm] = memory[self.header + CENTRE]
+                means[arm] = memory.centre
         if self.traits.shape[1]:
             self.pool(memory)
         noise = self.noise(memory)
@@ -109,74 +112,65 @@ class Regression(Compiled):
         return means, sds
 
     @outlined
-    def pool(self, memory: np.ndarray) -> None:
+    def pool(self, memory: Any) -> None:
         prior = INTERCEPT_VARIANCE
         for j in range(1, self.size):
-            prior += memory[self.x + j] ** 2 / memory[self.header + RIDGE]
-        means, variances = memory[self.means : self.sds], memory[self.sds : self.scratch]
-        pooling.pool(
-            self.traits,
-            memory[self.header + CENTRE],
-            prior,
-            means,
-            variances,
-            memory[self.scratch :],
-        )
+            prior += memory.x[j] ** 2 / memory.ridge
+        pooling.pool(self.traits, memory.centre, prior, memory.means, memory.sds, memory.scratch)
 
     @outlined
-    def learn(self, memory: np.ndarray, arm: int, reward: float) -> None:
+    def learn(self, memory: Any, arm: int, reward: float) -> None:
         self.prepare(memory)
-        own = memory[self.header : self.scales]
-        own[ORIGIN] = own[ORIGIN] if own[ROUNDS] else reward
-        own[ROUNDS] += 1
+        memory.origin = memory.origin if memory.rounds else reward
+        memory.rounds += 1
         if not self.binary:
             if self.untried(memory, arm):
-                memory[self.belief(arm)] = own[CENTRE]
-            own[CENTRE] += (reward - own[ORIGIN] - own[CENTRE]) / own[ROUNDS]
-        scaling.learn_scale(memory, 0, self.scales, self.size)
-        scaling.scale(memory, 0, self.scales, self.size, self.x)
-        mean, variance = forecast(memory, self.belief(arm), self.size, self.x, self.f)
+                memory.beliefs[arm][0] = memory.centre
+            memory.centre += (reward - memory.origin - memory.centre) / memory.rounds
+        scaling.learn_scale(memory.request, memory.scales)
+        scaling.scale(memory.request, memory.scales, memory.x)
+        mean, variance = forecast(memory.beliefs[arm], self.size, memory.x, memory.sums)
         if self.logistic:
             softening = 1 / math.sqrt(1 + math.pi / 8 * variance)
-            chance = 1 / (1 + math.exp(-softening * mean))
-            noise = 1 / max(softening**2 * chance * (1 - chance), 1e-100) - variance
-            gain = softening * (reward - chance)
+            probability = 1 / (1 + math.exp(-softening * mean))
+            noise = 1 / max(softening**2 * probability * (1 - probability), 1e-100) - variance
+            gain = softening * (reward - probability)
         else:
             error = reward - self.origin(memory) - mean
             noise, gain = 1.0, error / (1 + variance)
-            own[MISFIT] += error * gain
-        observe(memory, self.belief(arm), self.size, self.f, noise, gain)
-        if self.adapts and own[ROUNDS] >= max(own[REVIEW_AT], FIRST_REVIEW):
-            own[REVIEW_AT] = own[ROUNDS] * REVIEW_GROWTH
+            memory.misfit += error * gain
+        observe(memory.beliefs[arm], self.size, memory.sums, noise, gain)
+        if self.adapts and memory.rounds >= max(memory.review_at, FIRST_REVIEW):
+            memory.review_at = memory.rounds * REVIEW_GROWTH
             self.review(memory)
 
     @outlined
-    def weight(self, memory: np.ndarray, arm: int, feature: int) -> tuple[float, float]:
+    def weight(self, memory: Any, arm: int, feature: int) -> tuple[float, float]:
         """One weight's mean and variance."""
         for j in range(self.size):
-            memory[self.x + j] = j == feature
-        return forecast(memory, self.belief(arm), self.size, self.x, self.f)
+            memory.x[j] = j == feature
+        return forecast(memory.beliefs[arm], self.size, memory.x, memory.sums)
 
     @outlined
-    def review(self, memory: np.ndarray) -> None:
+    def review(self, memory: Any) -> None:
         """Set the ridge to (weights that the data determine) / (sum of squared weights)."""
-        own, noise = memory[self.header : self.scales], self.noise(memory)
-        determined, squares = 1.0, 1 / own[RIDGE]
+        noise = self.noise(memory)
+        determined, squares = 1.0, 1 / memory.ridge
         for arm in range(self.arms if noise else 0):
             for j in range(1, self.size):
                 mean, variance = self.weight(memory, arm, j)
-                determined += 1 - own[RIDGE] * variance
+                determined += 1 - memory.ridge * variance
                 squares += (mean / noise) ** 2
         ridge = min(max(determined / squares, LEAST_RIDGE), MOST_RIDGE)
-        if 1 / WORTH_CHANGING < ridge / own[RIDGE] < WORTH_CHANGING:
+        if 1 / WORTH_CHANGING < ridge / memory.ridge < WORTH_CHANGING:
             return
         # A change of prior is an observation that each weight is 0; a negative one takes back.
-        extra, own[RIDGE] = 1 / (ridge - own[RIDGE]), ridge
+        extra, memory.ridge = 1 / (ridge - memory.ridge), ridge
         for arm in range(self.arms):
             for j in range(1, self.size):
                 mean, variance = self.weight(memory, arm, j)
-                own[MISFIT] += mean * mean / (extra + variance)
+                memory.misfit += mean * mean / (extra + variance)
                 observe(
-                    memory, self.belief(arm), self.size, self.f, extra, -mean / (extra + variance)
+                    memory.beliefs[arm], self.size, memory.sums, extra, -mean / (extra + variance)
                 )
-        own[MISFIT] = max(own[MISFIT], 0.0)
+        memory.misfit = max(memory.misfit, 0.0)

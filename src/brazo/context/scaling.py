@@ -16,39 +16,31 @@ SETTLED = 1000  # values; after them only outliers move a scale, so that weights
 FARTHEST = 5.0  # standard deviations; beyond it a value is an outlier and is pulled in
 
 
-def scale(memory: np.ndarray, raw: int, state: int, size: int, x: int) -> None:
-    for j in range(size):
+def scale(raw: np.ndarray, scales: np.ndarray, x: np.ndarray) -> None:
+    centres, inverses = scales[0], scales[1]
+    for j in range(len(x)):
         narrow()
-        value, centre = memory[np.uint64(raw + j)], memory[np.uint64(state + j)]
-        z = (value - centre) * memory[np.uint64(state + size + j)]
+        z = (raw[np.uint64(j)] - centres[np.uint64(j)]) * inverses[np.uint64(j)]
         within = select(z > FARTHEST, FARTHEST, select(z < -FARTHEST, -FARTHEST, z))
-        memory[np.uint64(x + j)] = select(z == math.inf, 1.0, select(math.isnan(z), 0.0, within))
-    memory[x] = 1.0
+        x[np.uint64(j)] = select(z == math.inf, 1.0, select(math.isnan(z), 0.0, within))
+    x[0] = 1.0
 
 
-def learn_scale(memory: np.ndarray, raw: int, state: int, size: int) -> None:
-    for j in range(1, size):
+def learn_scale(raw: np.ndarray, scales: np.ndarray) -> None:
+    centres, inverses, counts, squares = scales[0], scales[1], scales[2], scales[3]
+    for slot in range(1, len(centres)):
         plain()
-        value, at = memory[np.uint64(raw + j)], np.uint64(state + j)
-        inverse, count, squares = (
-            at + np.uint64(size),
-            at + np.uint64(2 * size),
-            at + np.uint64(3 * size),
-        )
-        away = value - memory[at]
-        usual = (
-            memory[count] >= SETTLED
-            and memory[inverse] > 0
-            and abs(away) * memory[inverse] <= FARTHEST
-        )
-        if usual or math.isnan(value):
+        j = np.uint64(slot)
+        away = raw[j] - centres[j]
+        usual = counts[j] >= SETTLED and inverses[j] > 0 and abs(away) * inverses[j] <= FARTHEST
+        if usual or math.isnan(raw[j]):
             continue
-        if value == math.inf:
-            memory[inverse] = 1.0
+        if raw[j] == math.inf:
+            inverses[j] = 1.0
             continue
-        if abs(away) * memory[inverse] > 2 * FARTHEST:  # or one outlier would flatten the rest
-            away = math.copysign(2 * FARTHEST / memory[inverse], away)
-        memory[count] += 1
-        memory[at] += away / memory[count]
-        memory[squares] += away * away * (1 - 1 / memory[count])
-        memory[inverse] = math.sqrt(memory[count] / memory[squares]) if memory[squares] else 0.0
+        if abs(away) * inverses[j] > 2 * FARTHEST:  # or one outlier would flatten the rest
+            away = math.copysign(2 * FARTHEST / inverses[j], away)
+        counts[j] += 1
+        centres[j] += away / counts[j]
+        squares[j] += away * away * (1 - 1 / counts[j])
+        inverses[j] = math.sqrt(counts[j] / squares[j]) if squares[j] else 0.0

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
-
 from brazo._base.errors import PolicyError
-from brazo.compiler.compilation import Kernel
+from brazo.compiler.compilation import REFUSALS, Kernel
 from brazo.compiler.raising import RAISED, Raised, last_raised, status_for
 from brazo.compiler.reach import cite, function_of, is_own, nested, reached
 from brazo.engine.players.base import FAULTS, Player
@@ -24,6 +22,7 @@ CAUSES = (
     (r"name '(\w+)' is not defined", "the name {} is not defined"),
     (r"Unknown attribute '(\w+)' of type Arm", "an arm has no {!r}; see Arm in the guide"),
     (r"Unknown attribute '(\w+)' of type Now", "now has no {!r}, only t, arms and horizon"),
+    (r"attribute '(\w+)' of type memory", "run.memory has no part {!r}; declare it in bind"),
     (r"Unknown attribute '(\w+)'", "{!r} is unknown, or is not a number or a method"),
     (
         r"resolve setattr|definition for lowering .*[.]\w+ = ",
@@ -47,7 +46,7 @@ CAUSES = (
 def compile_player(player: Player, on_compile: Callable[[], object]) -> Kernel:
     try:
         return Kernel(player, on_compile)
-    except (NumbaError, UnsupportedBytecodeError, RuntimeError, TypeError, ValueError) as error:
+    except REFUSALS as error:
         raise PolicyError(_explain(player.policy, str(error))) from None
 
 

@@ -12,7 +12,7 @@ Place = tuple[int, int, int, int]
 
 
 class Feedback(Compiled):
-    """At once."""
+    """Shows each reward to the policy in the round in which it was earned."""
 
     def deliver(
         self, world: World, player: Kernel, place: Place, t: int, seen: int

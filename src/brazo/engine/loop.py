@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.columns import ONE_LANE
 from brazo.compiler.loop_hints import plain
 from brazo.compiler.primitives import peek, poke
-from brazo.engine.block import NEVER, ONE_LANE, Block, open_block
+from brazo.engine.block import NEVER, Block, open_block
 from brazo.engine.feedback import Feedback
 from brazo.engine.players.base import CHOOSE, FLUSH, REFRESH, STOPPED
 from brazo.engine.scoreboard import Scoreboard
@@ -73,7 +74,7 @@ class Simulation(Compiled):
                 if t + 1 == record_at or fault == STOPPED:
                     if fault or t + 1 >= block.horizon[block.lanes - 1]:  # the last lane ends first
                         self.player.call((FLUSH, t, *place))
-                    record_at = scoreboard.record(block, world.marks, first_run, t + 1)
+                    record_at = scoreboard.record(block, world.curve_rounds, first_run, t + 1)
                     if record_at == NEVER:
                         break
                 poke(shared + 8, played + block.lanes * t)

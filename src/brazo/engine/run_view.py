@@ -2,18 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-from numba.extending import intrinsic
-
-from brazo.compiler.objects import assembly, record_type
-from brazo.engine.block import Block, as_array
+from brazo.compiler.columns import as_array
+from brazo.compiler.named_parts import laid_over
+from brazo.compiler.objects import constructor
+from brazo.engine.block import Block
 from brazo.engine.tallies import read_tally, view
 from brazo.engine.views import Arm
 
 
 class Run:
     arms: int
-    memory: np.ndarray  # the policy's own, all zeros when the run starts
+    memory: Any  # the policy's own, as it declared it; all zeros when the run starts
     _block: Block
     _policy: Any
     _lane: int
@@ -39,12 +38,10 @@ class Run:
         return view(self._block, self._policy, self._lane, number, tally)
 
 
-@intrinsic
-def _new_run(context: Any, fields: Any) -> Any:
-    names = ("arms", "memory", "_block", "_policy", "_lane")
-    return assembly(record_type(Run, dict(zip(names, fields, strict=True)), {}))
+_new_run = constructor(Run, "arms", "memory", "_block", "_policy", "_lane")
 
 
-def run_of(block: Block, policy: Any, lane: int, memory: int) -> Run:
-    own = as_array(block.spare, lane * memory, memory)
-    return _new_run((block.arms, own, block, policy, lane))  # type: ignore[no-any-return]
+def run_of(block: Block, player: Any, lane: int) -> Run:
+    own = as_array(block.spare, lane * player.memory, player.memory)
+    memory = laid_over(player.layout, own)
+    return _new_run((block.arms, memory, block, player.policy, lane))  # type: ignore[no-any-return]

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brazo.compiler.columns import MAX_LANES
 from brazo.compiler.compilation import Kernel, content_digest
 from brazo.compiler.loop_hints import WIDTH
 from brazo.compiler.translation import digest
-from brazo.engine.block import MAX_LANES, allocate, row_length, words_needed
+from brazo.engine.block import allocate, row_length, words_needed
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
 from brazo.engine.loop import Simulation, SoloSimulation
@@ -74,12 +75,14 @@ class Schedule:
         tasks, smallest = (threads * TASKS_PER_THREAD, SMALLEST_TASK) if threads else PORTABLE
         if world.source.stateful:  # its draws depend on the cuts, so those are always the same
             threads, tasks, smallest = None, NOMINAL_THREADS * TASKS_PER_THREAD, SMALLEST_TASK
-        queue = lag.queue(int(world.marks.max()))
+        queue = lag.queue(int(world.curve_rounds.max()))
         self.spare, scans = player.memory + 3 * queue, isinstance(player, Scanner)
         width = block_width(self.runs, self.arms, threads or NOMINAL_THREADS, scans, self.spare)
         if policy.contextual:  # the block's models must stay in the cache
             width = min(width, 1 << max(MODEL_WORDS // player.memory, 1).bit_length() - 1)
-        self.solo = width <= 2 and world.marks.max() >= WORTH_SOLO and isinstance(player, Player)
+        self.solo = (
+            width <= 2 and world.curve_rounds.max() >= WORTH_SOLO and isinstance(player, Player)
+        )
         self.solo &= not world.source.stateful
         width = 1 if self.solo else width
         if isinstance(world, ContextWorld):
@@ -89,7 +92,7 @@ class Schedule:
         late = LateFeedback(*lag, width * player.memory, queue, int(policy.counts_pending))
         self.world, self.width, self.feedback = world, width, late if queue else Feedback()
         breadth = self.arms + policy.contextual * player.memory // 8
-        run_cost = cost(breadth, float(world.marks[:, -1].mean()))
+        run_cost = cost(breadth, float(world.curve_rounds[:, -1].mean()))
         self.size = width * max(1, int(max(self.runs / tasks, smallest / run_cost) / width))
         self.firsts = range(0, self.runs, self.size)
         self._compiled: tuple[Simulation, Kernel] | None = None

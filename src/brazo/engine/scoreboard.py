@@ -16,36 +16,46 @@ class Scoreboard(Compiled):
     regret: np.ndarray  # (problems, runs)
     best_pulls: np.ndarray  # (problems, runs)
     pulls: np.ndarray  # (problems, runs, arms)
-    curves: np.ndarray  # (2, problems, marks, kept runs): regret, then pulls of a best arm
+    curves: np.ndarray  # (2, problems, curve_rounds, kept runs): regret, then pulls of a best arm
     lost: np.ndarray  # like pulls, but with no arms unless means change: regret by arm
     verdicts: np.ndarray  # (problems, runs): the arm that a run stopped on, or -1
 
     @outlined
-    def record(self, block: Block, marks: np.ndarray, first_run: int, t: int) -> int:
+    def record(self, block: Block, curve_rounds: np.ndarray, first_run: int, t: int) -> int:
         """Write down the lanes that are due after t rounds; return when the next one is."""
-        mark, last_run = block.mark[0], first_run + block.lanes
-        together = len(marks) == 1 and last_run <= self.curves.shape[3]
-        if together and mark + 1 < marks.shape[1] and marks[0, mark + 1] > t:
-            regret, best_pulls = self.curves[0, 0, mark], self.curves[1, 0, mark]
+        curve_point, last_run = block.curve_point[0], first_run + block.lanes
+        together = len(curve_rounds) == 1 and last_run <= self.curves.shape[3]
+        if (
+            together
+            and curve_point + 1 < curve_rounds.shape[1]
+            and curve_rounds[0, curve_point + 1] > t
+        ):
+            regret, best_pulls = self.curves[0, 0, curve_point], self.curves[1, 0, curve_point]
             for lane in range(block.lanes):  # the usual case: all lanes are due together
                 regret[np.uint64(first_run + lane)] = block.regret[lane]
                 best_pulls[np.uint64(first_run + lane)] = block.best_pulls[lane]
-                block.mark[lane], block.due[lane] = mark + 1, marks[0, mark + 1]
-            return int(marks[0, mark + 1])
+                block.curve_point[lane], block.due[lane] = (
+                    curve_point + 1,
+                    curve_rounds[0, curve_point + 1],
+                )
+            return int(curve_rounds[0, curve_point + 1])
         soonest = NEVER
         for lane in range(block.lanes):
             plain()
             problem = block.problem[lane]
             run = first_run + lane - problem * self.regret.shape[1]
             if block.verdict[lane] >= 0 and block.due[lane] != NEVER:
-                block.mark[lane], block.due[lane] = marks.shape[1] - 1, t
+                block.curve_point[lane], block.due[lane] = curve_rounds.shape[1] - 1, t
             while block.due[lane] == t:
-                mark = block.mark[lane]
+                curve_point = block.curve_point[lane]
                 if run < self.curves.shape[3]:
-                    self.curves[0, problem, mark, run] = block.regret[lane]
-                    self.curves[1, problem, mark, run] = block.best_pulls[lane]
-                if mark + 1 < marks.shape[1]:
-                    block.mark[lane], block.due[lane] = mark + 1, marks[problem, mark + 1]
+                    self.curves[0, problem, curve_point, run] = block.regret[lane]
+                    self.curves[1, problem, curve_point, run] = block.best_pulls[lane]
+                if curve_point + 1 < curve_rounds.shape[1]:
+                    block.curve_point[lane], block.due[lane] = (
+                        curve_point + 1,
+                        curve_rounds[problem, curve_point + 1],
+                    )
                     continue
                 block.due[lane] = NEVER
                 self.regret[problem, run] = block.regret[lane]

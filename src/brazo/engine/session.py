@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler.annotations import Compiled
+from brazo.compiler.columns import ONE_LANE
 from brazo.compiler.primitives import from_bits
-from brazo.engine.block import ONE_LANE, Block, open_block
+from brazo.engine.block import Block, open_block
 from brazo.engine.loop import learn_scale
 from brazo.engine.players.base import STOPPED, Player
 from brazo.engine.random.draws import STEP, mix
 from brazo.engine.tallies import read_tally
 from brazo.engine.worlds.base import shuffle_opening
 
-PLAY, TAKE, SHARES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
+PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
 
@@ -26,7 +27,7 @@ class Session(Compiled):
         self.player, self.policy = player, player.policy
         self.arms, self.address, self.row = arms, address, row
         self.counters = np.zeros(2, np.int64)
-        self.eligible, self.shares, self.scores = np.ones((3, arms))
+        self.eligible, self.probabilities, self.scores = np.ones((3, arms))
         self.weighs = bool(player.policy.overrides("weigh"))
 
     def main(self, order: int, t: int, arm: int, reward: int, count: int, f: int) -> int:
@@ -53,11 +54,11 @@ class Session(Compiled):
             player.odds(block, t)
         if order == PREDICT:
             player.predict(block)
-        if order != PLAY and order != SHARES:
+        if order != PLAY and order != PROBABILITIES:
             return 0
         fault = self.refresh(block)
-        if order == SHARES:
-            self.share_out(block, t, count)
+        if order == PROBABILITIES:
+            self.find_probabilities(block, t, count)
             return 0
         fault = (fault | player.choose(block, t)) & ~STOPPED
         if fault:
@@ -76,10 +77,10 @@ class Session(Compiled):
         self.counters[REFRESH_AT] = learn_scale(block, seen, self.policy.family.learns_scale)
         return self.player.refresh(block)
 
-    def share_out(self, block: Block, t: int, draws: int) -> None:
+    def find_probabilities(self, block: Block, t: int, draws: int) -> None:
         """Each eligible arm's share of the choices, over `draws` draws of the scores."""
         player, key = self.player, block.key[0]
-        self.shares[:] = 0.0
+        self.probabilities[:] = 0.0
         player.choose(block, t)
         player.flush(block)
         for _ in range(draws):
@@ -90,13 +91,13 @@ class Session(Compiled):
             for k in range(self.arms):
                 total += self.weight(k, top)
             for k in range(self.arms):
-                self.shares[k] += self.weight(k, top) / total / draws if total > 0 else 0.0
+                self.probabilities[k] += self.weight(k, top) / total / draws if total > 0 else 0.0
             block.key[0] = mix(block.key[0] + STEP)
         block.key[0] = key
         anywhere = player.exploration(block, 0, t)
         for k in range(self.arms):
             even = self.eligible[k] / self.eligible.sum()
-            self.shares[k] = (1 - anywhere) * self.shares[k] + anywhere * even
+            self.probabilities[k] = (1 - anywhere) * self.probabilities[k] + anywhere * even
 
     def weight(self, arm: int, top: float) -> Any:
         weight = self.scores[arm] if self.weighs else 1.0 * (self.scores[arm] == top)

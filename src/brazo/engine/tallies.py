@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from brazo.compiler.columns import load
 from brazo.compiler.primitives import select
-from brazo.engine.block import Block, load
+from brazo.engine.block import Block
 from brazo.engine.views import Arm, Peers
 
 NO_PEERS = Peers(math.nan, math.nan, math.nan)

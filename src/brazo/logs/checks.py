@@ -26,9 +26,9 @@ def _independence(counts: np.ndarray) -> float:
 
 def adaptation(log: Log) -> str | None:
     """The evidence that the split changed along the way, if there is any."""
-    if log.chance is not None:
-        usual = np.bincount(log.arms, log.chance) / np.bincount(log.arms)
-        if (abs(log.chance - usual[log.arms]) > 1e-6).any():
+    if log.probability is not None:
+        usual = np.bincount(log.arms, log.probability) / np.bincount(log.arms)
+        if (abs(log.probability - usual[log.arms]) > 1e-6).any():
             return "its probabilities change"
     return (
         "its arms' shares change over time"
@@ -53,7 +53,7 @@ def traffic(log: Log, split: np.ndarray | None) -> Iterator[str]:
             "Traffic contradicts the stated split. Assignment or logging is faulty, and the "
             "verdict cannot be trusted."
         )
-    unexplained = split is None and log.chance is None and not adaptation(log)
+    unexplained = split is None and log.probability is None and not adaptation(log)
     if unexplained and uneven(log.counts, np.full(len(log.names), 1 / len(log.names))):
         yield (
             "Traffic contradicts an even split. If one was intended, assignment or logging is "

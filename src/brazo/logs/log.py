@@ -19,7 +19,9 @@ from brazo.tables.table import FileOptions, Table
 from brazo.tables.times import time_ranks
 
 ALARM = 1e-3  # each check's chance of a false alarm
-CHANCE_COLUMN = re.compile(r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL)
+PROBABILITY_COLUMN = re.compile(
+    r"(?:p|prob|probability|propensity)_(.+)", re.IGNORECASE | re.DOTALL
+)
 OWN_COLUMNS = ("probability", "time", "unit", "holdout")
 LOWER_IS_BETTER, BY_CONTEXT = "lower_is_better", "by_context"  # an export's marks
 MISSING_MATTERS, LATE_REWARD, REWARD_DUE = "missing_matters", "late_reward", "reward_due"
@@ -36,10 +38,10 @@ class Log:
     arms: np.ndarray
     rewards: np.ndarray
     trials: np.ndarray | None = None
-    chance: np.ndarray | None = None  # of the arm played
-    chances: list[np.ndarray] | None = None  # of each arm
+    probability: np.ndarray | None = None  # of the arm played
+    probabilities: list[np.ndarray] | None = None  # of each arm
     times: np.ndarray | None = None  # ranks
-    personalised: bool = False  # whether probabilities depend on logged context
+    by_context: bool = False  # whether probabilities depend on logged context
     minimize: bool = False
     missing_matters: bool = False  # whether a reward may have gone missing because of its value
     from_store: bool = False
@@ -94,7 +96,7 @@ class Log:
         if self.trials is not None or (self.times is not None and (np.diff(self.times) < 0).any()):
             return False
         shares = self.counts / self.counts.sum()
-        repeat = shares @ shares if self.chance is None else self.chance.mean()
+        repeat = shares @ shares if self.probability is None else self.probability.mean()
         switches = np.count_nonzero(self.arms[1:] != self.arms[:-1])
         return bool(switches >= max(len(self.names), 0.2 * (1 - repeat) * len(self.arms)))
 
@@ -134,19 +136,23 @@ class Log:
     @cached_property
     def surplus(self) -> np.ndarray:
         """By arm: 1 or -1 where it was played more or less than its probabilities allow, else 0."""
-        if self.chance is None:
+        if self.probability is None:
             return np.zeros(len(self.names))
         rows, trials = self.counts.sum(), 1.0 if self.trials is None else self.trials
-        if self.chances is not None:
-            expected = np.array([(trials * chance).sum() for chance in self.chances])
-            squares = np.array([(trials * chance) @ (1 - chance) for chance in self.chances])
+        if self.probabilities is not None:
+            expected = np.array(
+                [(trials * probability).sum() for probability in self.probabilities]
+            )
+            squares = np.array(
+                [(trials * probability) @ (1 - probability) for probability in self.probabilities]
+            )
             excess, scale = self.counts - expected, np.ones(1)
         else:
-            weights = np.bincount(self.arms, trials / self.chance)
+            weights = np.bincount(self.arms, trials / self.probability)
             excess = weights - rows
-            squares = np.bincount(self.arms, trials / self.chance**2) - 2 * weights + rows
+            squares = np.bincount(self.arms, trials / self.probability**2) - 2 * weights + rows
             # A shortfall can come from one rare heavy weight that has not turned up.
-            scale = np.where(excess < 0, 1 / self.chance.min(), 1.0)
+            scale = np.where(excess < 0, 1 / self.probability.min(), 1.0)
         reach = radius(squares, scale, ALARM / (2 * len(self.names)))
         return np.asarray(np.sign(excess) * (abs(excess) > reach))
 
@@ -155,8 +161,8 @@ class Log:
         """Whether arms are compared by their probabilities. Inverse ones need every arm on offer
         throughout, so times take over where an arm falls short.
         """
-        gaps = self.chances is None and self.times is not None and (self.surplus < 0).any()
-        return self.chance is not None and not gaps
+        gaps = self.probabilities is None and self.times is not None and (self.surplus < 0).any()
+        return self.probability is not None and not gaps
 
     def number_of(self, name: object, role: str) -> int:
         if str(name) not in self.names:
@@ -179,7 +185,9 @@ def read_log(
     def optional(header: Iterable[str]) -> dict[str, str]:
         cells = [cell.strip() for cell in header]
         found = {
-            f"chance of {m[1]}": cell for cell in cells if (m := CHANCE_COLUMN.fullmatch(cell))
+            f"probability of {m[1]}": cell
+            for cell in cells
+            if (m := PROBABILITY_COLUMN.fullmatch(cell))
         }
         known = (*OWN_COLUMNS * own, *MARKS, LATE_REWARD, REWARD_DUE)
         usual = {cell.lower(): cell for cell in cells if cell.lower() in known}
@@ -193,8 +201,8 @@ def read_log(
         log.trials = table.frame["trials"].to_numpy()
     if "time" in table.wanted:
         log.times = time_ranks(table, "time")
-    _read_chances(log, table.wanted)
-    log.minimize, log.personalised, log.missing_matters = (_marked(table, mark) for mark in MARKS)
+    _read_all_probabilities(log, table.wanted)
+    log.minimize, log.by_context, log.missing_matters = (_marked(table, mark) for mark in MARKS)
     log.from_store = "holdout" in table.wanted
     return log
 
@@ -206,39 +214,42 @@ def _marked(table: Table, role: str) -> bool:
     return bool(table.frame[role].max() == 1)
 
 
-def _read_chances(log: Log, wanted: Wanted) -> None:
-    table, roles = log.table, [f"chance of {name}" for name in log.names]
+def _read_all_probabilities(log: Log, wanted: Wanted) -> None:
+    table, roles = log.table, [f"probability of {name}" for name in log.names]
     if "probability" in wanted:
-        log.chance = probabilities(table, "probability")
+        log.probability = read_probabilities(table, "probability")
         table.require(pl.col("probability") > 0, "probability", "is 0, yet that arm was played")
     if all(role in wanted for role in roles):
-        log.chances = [probabilities(table, role, empty=0.0) for role in roles]
+        log.probabilities = [read_probabilities(table, role, empty=0.0) for role in roles]
         played = np.zeros(len(log.arms))
-        for arm, column in enumerate(log.chances):
+        for arm, column in enumerate(log.probabilities):
             np.copyto(played, column, where=log.arms == arm)
-        agrees = played > 0 if log.chance is None else abs(played - log.chance) <= 0.006
-        fits = agrees & (played > 0) & (sum(log.chances) <= 1 + 0.006 * len(roles))
+        agrees = played > 0 if log.probability is None else abs(played - log.probability) <= 0.006
+        fits = agrees & (played > 0) & (sum(log.probabilities) <= 1 + 0.006 * len(roles))
         table.require(
             pl.lit(pl.Series(fits)),
             "arm",
             "has probabilities that sum to over 1, or whose played arm's is 0 or differs "
             "between columns",
         )
-        log.chance = played
-    elif log.chance is not None and len(roles) == 2 and _only_two_arms(log, log.chance):
-        first = np.where(log.arms == 0, log.chance, 1 - log.chance)
-        log.chances = [first, 1 - first]
+        log.probability = played
+    elif log.probability is not None and len(roles) == 2 and _only_two_arms(log, log.probability):
+        first = np.where(log.arms == 0, log.probability, 1 - log.probability)
+        log.probabilities = [first, 1 - first]
 
 
-def _only_two_arms(log: Log, chance: np.ndarray) -> bool:
+def _only_two_arms(log: Log, probability: np.ndarray) -> bool:
     """A log cut down to two of several arms has weights 1 / p that sum to far over 2 a row."""
-    weights = 1 / chance if log.trials is None else log.trials / chance
+    weights = 1 / probability if log.trials is None else log.trials / probability
     rows = log.counts.sum()
-    excess, spread = weights.sum() - 2 * rows, weights @ (1 / chance) - weights.sum() ** 2 / rows
+    excess, spread = (
+        weights.sum() - 2 * rows,
+        weights @ (1 / probability) - weights.sum() ** 2 / rows,
+    )
     return bool(excess <= 4 * max(spread, 0.0) ** 0.5 + 1e-3 * rows)
 
 
-def probabilities(table: Table, role: str, empty: float | None = None) -> np.ndarray:
+def read_probabilities(table: Table, role: str, empty: float | None = None) -> np.ndarray:
     table.parse_numbers(role, fractions=True)
     if empty is not None:
         table.frame = table.frame.with_columns(pl.col(role).fill_null(empty))

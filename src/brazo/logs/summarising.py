@@ -96,20 +96,20 @@ def _residuals(log: Log) -> tuple[Any, np.ndarray, np.ndarray]:
 
 
 def _comparisons(log: Log, residuals: Any) -> Comparisons:
-    if log.chance is None or not log.scored:
+    if log.probability is None or not log.scored:
         return ByPeriod(
             log.periods.sum(axis=1, keepdims=True) if log.times is None else log.periods
         )
-    if log.chances is not None and not log.personalised:
-        return _pairs(log, log.chances, residuals, one_side)
+    if log.probabilities is not None and not log.by_context:
+        return _pairs(log, log.probabilities, residuals, one_side)
     heaviest = np.zeros(len(log.names))
-    np.maximum.at(heaviest, log.arms, 1 / log.chance)
-    if log.chances is not None:
+    np.maximum.at(heaviest, log.arms, 1 / log.probability)
+    if log.probabilities is not None:
         return InversePairs(
-            **vars(_pairs(log, log.chances, residuals, even_side)), heaviest=heaviest
+            **vars(_pairs(log, log.probabilities, residuals, even_side)), heaviest=heaviest
         )
     heaviest[log.surplus < 0] = np.inf  # scores say nothing of times when an arm was absent
-    totals, squares = (np.bincount(log.arms, residuals[k] / log.chance**k) for k in (1, 2))
+    totals, squares = (np.bincount(log.arms, residuals[k] / log.probability**k) for k in (1, 2))
     return InverseScores(totals, squares, log.counts.sum(), heaviest)
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
+from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import figure, percent, quoted
 
 if TYPE_CHECKING:
-    from brazo.presentation.page import Page
     from brazo.problems.problem import Problem
 
 EVEN = "even-split"
@@ -127,7 +128,6 @@ class Plan(Answer):
 
     def page(self, lang: str, command: str | None) -> Page:
         from brazo.presentation.interval_charts import intervals
-        from brazo.presentation.page import Page, Picture
 
         def picture(key: str, label: str, factor: float) -> Picture:
             figures = ((d.name, factor * d[key], factor * d.measures[key][1]) for d in self.designs)

@@ -12,7 +12,7 @@ from brazo._base.errors import InputError, choices
 from brazo._base.memory import require_memory
 from brazo._base.progress import Progress
 from brazo.engine.diagnosis import compile_player
-from brazo.engine.players.scanners import player_for
+from brazo.engine.players.choice import player_for
 from brazo.engine.scheduling import Lag
 from brazo.planning.designs import EVEN, Design, Plan
 from brazo.planning.trial import Trial, trial_memory
@@ -37,7 +37,7 @@ LARGEST_SIZE, MOST_ARMS, SEARCH_WORK = 10**9, 100, 4e10
 
 
 @dataclass
-class Settings:
+class PlanSettings:
     burn_in: int
     floor: float
     control: int
@@ -98,7 +98,7 @@ def plan(
     if horizon is not None:
         horizon = whole("horizon", horizon, 2 * arms, LARGEST_SIZE)
     usual_runs = 2 * default_runs([arms], [horizon or _first_guess(problem)])
-    settings = Settings(
+    settings = PlanSettings(
         burn_in=whole("burn_in", burn_in, 0),
         floor=DEFAULT_FLOOR_SHARE / arms if floor is None else number("floor", floor, 0, 1 / arms),
         control=0 if control is None else problem.names.index(str(control)),
@@ -152,7 +152,7 @@ def _with_means(problem: Problem, means: np.ndarray) -> Problem:
 
 
 def _play(
-    problem: Problem, means: np.ndarray, policy: Policy | None, size: int, settings: Settings
+    problem: Problem, means: np.ndarray, policy: Policy | None, size: int, settings: PlanSettings
 ) -> Any:
     """Each run's winner or -1, pulls, regret, and plain estimates of the means."""
     world = _with_means(problem, means)
@@ -167,8 +167,8 @@ def _play(
 
     site, settings = settings.site, replace(settings, site=Site())  # `wrap` may travel to workers
 
-    def wrap(bound: Policy) -> Trial:
-        inner = player_for(bound)
+    def wrap(bound: Policy, *known: Any) -> Trial:
+        inner = player_for(bound, *known)
         return Trial(
             player=compile_player(inner, Progress(1, True).compiling),
             policy=bound,
@@ -224,7 +224,7 @@ def _right(problem: Problem, winners: np.ndarray) -> Any:
 
 
 def _design(
-    name: str, problem: Problem, policy: Policy | None, size: int, settings: Settings
+    name: str, problem: Problem, policy: Policy | None, size: int, settings: PlanSettings
 ) -> Design:
     winners, pulls, regret, estimates = _play(problem, problem.means, policy, size, settings)
     equal = np.full(problem.arms, problem.means[settings.control])
@@ -259,12 +259,14 @@ def _first_guess(problem: Problem) -> int:
     return int(np.clip(guess, 4 * problem.arms, LARGEST_SIZE))
 
 
-def _search_limit(problem: Problem, settings: Settings) -> int:
+def _search_limit(problem: Problem, settings: PlanSettings) -> int:
     affordable = SEARCH_WORK / (settings.runs * (problem.arms + 4))
     return int(min(LARGEST_SIZE, 64 * _first_guess(problem), max(affordable, 4 * problem.arms)))
 
 
-def _size(problem: Problem, policy: Policy | None, settings: Settings, power: float) -> int | None:
+def _size(
+    problem: Problem, policy: Policy | None, settings: PlanSettings, power: float
+) -> int | None:
     """The least size with that power, to 2%; None if it lies beyond the search."""
 
     def enough(size: int) -> bool:

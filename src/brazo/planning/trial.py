@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.columns import as_array
 from brazo.compiler.compilation import Kernel
-from brazo.engine.block import NEVER, Block, as_array, open_block
+from brazo.engine.block import NEVER, Block, open_block
 from brazo.engine.players.base import CHOOSE, LEARN, STOPPED
 from brazo.engine.random.draws import DESIGN, mix, salt, unit
 from brazo.stats.boundary import crosses

@@ -4,14 +4,13 @@ import math
 from typing import TYPE_CHECKING
 
 from brazo.compiler.unchecked import log_positive
-from brazo.engine.views import Arm
+from brazo.engine import Arm
 from brazo.policies.contextual_auto import ContextualAuto
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.policies.machinery.population import population_prior
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Run
 
 PRIOR_COUNT = 2.0  # made-up wins and losses, or Poisson events, that each arm starts with
 PATIENCE = 8.0  # exploring an arm starts to pay when this many times its pulls remain

@@ -10,9 +10,7 @@ from brazo.policies.machinery.forgetful import Forgetful
 from brazo.theory.allocation import separation
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 SPLITS = 64
 TEST_EVERY = 5
@@ -30,20 +28,22 @@ class ChangeDetecting(Forgetful):
     use = "Rare, large jumps, with long calm stretches between."
 
     def bind(self, setting: Setting) -> None:
-        self.memory = (3 + SPLITS) * len(setting.arms)  # pulls, totals, spacings, earlier totals
+        arms = len(setting.arms)
+        # `earlier` has an arm's total at every 2^doublings pulls.
+        self.memory = {"pulls": arms, "totals": arms, "doublings": arms, "earlier": (arms, SPLITS)}
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
-        memory, arms = run.memory, run.arms
-        memory[arm] += 1
-        memory[arms + arm] += reward
-        pulls, total = int(memory[arm]), memory[arms + arm]
-        spacing, earlier = 1 << int(memory[2 * arms + arm]), memory[3 * arms + SPLITS * arm :]
+        memory = run.memory
+        memory.pulls[arm] += 1
+        memory.totals[arm] += reward
+        pulls, total = int(memory.pulls[arm]), memory.totals[arm]
+        spacing, earlier = 1 << int(memory.doublings[arm]), memory.earlier[arm]
         if pulls % spacing == 0:
             earlier[pulls // spacing - 1] = total
         if pulls == SPLITS * spacing:
             for i in range(SPLITS // 2):
                 earlier[i] = earlier[2 * i + 1]
-            memory[2 * arms + arm] += 1
+            memory.doublings[arm] += 1
             spacing *= 2
         if pulls % TEST_EVERY:
             return
@@ -59,11 +59,11 @@ class ChangeDetecting(Forgetful):
                 self.family, earlier[i] / before, (total - earlier[i]) / after, before, after
             )
             if scale * (before * old + after * new) > threshold:
-                memory[arm] = memory[arms + arm] = memory[2 * arms + arm] = 0.0
+                memory.pulls[arm] = memory.totals[arm] = memory.doublings[arm] = 0.0
                 return
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        self.rank(run, math.log(1 + run.memory[: run.arms].sum()), weights)
+        self.rank(run, math.log(1 + run.memory.pulls.sum()), weights)
         horizon = now.horizon if now.horizon < math.inf else now.t + 1.0
         rate = min(1.0, math.sqrt(self.changes * run.arms * math.log(horizon) / horizon) / 10)
         total = weights.sum()

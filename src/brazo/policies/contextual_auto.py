@@ -7,8 +7,7 @@ from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random
 
 # Standard deviations of optimism, and how it levels off: far out, log-odds barely move a chance.
 LOGISTIC, LINEAR = (4.0, 0.6), (3.0, 0.0)

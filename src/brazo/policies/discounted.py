@@ -11,9 +11,7 @@ from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful, known_horizon
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class Discounted(Forgetful):
@@ -35,13 +33,14 @@ class Discounted(Forgetful):
         if self.discount is None:
             horizon = known_horizon(setting, self.name, "discount")
             self.discount = max(0.5, 1 - math.sqrt(self.changes / horizon) / 4)
-        self.memory = 2 * len(setting.arms)
+        self.memory = {"pulls": len(setting.arms), "totals": len(setting.arms)}
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
-        for i in range(len(run.memory)):
-            run.memory[i] *= self.discount
-        run.memory[arm] += 1
-        run.memory[run.arms + arm] += reward
+        pulls, totals = run.memory.pulls, run.memory.totals
+        for k in range(run.arms):
+            pulls[k], totals[k] = pulls[k] * self.discount, totals[k] * self.discount
+        pulls[arm] += 1
+        totals[arm] += reward
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        self.rank(run, math.log(run.memory[: run.arms].sum()), weights)
+        self.rank(run, math.log(run.memory.pulls.sum()), weights)

@@ -1,7 +1,7 @@
 from brazo._base.checks import number
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import given
-from brazo.engine.views import Now
+from brazo.engine import Now
 from brazo.policies.greedy import Greedy
 
 

@@ -8,9 +8,7 @@ import numpy as np
 from brazo.policies.machinery.adversarial import Adversarial
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class EXP3(Adversarial):
@@ -24,7 +22,7 @@ class EXP3(Adversarial):
     use = "Rewards that an adversary sets."
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        losses = run.memory[: run.arms]
+        losses = run.memory.losses
         rate, least = math.sqrt(math.log(run.arms) / ((now.t + 1) * run.arms)), min(losses)
         for k in range(run.arms):
             weights[k] = math.exp(-rate * (losses[k] - least))

@@ -10,9 +10,7 @@ from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy, Setting, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class ExploreThenCommit(Policy):
@@ -31,11 +29,11 @@ class ExploreThenCommit(Policy):
         whole("pulls", given(self.pulls, 1))
 
     def bind(self, setting: Setting) -> None:
-        self.memory = 1  # 1 + the arm committed to
+        self.memory = {"committed": (), "choice": ()}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         needed = given(self.pulls, np.ceil((now.horizon / now.arms) ** (2 / 3)))
-        if run.memory[0] == 0:
+        if not run.memory.committed:
             fewest = math.inf
             for k in range(run.arms):
                 fewest = min(fewest, run.arm(k).pulls)
@@ -47,6 +45,6 @@ class ExploreThenCommit(Policy):
                 return
             for k in range(run.arms):
                 weights[k] *= rng.uniform()
-            run.memory[0] = 1 + weights.argmax()
+            run.memory.committed, run.memory.choice = 1.0, weights.argmax()
             weights[:] = 0.0
-        weights[int(run.memory[0]) - 1] = 1.0
+        weights[int(run.memory.choice)] = 1.0

@@ -1,5 +1,5 @@
 from brazo._base.errors import InputError, choices
-from brazo.engine.views import Now
+from brazo.engine import Now
 from brazo.policies.machinery.base import Policy, Setting
 
 

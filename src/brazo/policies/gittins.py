@@ -7,7 +7,7 @@ from brazo.policies.machinery.base import Policy, Setting
 from brazo.theory.gittins import gittins_table
 
 if TYPE_CHECKING:
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm
 
 TABLED_PULLS = 200
 

@@ -1,4 +1,4 @@
-from brazo.engine.views import Arm
+from brazo.engine import Arm
 from brazo.policies.machinery.base import Policy
 
 

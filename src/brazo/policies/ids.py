@@ -10,9 +10,7 @@ from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class IDS(Bayesian):
@@ -33,22 +31,17 @@ class IDS(Bayesian):
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
-        self.memory = len(setting.arms) * (self.samples + 5) + 2 * self.samples
+        arms, size = len(setting.arms), self.samples
+        by_arm = dict.fromkeys(("drawn_at", "wins", "regret", "gain", "given_best"), arms)
+        self.memory = {**by_arm, "top": size, "best": size, "draws": (arms, size)}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        arms, size = run.arms, self.samples
-        drawn_at, wins, regret, gain, given_best = (
-            run.memory[:arms],
-            run.memory[arms : 2 * arms],
-            run.memory[2 * arms : 3 * arms],
-            run.memory[3 * arms : 4 * arms],
-            run.memory[4 * arms : 5 * arms],
-        )
-        top, best = run.memory[5 * arms : 5 * arms + size], run.memory[5 * arms + size :]
-        draws = run.memory[5 * arms + 2 * size :]
+        arms, size, memory = run.arms, self.samples, run.memory
+        drawn_at, wins, regret, gain = memory.drawn_at, memory.wins, memory.regret, memory.gain
+        given_best, top, best, draws = memory.given_best, memory.top, memory.best, memory.draws
         top[:], wins[:] = -math.inf, 0.0
         for k in range(arms):
-            arm, own = run.arm(k), draws[k * size : (k + 1) * size]
+            arm, own = run.arm(k), draws[k]
             if drawn_at[k] != arm.pulls + 1 or k == now.t % arms:
                 drawn_at[k], posterior = arm.pulls + 1, self.family.posterior(arm)
                 for i in range(size):
@@ -58,7 +51,7 @@ class IDS(Bayesian):
         for i in range(size):
             wins[int(best[i])] += 1
         for k in range(arms):
-            own, given_best[:] = draws[k * size : (k + 1) * size], 0.0
+            own, given_best[:] = draws[k], 0.0
             mean = own.sum() / size
             regret[k], gain[k] = max(top.sum() / size - mean, 0.0), 0.0
             for i in range(size):

@@ -8,9 +8,7 @@ import numpy as np
 from brazo.policies.machinery.base import Policy, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class IMED(Policy):

@@ -1,14 +1,12 @@
 import math
-from typing import ClassVar
 
 from brazo._base.checks import number
-from brazo.engine.views import Arm, Now
-from brazo.policies.machinery.base import Setting
-from brazo.policies.machinery.rising import Rising
+from brazo.engine import Arm, Now
+from brazo.policies.machinery.base import Policy
 from brazo.rewards.family import Anchor
 
 
-class KLUCB(Rising):
+class KLUCB(Policy):
     """Plays the top q with pulls * KL(mean, q) <= ln t + c ln ln t.
 
     Its regret meets the Lai-Robbins bound in one-parameter exponential families (Cappé,
@@ -17,14 +15,10 @@ class KLUCB(Rising):
 
     name = "kl-ucb"
     use = "A proven optimal rate, with no randomness or prior."
-    rises: ClassVar[bool] = True
     c: float = 0.0
 
     def check(self) -> None:
         number("c", self.c, 0, 1000)
-
-    def bind(self, setting: Setting) -> None:
-        self.growth = math.expm1(math.log(2) * (1 + self.c))  # at most, for an arm with one pull
 
     def summarise(self, arm: Arm) -> tuple[Anchor, float]:
         return self.family.anchor(arm.mean), 1 / self.family.information(arm)
@@ -36,20 +30,3 @@ class KLUCB(Rising):
     def score(self, arm: tuple[Anchor, float], level: float) -> float:
         mean, share = arm
         return self.family.upper(mean, level * share)
-
-    def slope(self, arm: tuple[Anchor, float], now: float, score: float) -> float:
-        """The index is concave in the level, but on exponential arms its slope can grow."""
-        mean, share = arm
-        variance, _, curvature = self.family.variance_at(score)
-        growth = 1.001 + max(curvature, 0.0) * self.growth * share
-        return growth * share * variance / (score - mean[0]) if variance > 0 else 0.0
-
-    def bar(self, score: float) -> Anchor:
-        level = score + 1e-6 * abs(score)  # a little high, so that a tie is never taken for a lead
-        reachable = self.family.variance_at(level)[0] > 0
-        return self.family.anchor(level if reachable else math.nan)
-
-    def exceeds(self, arm: tuple[Anchor, float], now: float, bar: Anchor) -> bool:
-        mean, share = arm
-        within = self.family.divergence(mean, bar) < now * share
-        return (mean[0] > bar[0]) | ((mean[0] <= bar[0]) & within)

@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from brazo._base.checks import number
-from brazo.context.probability_best import chance_of_top
+from brazo.context.probability_best import probability_top
 from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class LinearThompson(Contextual):
@@ -37,4 +35,4 @@ class LinearThompson(Contextual):
         for k in range(run.arms):
             weights[k] = not sds[k] and run.offered(k)  # every reward so far was the same
         if sds[0]:
-            chance_of_top(run, means, sds, self.scale, weights)
+            probability_top(run, means, sds, self.scale, weights)

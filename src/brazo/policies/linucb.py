@@ -6,8 +6,7 @@ from brazo._base.checks import number
 from brazo.policies.machinery.contextual import Contextual
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random
 
 
 class LinUCB(Contextual):

@@ -8,12 +8,9 @@ import numpy as np
 from brazo.policies.machinery.base import Policy, Setting, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 ATOMS = 32
-ROW = 1 + 2 * (ATOMS + 1)  # for each arm: how many atoms, their values in order, their counts
 
 
 class NonparametricThompson(Policy):
@@ -28,12 +25,14 @@ class NonparametricThompson(Policy):
     use = "Skewed or lumpy rewards that fit no family."
 
     def bind(self, setting: Setting) -> None:
-        self.memory = ROW * len(setting.arms) + 2  # and last, the top reward and whether it is set
+        arms, atoms = len(setting.arms), (len(setting.arms), ATOMS + 1)
+        # Each arm's distinct rewards, in order, with how often each came.
+        self.memory = {"sizes": arms, "values": atoms, "counts": atoms, "started": (), "top": ()}
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
-        memory, row = run.memory, run.memory[ROW * arm : ROW * (arm + 1)]
-        memory[-1], memory[-2] = max(memory[-1], reward) if memory[-2] else reward, 1.0
-        size, values, counts = int(row[0]), row[1 : ATOMS + 2], row[ATOMS + 2 :]
+        memory = run.memory
+        memory.top, memory.started = max(memory.top, reward) if memory.started else reward, 1.0
+        size, values, counts = int(memory.sizes[arm]), memory.values[arm], memory.counts[arm]
         at = 0
         while at < size and values[at] < reward:
             at += 1
@@ -44,16 +43,16 @@ class NonparametricThompson(Policy):
         counts[at] += 1
         if size > ATOMS:
             _merge_nearest(values, counts)
-        row[0] = min(size, ATOMS)
+        memory.sizes[arm] = min(size, ATOMS)
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        top = 1.0 if self.family.binary else run.memory[-1]
+        top = 1.0 if self.family.binary else run.memory.top
         for k in range(run.arms):
-            row = run.memory[ROW * k : ROW * (k + 1)]
+            values, counts = run.memory.values[k], run.memory.counts[k]
             total, shortfall = rng.exponential(), 0.0
-            for i in range(int(row[0])):
-                weight = rng.gamma(row[ATOMS + 2 + i])
-                total, shortfall = total + weight, shortfall + weight * (top - row[1 + i])
+            for i in range(int(run.memory.sizes[k])):
+                weight = rng.gamma(counts[i])
+                total, shortfall = total + weight, shortfall + weight * (top - values[i])
             weights[k] = -shortfall / total
         favour_top(weights)
 

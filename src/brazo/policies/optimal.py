@@ -10,9 +10,7 @@ from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class Optimal(Bayesian):
@@ -36,11 +34,11 @@ class Optimal(Bayesian):
             raise InputError("The optimal policy needs a horizon.")
         prior = self.family.prior_a, self.family.prior_b
         self.plan = solve(len(setting.arms), int(setting.horizon), *prior, keep_policy=True)
-        self.memory = 3 * len(setting.arms)
+        self.memory = dict.fromkeys(("order", "pulls", "wins"), len(setting.arms))
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         arms = run.arms
-        order, pulls, wins = run.memory[:arms], run.memory[arms : 2 * arms], run.memory[2 * arms :]
+        order, pulls, wins = run.memory.order, run.memory.pulls, run.memory.wins
         for k in range(arms):  # the plan lists arms by falling pulls
             arm, at = run.arm(k), k
             while at and pulls[at - 1] < arm.pulls:

@@ -1,4 +1,4 @@
-from brazo.engine.views import Now
+from brazo.engine import Now
 from brazo.policies.machinery.base import Policy
 
 

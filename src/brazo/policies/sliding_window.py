@@ -11,9 +11,7 @@ from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful, known_horizon
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class SlidingWindow(Forgetful):
@@ -36,18 +34,20 @@ class SlidingWindow(Forgetful):
             horizon = known_horizon(setting, self.name, "window")
             self.window = math.ceil(2 * math.sqrt(horizon * math.log(horizon) / self.changes))
         self.length = int(min(self.window, setting.horizon))
-        self.memory = 2 * len(setting.arms) + 2 * self.length + 1  # and last, rewards seen
+        arms = len(setting.arms)
+        self.memory = {"pulls": arms, "totals": arms, "recent": (self.length, 2), "seen": ()}
 
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
-        memory, arms, seen = run.memory, run.arms, int(run.memory[-1])
-        slot = 2 * arms + 2 * (seen % self.length)
-        if seen >= self.length:
-            old = int(memory[slot])
-            memory[old] -= 1
-            memory[arms + old] = memory[arms + old] - memory[slot + 1] if memory[old] else 0.0
-        memory[slot], memory[slot + 1], memory[-1] = arm, reward, seen + 1
-        memory[arm] += 1
-        memory[arms + arm] += reward
+        memory, pulls, totals = run.memory, run.memory.pulls, run.memory.totals
+        oldest = memory.recent[int(memory.seen) % self.length]
+        if memory.seen >= self.length:
+            old_arm, old_reward = int(oldest[0]), oldest[1]
+            pulls[old_arm] -= 1
+            totals[old_arm] = totals[old_arm] - old_reward if pulls[old_arm] else 0.0
+        oldest[0], oldest[1] = arm, reward
+        memory.seen += 1
+        pulls[arm] += 1
+        totals[arm] += reward
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         self.rank(run, math.log(min(now.t, self.length)), weights)

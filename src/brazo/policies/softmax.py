@@ -8,8 +8,7 @@ from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm, Now
+    from brazo.engine import Arm, Now, Random
 
 
 class Softmax(Policy):

@@ -1,17 +1,14 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from brazo._base.checks import LARGEST, number
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy, Setting
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm, Now
+    from brazo.engine import Arm, Now, Random
     from brazo.rewards.family import Posterior
-
-MANY_ARMS = 3
 
 
 class Bayesian(Policy):
@@ -43,11 +40,6 @@ class Thompson(Bayesian):
 
     name = "thompson"
     use = "When choices must be random, as for later analysis, or you have a prior."
-    draws_posterior: ClassVar[bool] = True  # so that the engine may skip most draws
-
-    def bind(self, setting: Setting) -> None:
-        super().bind(setting)
-        self.many_arms = int(len(setting.arms) >= MANY_ARMS)
 
     def tick(self, now: Now) -> tuple[()]:
         return ()

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from brazo.policies.machinery.base import Policy
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm, Now
+    from brazo.engine import Arm, Now, Random
 
 
 class ThompsonT(Policy):

@@ -8,9 +8,7 @@ import numpy as np
 from brazo.policies.machinery.adversarial import Adversarial
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class TsallisINF(Adversarial):
@@ -24,7 +22,7 @@ class TsallisINF(Adversarial):
     use = "When you cannot tell whether the arms are steady or hostile."
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        losses, t = run.memory[: run.arms], now.t + 1.0
+        losses, t = run.memory.losses, now.t + 1.0
         least, margin = min(losses), math.sqrt(t)
         for _ in range(50):  # Newton's method, from the side on which it cannot overshoot
             total = slope = 0.0

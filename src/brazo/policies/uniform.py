@@ -1,4 +1,4 @@
-from brazo.engine.views import Arm, Now
+from brazo.engine import Arm, Now
 from brazo.policies.machinery.base import Policy
 
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import io
 import math
-import os
 from collections.abc import Sequence
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from brazo.presentation.language import Translator
+from brazo.presentation.rendering import render
 from brazo.presentation.text import printable
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
 
 UNBOUNDED_WIDTH = 200
 
@@ -48,31 +45,7 @@ class Document(list[str | Grid]):
         return buffer.getvalue().rstrip()
 
     def html(self) -> str:
-        from brazo.presentation.page import render
-
         return render("fragment.html", parts=self)
-
-
-class Answer:
-    """What a command returns. It prints, shows itself in Jupyter, and may make a report."""
-
-    def describe(self) -> Document:
-        raise NotImplementedError
-
-    def page(self, lang: str, command: str | None) -> Page:
-        raise NotImplementedError
-
-    def report(
-        self, path: str | os.PathLike[str], lang: str = "en", *, command: str | None = None
-    ) -> None:
-        """Write one self-contained HTML page. `command` replaces the code that reproduces it."""
-        self.page(lang, command).save(path, lang)
-
-    def __repr__(self) -> str:
-        return self.describe().plain()
-
-    def _repr_html_(self) -> str:
-        return self.describe().html()
 
 
 def finite(value: float) -> float | None:

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import jinja2
-
 from brazo import __version__
 from brazo._base.errors import InputError
 from brazo.presentation.document import Grid
-from brazo.presentation.language import Translator
-from brazo.presentation.text import Text, printable
+from brazo.presentation.rendering import render
+from brazo.presentation.text import Text
 
 if TYPE_CHECKING:
     from brazo.presentation.canvas import Chart
@@ -47,11 +45,3 @@ class Page:
             Path(path).write_text(html, encoding="utf-8")
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def render(template: str, lang: str = "en", /, **values: object) -> str:
-    say = Translator(lang)
-    loader = jinja2.PackageLoader("brazo.presentation")
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    environment.filters["say"] = lambda text: printable(say(text))
-    return environment.get_template(template).render(lang=lang, **values).lstrip()

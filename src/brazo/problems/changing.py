@@ -19,7 +19,7 @@ from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
+    from brazo.engine import Random
 
 AVERAGED_ROUNDS = 10_000
 
@@ -36,7 +36,7 @@ class Changing(Problem):
         raise NotImplementedError
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.worlds.base import ChangingWorld  # imports numba
+        from brazo.engine import ChangingWorld  # imports numba
 
         return ChangingWorld(**vars(usual), **self.timetable(horizon))
 

@@ -86,7 +86,7 @@ class ContextTable(ContextProblem):
         return self
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.worlds.contextual import TableWorld  # imports numba
+        from brazo.engine import TableWorld  # imports numba
 
         return TableWorld(
             **vars(usual),

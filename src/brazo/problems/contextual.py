@@ -130,7 +130,7 @@ class Linear(ContextProblem):
         return self._code or f"{type(self).__name__}({weights}, {self.intercepts.tolist()}{listed})"
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine.worlds.contextual import LinearWorld  # imports numba
+        from brazo.engine import LinearWorld  # imports numba
 
         placement = self.placement()
         weights = np.zeros((self.arms, placement["size"]))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import brazo
 from brazo._base.errors import InputError
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
@@ -45,10 +44,12 @@ def described(keys: Mapping[str, Any], dashes: str) -> Any:
             raise InputError(f"{dashes}{key} does not go with {ways[source]}.")
     if source == "file":
         return None
+    from brazo.problems import changing, contextual, families  # so that --help needs no NumPy
+
     if source == "problem":
-        return brazo.problem(str(keys["problem"]), minimize=minimize)
+        return families.problem(str(keys["problem"]), minimize=minimize)
     options = {key: keys[key] for key in ("sigma", "names") if keys.get(key) is not None}
-    kind = getattr(brazo, source.capitalize())
+    kind = getattr(contextual if source in MODELS else families, source.capitalize())
     if source in MODELS:
         if not isinstance(keys[source], list) or len(keys[source]) != 2:
             raise InputError(f"{dashes}{source} takes the numbers of arms and of features.")
@@ -63,4 +64,4 @@ def described(keys: Mapping[str, Any], dashes: str) -> Any:
         raise InputError(f"{dashes}drift needs {dashes}then, with the means to drift to.")
     if len(phases) == 1:
         return phases[0]
-    return (brazo.Drifting if keys.get("drift") else brazo.Piecewise)(phases)
+    return (changing.Drifting if keys.get("drift") else changing.Piecewise)(phases)

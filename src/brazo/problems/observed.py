@@ -12,12 +12,12 @@ from brazo.problems.changing import RewardTable
 from brazo.problems.empirical import Resampled
 from brazo.problems.families import Bernoulli
 from brazo.problems.problem import Problem
-from brazo.problems.uncertainty import Evidence
+from brazo.problems.uncertainty import ObservedArms
 from brazo.tables.header import Wanted
 from brazo.tables.table import FileOptions, Table, read_table
 
 
-def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:
+def evidence_by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
     """A table with no group column is one group, named ""."""
     arms, arm_names = table.labels("arm")
     groups, group_names = table.labels("group") if "group" in table.wanted else (arms * 0, [""])
@@ -41,7 +41,7 @@ def evidence_by_group(table: Table, minimize: bool) -> dict[str, Evidence]:
             )
         else:
             problem = Resampled(by_cell[first:last], names=names, minimize=minimize)
-        found[name] = Evidence(problem, counts[first:last].astype(np.int64))
+        found[name] = ObservedArms(problem, counts[first:last].astype(np.int64))
     if not found:
         where = " in each group" if "group" in table.wanted else ""
         trouble = f"{table.source} has only one arm{where} in column {table.wanted['arm']!r}."

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from brazo._base.checks import LARGEST, numbers
 from brazo._base.errors import InputError, choices
+from brazo.presentation.document import Document
+from brazo.problems.summary import arm_table, bound_note
 from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
 
@@ -75,9 +77,6 @@ class Problem:
         return {key: value for key, value in found.items() if value}
 
     def _repr_html_(self) -> str | None:
-        from brazo.presentation.document import Document
-        from brazo.simulation.summary import arm_table, bound_note
-
         return (
             Document([arm_table(self), bound_note(self)]).html() if self.means.ndim == 1 else None
         )

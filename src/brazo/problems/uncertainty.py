@@ -40,7 +40,7 @@ def times_best(means: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Evidence:
+class ObservedArms:
     problem: Problem  # with the observed means taken as true
     counts: np.ndarray
 
@@ -52,14 +52,14 @@ class Evidence:
             self.counts, problem.means, deviations, problem.family.binary, draws, generator
         )
 
-    def chance_of_best(self, generator: np.random.Generator, problems: int = 1) -> np.ndarray:
+    def probability_best(self, generator: np.random.Generator, problems: int = 1) -> np.ndarray:
         """Each arm's posterior probability of being the best, from fewer draws in a large job."""
         draws = int(np.clip(ALL_DRAWS // (self.problem.arms * problems), FEWEST_DRAWS, MOST_DRAWS))
-        chance, step = np.zeros(self.problem.arms), max(1, ALL_DRAWS // self.problem.arms)
+        probability, step = np.zeros(self.problem.arms), max(1, ALL_DRAWS // self.problem.arms)
         for done in range(0, draws, step):
             means = self.problem.family.sign * self.draw_means(min(step, draws - done), generator)
-            chance += times_best(means)
-        return chance / draws
+            probability += times_best(means)
+        return probability / draws
 
     def redrawn(self, runs: int, generator: np.random.Generator) -> Problem:
         """The same arms, with means drawn from the posterior for each run."""

@@ -10,13 +10,12 @@ from scipy import special
 
 from brazo.compiler.special import call_special
 from brazo.compiler.unchecked import expm1_moderate, log_positive
-from brazo.engine.random.shapes import gamma_shape
-from brazo.rewards.family import Anchor, Family, Posterior, halley_step, stirling_error
+from brazo.engine import gamma_shape
+from brazo.rewards.family import Anchor, Family, Posterior, halley_step
 from brazo.theory.divergence import kl_bernoulli
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm, Random
 
 
 class BernoulliFamily(Family):
@@ -56,22 +55,6 @@ class BernoulliFamily(Family):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         (a, _), (b, _) = posterior
         return a / (a + b), a + b
-
-    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
-        win, lose = rng.gammas(*posterior)
-        return log_positive(min(max(win / lose, 1e-300), 1e300))
-
-    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
-        (a, _), (b, _) = posterior
-        error = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
-        sharpness = math.sqrt(a * b / (a + b))
-        height = sharpness * (1 + expm1_moderate(error)) * (2 * math.pi) ** -0.5
-        return log_positive(a / b), 1 / sharpness, height if min(a, b) >= 1 else 0.0
-
-    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
-        (a, _), (b, _) = posterior
-        grown = a / (a + b) * expm1_moderate(min(y, 600.0))
-        return (a + b) * log_positive(1 + grown) - a * y, b * grown / (1 + grown)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return mean * (1 - mean), 1 - 2 * mean, -1.0

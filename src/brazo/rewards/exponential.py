@@ -12,17 +12,15 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo.compiler.special import call_special
-from brazo.engine.random.shapes import NO_SHAPE, gamma_shape
-from brazo.rewards.family import Anchor, Posterior, log_ratio_at
-from brazo.rewards.gamma import GammaFamily, log_gamma_fall
+from brazo.engine import NO_SHAPE, gamma_shape
+from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_exponential
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm, Random
 
 
-class ExponentialFamily(GammaFamily):
+class ExponentialFamily(Family):
     name = "exponential"
     learns_scale = True
 
@@ -55,9 +53,6 @@ class ExponentialFamily(GammaFamily):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, total = posterior
         return total / shape[0], shape[0]
-
-    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
-        return log_gamma_fall(posterior[0][0], -self.sign, y)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return mean * mean, 2 * mean, 1.0

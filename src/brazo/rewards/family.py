@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import Compiled
-from brazo.compiler.unchecked import log_positive, polynomial
+from brazo.compiler.unchecked import log_positive
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm, Random
 
 # A mean with the logarithms that its KL divergences need, computed once.
 Anchor = tuple[float, float, float]
@@ -111,18 +110,6 @@ class Family(Source):
         """The posterior's centre, and the factor that turns `divergence` into its own."""
         raise NotImplementedError
 
-    def natural_sample(self, posterior: Posterior, rng: Random) -> float:
-        """`sample` on the natural scale, which rises with the mean and makes it log-concave."""
-        raise NotImplementedError
-
-    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
-        """On the natural scale: the mode, a rough sd, and the density there, or 0 if unknown."""
-        raise NotImplementedError
-
-    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
-        """How far the log density at the mode plus y is below the peak's, and that fall's slope."""
-        raise NotImplementedError
-
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         """(a, b, c) with V(mean + x) = a + b x + c x^2; a divergence is about gap^2 / (2 V)."""
         return 1.0, 0.0, 0.0
@@ -140,31 +127,6 @@ class Family(Source):
     def upper(self, p: Anchor, budget: float) -> float:
         """The highest q with divergence(p, q) <= budget."""
         raise NotImplementedError
-
-
-# x (ln Gamma(x) - Stirling's formula) as a polynomial in 1 / x: a Chebyshev fit for x >= 1.
-STIRLING = (
-    0.083333333333382,
-    -2.49807282119729e-11,
-    -0.0027777756284889845,
-    -7.377564873444893e-08,
-    0.0007949913954632044,
-    -1.4816347803822423e-05,
-    -0.0004876049499599624,
-    -0.0005361168398894123,
-    0.002697288307944722,
-    -0.004352903071961931,
-    0.004251427645758193,
-    -0.002739898220411069,
-    0.0011392724149242057,
-    -0.0002711728807961754,
-    2.3793488552787314e-05,
-    1.7219492526871776e-06,
-)
-
-
-def stirling_error(x: float) -> float:
-    return polynomial(1 / x, STIRLING) / x
 
 
 def halley_step(value: float, slope: float, curvature: float) -> float:

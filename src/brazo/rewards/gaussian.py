@@ -15,8 +15,7 @@ from brazo.rewards.family import Anchor, Family, Posterior
 from brazo.theory.divergence import kl_gaussian
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm, Random
 
 
 class NormalModel(Family):
@@ -50,15 +49,6 @@ class NormalModel(Family):
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)
-
-    natural_sample = sample
-
-    def peak(self, posterior: Posterior) -> tuple[float, float, float]:
-        return posterior[0], posterior[1], (2 * math.pi) ** -0.5 / posterior[1]
-
-    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
-        z = y / posterior[1]
-        return z * z / 2, z / posterior[1]
 
     def information(self, arm: Arm) -> float:
         return arm.pulls / max(self.noise(arm), 1e-280)

@@ -9,17 +9,15 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo.compiler.special import call_special
-from brazo.engine.random.shapes import NO_SHAPE, gamma_shape
-from brazo.rewards.family import Anchor, Posterior, log_ratio_at
-from brazo.rewards.gamma import GammaFamily, log_gamma_fall
+from brazo.engine import NO_SHAPE, gamma_shape
+from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_poisson
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm, Random
 
 
-class PoissonFamily(GammaFamily):
+class PoissonFamily(Family):
     name = "Poisson"
     learns_scale = True
 
@@ -54,9 +52,6 @@ class PoissonFamily(GammaFamily):
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, scale = posterior
         return shape[0] * scale, 1 / abs(scale)
-
-    def fall(self, posterior: Posterior, y: float) -> tuple[float, float]:
-        return log_gamma_fall(posterior[0][0], self.sign, y)
 
     def variance_at(self, mean: float) -> tuple[float, float, float]:
         return self.sign * mean, self.sign, 0.0

@@ -10,7 +10,7 @@ import numpy as np
 from brazo.rewards.family import Source
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
+    from brazo.engine import Random
 
 
 class Resampler(Source):

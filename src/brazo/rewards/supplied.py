@@ -13,7 +13,7 @@ from brazo.compiler.primitives import call_address
 from brazo.rewards.family import Source
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
+    from brazo.engine import Random
 
 STOCK = 2**20  # rewards held for all arms together
 FIRST_ORDER = 64

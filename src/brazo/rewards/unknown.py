@@ -10,7 +10,7 @@ from scipy import special
 from brazo.rewards.gaussian import NormalModel
 
 if TYPE_CHECKING:
-    from brazo.engine.views import Arm
+    from brazo.engine import Arm
 
 
 class UnknownFamily(NormalModel):

@@ -12,8 +12,9 @@ from importlib import resources
 from typing import Any
 
 import msgspec
+from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 from starlette.routing import Route as Path
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
@@ -21,7 +22,7 @@ from starlette.types import Receive, Scope, Send
 from brazo._base.errors import Conflict, InputError, NotFound, StoreError
 from brazo.service.metrics import Metrics
 from brazo.service.openapi import description
-from brazo.service.routes import ADMIN, OFREP, ROUTES, NoTargetingKey, Route, reply
+from brazo.service.routes import ADMIN, HOT, OFREP, ROUTES, NoTargetingKey, Route, reply
 from brazo.service.writer import Overloaded, Writer
 from brazo.store.experiment import Experiment
 from brazo.store.status import Status
@@ -118,26 +119,34 @@ class Service:
             await asyncio.gather(self.writer.finish(), tidying)
 
 
-class Endpoint:
-    """One route as plain ASGI, without the cost of a Request and its middleware."""
+def endpoint(service: Service, route: Route) -> Callable[[Request], Awaitable[Response]]:
+    """A Starlette endpoint that checks the token, reads the body, and explains any refusal."""
+    decoder = route.body and msgspec.json.Decoder(route.body)
 
-    def __init__(self, service: Service, route: Route) -> None:
-        self.service, self.route = service, route
-        self.decoder = route.body and msgspec.json.Decoder(route.body)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        service, route = self.service, self.route
-        start, name = time.perf_counter(), scope["path_params"].get("name", "")
-        if not (response := service.unauthorised(scope, route)):
+    async def answer(request: Request) -> Response:
+        start, name = time.perf_counter(), request.path_params.get("name", "")
+        if not (response := service.unauthorised(request.scope, route)):
             try:
-                body = self.decoder and self.decoder.decode(await _body(receive) or b"{}")
+                body = decoder and decoder.decode(await _body(request.receive) or b"{}")
                 result = await route.handler(service, name, body)
                 response = result if isinstance(result, Response) else reply(result, route.status)
             except tuple(REFUSALS) as error:
                 response = _refusal(error, route, name)
         seconds = time.perf_counter() - start
         service.metrics.observe(route.handler.__name__, response.status_code, seconds)
-        await response(scope, receive, send)
+        return response
+
+    return answer
+
+
+class Direct:
+    """An endpoint as plain ASGI, for the hot routes, which cannot afford any middleware."""
+
+    def __init__(self, answer: Callable[[Request], Awaitable[Response]]) -> None:
+        self.answer = answer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (await self.answer(Request(scope, receive)))(scope, receive, send)
 
 
 async def _body(receive: Receive) -> bytes:
@@ -164,23 +173,25 @@ def _refusal(error: Exception, route: Route, name: str) -> Response:
     return reply(content, status, **({"Retry-After": "1"} if status == 503 else {}))
 
 
-def _fixed(path: str, content: bytes, kind: str) -> Path:
-    async def answer(_: Request) -> Response:
-        return Response(content, headers=PAGE_HEADERS, media_type=kind)
+async def _description(_: Request) -> Response:
+    return reply(description())
 
-    return Path(path, answer)
+
+def _file(name: str) -> Callable[[Request], Response]:
+    return lambda _: FileResponse(str(resources.files("brazo") / name), headers=PAGE_HEADERS)
 
 
 def application(store: Store, admin_token: str, client_token: str) -> Router:
-    service, files = Service(store, admin_token, client_token), resources.files("brazo")
-    paths = [Path(route.path, Endpoint(service, route), methods=[route.method]) for route in ROUTES]
-    paths += [  # none of these holds any data
-        Path("/healthz", service.health),
-        _fixed("/openapi.json", msgspec.json.encode(description()), "application/json"),
-        _fixed("/", (files / "service/static/dashboard.html").read_bytes(), "text/html"),
-        _fixed(
-            "/dashboard.js", (files / "service/static/dashboard.js").read_bytes(), "text/javascript"
-        ),
-        _fixed("/page.css", (files / "presentation/templates/page.css").read_bytes(), "text/css"),
-    ]
-    return Router(routes=paths, lifespan=service.lifespan)
+    service, hot, ordinary = Service(store, admin_token, client_token), [], Starlette()
+    for route in ROUTES:
+        if route.handler in HOT:
+            hot.append(Path(route.path, Direct(endpoint(service, route)), methods=[route.method]))
+        else:
+            ordinary.add_route(route.path, endpoint(service, route), [route.method])
+    # None of these holds any data, so they need no token.
+    ordinary.add_route("/healthz", service.health)
+    ordinary.add_route("/openapi.json", _description)
+    ordinary.add_route("/", _file("service/static/dashboard.html"))
+    ordinary.add_route("/dashboard.js", _file("service/static/dashboard.js"))
+    ordinary.add_route("/page.css", _file("presentation/templates/page.css"))
+    return Router(hot, redirect_slashes=False, default=ordinary, lifespan=service.lifespan)

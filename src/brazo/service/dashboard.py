@@ -5,7 +5,7 @@ import math
 import threading
 
 from brazo.presentation.interval_charts import intervals
-from brazo.presentation.page import render
+from brazo.presentation.rendering import render
 from brazo.store.status import Status
 
 CHARTED = 12

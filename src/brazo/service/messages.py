@@ -58,11 +58,11 @@ class Rewards(Body):
     rewards: Annotated[list[Reward], Meta(max_length=MOST_IN_BATCH)]
 
 
-class Arm(Body):
+class ArmName(Body):
     arm: Name
 
 
-class NewArm(Arm):
+class NewArm(ArmName):
     features: Features | None = None
 
 

@@ -147,6 +147,9 @@ async def evaluate_flag(service: Service, name: str, body: m.Flag) -> Any:
     )
 
 
+HOT = (decide, reward, evaluate_flag)
+
+
 @route("POST", OFREP, CLIENT, m.Flag)
 async def prefetch_flags(service: Service, name: str, body: m.Flag) -> Any:
     """OpenFeature: reserve an arm in every experiment. This is no exposure."""
@@ -205,7 +208,7 @@ _action("resume", "resume", "Run again after a pause, or undo a conclusion.")
 _action("conclude", "conclude", "Serve one arm to everyone.", m.Conclusion)
 _action("window", "lengthen_window", "Give rewards longer to arrive.", m.Window)
 _action("arms", "add_arm", "Add an arm.", m.NewArm)
-_action("arms/retire", "retire_arm", "Stop serving an arm.", m.Arm)
+_action("arms/retire", "retire_arm", "Stop serving an arm.", m.ArmName)
 
 
 @route("GET", f"{EXPERIMENT}/export", ADMIN, reply="text/csv")

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from brazo._base.checks import whole
 from brazo._base.errors import InputError
-from brazo.presentation.document import Answer, Document, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, finite
+from brazo.presentation.page import Page
 from brazo.presentation.text import Text, figure
 from brazo.problems.families import as_problem
 from brazo.problems.problem import NO_BOUND, Problem
-from brazo.simulation import summary
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
+from brazo.problems.summary import arm_table, bound_note, hardest_arm, listed_arms
 
 
 @dataclass(repr=False)
@@ -43,19 +42,19 @@ class Bound(Answer):
         )
 
     def describe(self) -> Document:
-        table = summary.arm_table(self.problem, most=50)
-        pulls = self.pulls[summary.listed_arms(self.problem, 50)]
+        table = arm_table(self.problem, most=50)
+        pulls = self.pulls[listed_arms(self.problem, 50)]
         rows = [
             [*row, "" if math.isnan(n) else figure(n, 3)]
             for row, n in zip(table.rows, pulls, strict=True)
         ]
         table = table._replace(headings=[*table.headings, Text("Pulls needed")], rows=rows)
-        document = Document([self.answer(), *self.notes, table, summary.hardest_arm(self.problem)])
+        document = Document([self.answer(), *self.notes, table, hardest_arm(self.problem)])
         if np.nansum(self.pulls) > self.horizon / 2:
             document.append(
                 Text("The horizon is too short to rule those arms out; the bound says little here.")
             )
-        return Document([*document, summary.bound_note(self.problem)])
+        return Document([*document, bound_note(self.problem)])
 
     def to_dict(self) -> dict[str, Any]:
         problem = self.problem
@@ -82,7 +81,6 @@ class Bound(Answer):
         }
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.presentation.page import Page
         from brazo.simulation.reports.comparison_page import arm_parts
 
         pictures = [part for part in arm_parts(self.problem, lang) if hasattr(part, "chart")]

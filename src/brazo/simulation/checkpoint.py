@@ -8,7 +8,7 @@ import numpy as np
 
 from brazo._base.errors import InputError
 from brazo._base.sealed import read_sealed, write_sealed
-from brazo.engine.scheduling import Schedule
+from brazo.engine import Schedule
 
 
 class Checkpoint:

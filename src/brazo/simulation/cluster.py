@@ -11,17 +11,17 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 import distributed
-import numba
 import numpy as np
 
 from brazo._base.errors import InputError
-from brazo.engine.workers import Task, run_tasks
+from brazo.engine import Task, run_tasks
 
 CONNECT_SECONDS = 10
 _packing = threading.Lock()  # cloudpickle's registry is global
@@ -33,7 +33,7 @@ def _release() -> str:
     files = sorted(Path(__file__).parent.parent.rglob("*.py"))
     source = hashlib.sha256(b"".join(file.read_bytes().replace(b"\r", b"") for file in files))
     python = ".".join(map(str, sys.version_info[:2]))
-    return f"Python {python}, numba {numba.__version__} and Brazo {source.hexdigest()[:8]}"
+    return f"Python {python}, numba {metadata.version('numba')} and Brazo {source.hexdigest()[:8]}"
 
 
 def _users_modules() -> list[ModuleType]:

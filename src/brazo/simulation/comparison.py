@@ -7,24 +7,24 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from brazo._base.errors import InputError
 from brazo.policies.machinery.lookup import Policies, labelled
-from brazo.presentation.document import Answer, Document, Grid
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid
+from brazo.presentation.page import Page
 from brazo.presentation.text import Text, call_text, figure, percent, quoted
 from brazo.problems.problem import Problem
-from brazo.problems.uncertainty import ESTABLISHED, Evidence
+from brazo.problems.summary import arm_table, bound_note
+from brazo.problems.uncertainty import ESTABLISHED, ObservedArms
 from brazo.simulation import summary
 from brazo.simulation.groups import GroupedResult
 from brazo.simulation.results import Difference, Result
 from brazo.simulation.simulate import DEFAULT_POLICIES, WITHOUT_CONTEXT, simulate, usual_policies
 from brazo.simulation.sites import Folder
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
 
 Outcome = Result | GroupedResult
 PLAUSIBLE_MEANS = 80  # draws from the posterior on which the two leading policies meet
@@ -35,7 +35,9 @@ class Comparison(Answer):
     """`result` takes a file's means as true. `redrawn` draws them from their posterior."""
 
     result: Outcome
-    evidence: dict[str, Evidence] = field(default_factory=dict)  # by group; "" if there are none
+    evidence: dict[str, ObservedArms] = field(
+        default_factory=dict
+    )  # by group; "" if there are none
     notes: list[Text] = field(default_factory=list)
     unit: str | None = None
     replay: Any = None  # simulates other arms with this comparison's settings
@@ -51,7 +53,7 @@ class Comparison(Answer):
     def chances(self) -> dict[str, np.ndarray]:
         """Each arm's posterior probability of being the best, by group."""
         generator, groups = self._generator(1), len(self.evidence)
-        return {name: e.chance_of_best(generator, groups) for name, e in self.evidence.items()}
+        return {name: e.probability_best(generator, groups) for name, e in self.evidence.items()}
 
     @cached_property
     def redrawn(self) -> Any:
@@ -107,14 +109,18 @@ class Comparison(Answer):
     def page(self, lang: str, command: str | None) -> Page:
         from brazo.simulation.reports.comparison_page import comparison_page
 
-        result = self.result
-        arms = f"bz.{result.problem!r}" if isinstance(result, Result) else "problems"
-        horizon = result.horizon if isinstance(result, Result) else "horizons"
-        settings = f"seed={result.seed}"
-        if (result.delay, result.batch) != (0, 1):
-            settings += f", delay={result.delay}, batch={result.batch}"
-        code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, {settings})"
-        return comparison_page(self, lang, command or self.code or code)
+        counts = self.evidence[""].counts if "" in self.evidence else None
+        page = comparison_page(self.result, lang, command or self.code, counts)
+        page.answer, page.notes = self.answer(), [*filter(None, [self.doubt()]), *self.notes]
+        if self.evidence:
+            (title, tables), *rest = page.sections
+            redrawn = summary.policy_table(self.redrawn)._replace(caption="")
+            page.sections = [
+                (title, [self.observed_verdict(), *tables, self.redrawn_verdict(), redrawn]),
+                *rest,
+            ]
+            page.notes.append(Text("The charts hold if the observed means are the true ones."))
+        return page
 
     def doubtful_groups(self) -> int:
         return sum(self._chance_of_leader(name) < ESTABLISHED for name in self.evidence)
@@ -161,8 +167,8 @@ class Comparison(Answer):
         if isinstance(self.result, Result):
             problem = self.result.problem
             parts += [
-                summary.arm_table(problem, self.evidence[""].counts),
-                summary.bound_note(problem),
+                arm_table(problem, self.evidence[""].counts),
+                bound_note(problem),
             ]
         return Document(part for part in parts if part)
 

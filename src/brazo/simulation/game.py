@@ -12,7 +12,8 @@ import numpy as np
 from brazo._base.checks import checked_seed, whole
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.lookup import Policies, labelled
-from brazo.presentation.document import Answer, Document, Grid
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid
 from brazo.presentation.language import Translator
 from brazo.presentation.text import Numeral, Text, figure, percent
 from brazo.problems.families import Bernoulli

@@ -11,11 +11,7 @@ import numpy as np
 from brazo._base.checks import checked_seed
 from brazo._base.memory import require_memory
 from brazo._base.progress import Progress
-from brazo.engine import scheduling
-from brazo.engine.players.scanners import player_for
-from brazo.engine.scheduling import Lag, Schedule
-from brazo.engine.scoreboard import Scoreboard
-from brazo.engine.worlds.base import World
+from brazo.engine import Lag, Schedule, Scoreboard, World, cost, player_for, working_memory
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.problems.problem import Problem
 from brazo.simulation.results import PolicyResult, Result
@@ -48,17 +44,17 @@ class Job:
         policies: dict[str, Policy],
         runs: int,
         seed: int,
-        make_player: Callable[[Policy], Any] = player_for,
+        make_player: Callable[[Policy, int, float], Any] = player_for,
         lag: Lag = NO_LAG,
         curves: bool = True,
     ) -> None:
         seed, self.make_player = checked_seed(seed), make_player
         self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
-        self.marks = checkpoints(np.array(horizons), grouped=len(problems) > 1)
+        self.curve_rounds = checkpoints(np.array(horizons), grouped=len(problems) > 1)
         self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)
-        self.kept_runs = min(runs, max(2, CURVE_VALUES // self.marks.size)) * curves
+        self.kept_runs = min(runs, max(2, CURVE_VALUES // self.curve_rounds.size)) * curves
         self.lag, self.horizons = lag, horizons
-        self.cost = sum(map(scheduling.cost, [p.arms for p in problems], horizons))
+        self.cost = sum(map(cost, [p.arms for p in problems], horizons))
         self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
         alike = defaultdict(list)
         for i in sorted(range(len(problems)), key=lambda i: -horizons[i]):
@@ -89,10 +85,10 @@ class Job:
         kept = sum(
             self.runs * (problem.arms * (1 + problem.changes) + 3) for problem in self.problems
         )
-        kept += 2 * self.marks.size * self.kept_runs
+        kept += 2 * self.curve_rounds.size * self.kept_runs
         widest = max(problem.arms for problem in self.problems)
         spare = memory + 3 * self.lag.queue(max(self.horizons))
-        working = scheduling.working_memory(self.runs * len(self.problems), widest, threads, spare)
+        working = working_memory(self.runs * len(self.problems), widest, threads, spare)
         require_memory(8 * kept * len(self.policies) + working, "Use fewer runs or policies")
 
     def schedules(self, threads: int | None) -> Iterator[Schedule]:
@@ -104,7 +100,7 @@ class Job:
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
                 parts = (
                     self._world(batch),
-                    self.make_player(bound),
+                    self.make_player(bound, first.arms, known[0]),
                     self._board(label, bound, batch),
                 )
                 yield Schedule(*parts, self.lag, threads)
@@ -135,7 +131,7 @@ class Job:
             first_row=counts.cumsum() - counts,
             row_step=(counts > 1).astype(np.int64),
             keys=self.keys[batch],
-            marks=self.marks[batch],
+            curve_rounds=self.curve_rounds[batch],
         )
         return cast("World", problems[0].world(world, self.horizons[batch[0]]))
 
@@ -147,11 +143,11 @@ class Job:
             pulls=np.zeros((*shape, first.arms), np.int64),
             lost=np.zeros((*shape, first.arms * first.changes)),
             verdicts=np.zeros(shape, np.int64),
-            curves=np.zeros((2, len(batch), self.marks.shape[1], self.kept_runs)),
+            curves=np.zeros((2, len(batch), self.curve_rounds.shape[1], self.kept_runs)),
         )
         for row, i in enumerate(batch):
             self.outcomes[i][label] = PolicyResult(
-                label, self.problems[i], self.marks[i], board, row
+                label, self.problems[i], self.curve_rounds[i], board, row
             )
             self.outcomes[i][label].contextual = policy.contextual
         return board

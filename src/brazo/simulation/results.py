@@ -14,13 +14,14 @@ from scipy.special import stdtrit
 from brazo._base.checks import number
 from brazo._base.errors import choices
 from brazo._base.rounding import SUMMING, all_denoised, denoised
-from brazo.presentation.document import Answer, Document, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, finite
+from brazo.presentation.page import Page
 from brazo.simulation.summary import context_gain, describe
 from brazo.simulation.tidy import Tidy, tidy_columns
 
 if TYPE_CHECKING:
-    from brazo.engine.scoreboard import Scoreboard
-    from brazo.presentation.page import Page
+    from brazo.engine import Scoreboard
     from brazo.problems.problem import Problem
 
 QUANTILES = (0.05, 0.5, 0.95, 0.99)
@@ -111,13 +112,13 @@ class PolicyResult(Outcome):
     contextual = False  # whether the policy chose by context
 
     def __init__(
-        self, name: str, problem: Problem, marks: np.ndarray, board: Scoreboard, row: int
+        self, name: str, problem: Problem, curve_rounds: np.ndarray, board: Scoreboard, row: int
     ) -> None:
-        self.name, self.problem, self.horizon = name, problem, int(marks[-1])
+        self.name, self.problem, self.horizon = name, problem, int(curve_rounds[-1])
         self.regret, self.pulls = board.regret[row], board.pulls[row]
         self._lost, self.verdicts = board.lost[row], board.verdicts[row]
         self._marks, self._best_pulls, self._curves = (
-            marks,
+            curve_rounds,
             board.best_pulls[row],
             board.curves[:, row],
         )
@@ -174,9 +175,9 @@ class Outcomes(Answer, Tidy, Mapping[str, Kind]):
         return describe(self)
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.comparison import Comparison
+        from brazo.simulation.reports.comparison_page import comparison_page  # imports Matplotlib
 
-        return Comparison(self).page(lang, command)  # type: ignore[arg-type]
+        return comparison_page(self, lang, command)
 
     @property
     def runs(self) -> int:

@@ -9,8 +9,7 @@ import numpy as np
 
 from brazo._base.checks import whole
 from brazo._base.errors import InputError
-from brazo.engine import scheduling
-from brazo.engine.scheduling import Lag
+from brazo.engine import Lag, cost
 from brazo.policies.machinery.lookup import Policies, labelled
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
@@ -116,7 +115,7 @@ def usual_policies(problem: Problem) -> tuple[str, ...]:
 
 
 def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:
-    affordable = WORK_BUDGET // sum(map(scheduling.cost, arms, horizons))
+    affordable = WORK_BUDGET // sum(map(cost, arms, horizons))
     fewest = FEWEST_RUNS if len(arms) == 1 else FEWEST_GROUP_RUNS
     return int(np.clip(affordable // 16 * 16, fewest, USUAL_RUNS))
 

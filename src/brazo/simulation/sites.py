@@ -10,8 +10,7 @@ from brazo._base.checks import whole
 from brazo._base.errors import needs_extra
 from brazo._base.progress import Progress
 from brazo.compiler.precompile import helper
-from brazo.engine.scheduling import Schedule
-from brazo.engine.workers import Task, available_cores, run_tasks
+from brazo.engine import Schedule, Task, available_cores, run_tasks
 from brazo.simulation.checkpoint import Checkpoint
 
 MAX_THREADS = 1024

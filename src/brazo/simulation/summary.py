@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from brazo.presentation.document import Document, Grid, finite
-from brazo.presentation.text import Numeral, Text, distinct_figures, figure, percent, quoted
+from brazo.presentation.text import Numeral, Text, figure, percent, quoted
 from brazo.problems.changing import Phased
-from brazo.problems.contextual import ContextProblem
-
-if TYPE_CHECKING:
-    from brazo.problems.problem import Problem
-    from brazo.simulation.results import Outcomes
-
-LISTED_ARMS = 12
+from brazo.problems.summary import arm_table, bound_note
 
 
 def describe(result: Any) -> Document:
@@ -100,7 +92,7 @@ def context_verdict(result: Any) -> list[Text]:
     return [sentence]
 
 
-def policy_table(result: Outcomes[Any]) -> Grid:
+def policy_table(result: Any) -> Grid:
     behind = {
         d.policy: Numeral(f"{figure(d.estimate, 3)} ± {figure(d.high - d.estimate, 2)}")
         for d in result.differences()
@@ -135,67 +127,3 @@ def policy_table(result: Outcomes[Any]) -> Grid:
         seed=result.seed,
     )
     return Grid([*headings, Text("Best arm"), Text("Behind (95%)")], rows, caption)
-
-
-def arm_labels(problem: Problem) -> list[str]:
-    """For charts, where a bare number would not read as a name."""
-    return [Text("Arm {name}", name=name) if name.isdecimal() else name for name in problem.names]
-
-
-def listed_arms(problem: Problem, most: int = LISTED_ARMS) -> np.ndarray:
-    """All arms in their own order or, of many, the best few."""
-    if problem.arms <= most:
-        return np.arange(problem.arms)
-    return problem.gaps.argsort(kind="stable")[:most]
-
-
-def arm_table(problem: Problem, counts: np.ndarray | None = None, most: int = LISTED_ARMS) -> Grid:
-    shown = listed_arms(problem, most)
-    columns: dict[str, list[str]] = {Text("Arm"): [problem.names[arm] for arm in shown]}
-    if counts is not None:
-        columns[Text("Observed")] = [Numeral(f"{count:,}") for count in counts[shown]]
-    columns[Text("Mean")] = distinct_figures(problem.means[shown].tolist())
-    columns[Text("Gap")] = [figure(gap) for gap in problem.gaps[shown]]
-    if isinstance(problem, ContextProblem):
-        columns[Text("Best for")] = [percent(share) for share in problem.best_shares[shown]]
-    if problem.has_bound:
-        columns[Text("KL")] = [figure(kl) for kl in problem.divergences[shown]]
-        columns[Text("Gap / KL")] = [figure(term) for term in problem.lai_robbins_terms()[shown]]
-    caption = Text("Lower is better.") if problem.minimize else ""
-    if len(shown) < problem.arms:
-        caption = Text("The best {shown} of {n:,} arms.", shown=len(shown), n=problem.arms)
-    return Grid(list(columns), list(zip(*columns.values(), strict=True)), caption)
-
-
-def hardest_arm(problem: Problem) -> Text:
-    gaps = problem.gaps
-    if not gaps.any():
-        return Text("No arm is worse than another, so no choice loses anything.")
-    terms = problem.lai_robbins_terms() if problem.has_bound else 0 * gaps
-    arm = terms.argmax() if terms.any() else np.where(gaps > 0, gaps, np.inf).argmin()
-    values = {"arm": quoted(problem.names[arm]), "gap": figure(gaps[arm], 3)}
-    if not terms.any():
-        return Text("{arm} is closest to the best arm, {gap} away.", **values)
-    return Text(
-        "{arm} is the hardest arm. It is only {gap} from the best, so each pull says little "
-        "against it (KL {kl}), and ruling it out makes up {share} of the bound.",
-        kl=figure(problem.divergences[arm], 3),
-        share=percent(terms[arm] / terms.sum()) if np.isfinite(terms.sum()) else percent(1),
-        **values,
-    )
-
-
-def bound_note(problem: Problem) -> Text:
-    if problem.features:
-        return Text("Means and gaps are averages over requests, and no Lai-Robbins bound applies.")
-    if problem.changes:
-        return Text(
-            "The arms change, so means and gaps are averages, and no Lai-Robbins bound applies."
-        )
-    if not problem.has_bound:
-        return Text("No Lai-Robbins bound applies: these rewards follow no one known family.")
-    return Text(
-        "Lai-Robbins: as T grows without limit, the best possible regret approaches {c} ln T. "
-        "That is no floor at a finite horizon.",
-        c=figure(problem.lai_robbins()),
-    )

@@ -10,13 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from brazo._base.errors import InputError, choices
 from brazo.policies.machinery.lookup import labelled
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
+from brazo.presentation.page import Page, Part, Picture
 from brazo.presentation.text import figure, quoted
 from brazo.problems.description import FILE_KEYS, TYPED_KEYS, described
 from brazo.simulation import summary
@@ -24,9 +26,6 @@ from brazo.simulation.comparison import Comparison, compare
 from brazo.simulation.simulate import DEFAULT_POLICIES
 from brazo.simulation.sites import Folder
 from brazo.simulation.tidy import Tidy
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page, Part
 
 GRID_KEYS = ("horizon", "delay", "batch")
 MOST_CELLS = 100_000
@@ -106,12 +105,11 @@ class Study(Answer, Tidy):
         return Document([answer, *self.warnings(), overall, table])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo import charts
-        from brazo.presentation.page import Page, Picture
+        from brazo.simulation.reports.regret_charts import regret  # imports Matplotlib
 
         answer, overall, table = self._parts()
         pictures: list[Part] = [
-            Picture(_title(setting), summary.verdict(cell.result), charts.regret(cell))
+            Picture(_title(setting), summary.verdict(cell.result), regret(cell))
             for setting, cell in self.cells[:CHARTED]
         ]
         heading = "Regret over time" + f", in the first {CHARTED} settings" * (

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from brazo._base.checks import whole
 from brazo._base.errors import InputError
 from brazo._base.rounding import ROUNDING, SUMMING, all_denoised
-from brazo.engine.players.scanners import player_for
-from brazo.engine.players.tracing import Tracer
+from brazo.engine import Tracer, player_for
 from brazo.policies.machinery.lookup import PolicyLike, labelled
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
+from brazo.presentation.page import Page, Part, Picture
 from brazo.presentation.text import Numeral, Text, figure, quoted
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
@@ -22,9 +23,6 @@ from brazo.rewards.family import Family
 from brazo.simulation.job import Job
 from brazo.simulation.sites import Site
 from brazo.simulation.tidy import Tidy
-
-if TYPE_CHECKING:
-    from brazo.presentation.page import Page
 
 MOST_CELLS = 5_000_000
 SHOWN_ROUNDS, SHOWN_ARMS = 200, 6
@@ -125,12 +123,11 @@ class Trace(Answer, Tidy):
         return Document([answer, Grid(headings, rows, caption)])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo import charts
-        from brazo.presentation.page import Page, Part, Picture
+        from brazo.simulation.reports.arm_charts import beliefs  # imports Matplotlib
 
         answer, table = cast("tuple[str, Grid]", self.describe())
         caption = Text("The marks along the bottom show which arm was played.")
-        picture = Picture(Text("Beliefs over time"), caption, charts.beliefs(self, lang=lang))
+        picture = Picture(Text("Beliefs over time"), caption, beliefs(self, lang=lang))
         arguments = f"bz.{self.problem!r}, {self.policy!r}, {len(self.choices)}, seed={self.seed}"
         parts: list[Part] = [picture, table]
         sections = [(Text("Round by round"), parts)]
@@ -148,8 +145,8 @@ def trace(
         raise InputError(f"A trace holds at most {MOST_CELLS:,} rounds times arms.")
     tracers = []
 
-    def traced(bound: Any) -> Tracer:
-        tracers.append(Tracer(player_for(bound), horizon, problem.arms))
+    def traced(bound: Any, *known: Any) -> Tracer:
+        tracers.append(Tracer(player_for(bound, *known), horizon, problem.arms))
         return tracers[0]
 
     policies = labelled([policy])

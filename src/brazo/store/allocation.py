@@ -13,7 +13,7 @@ from brazo.agent.rewards import family_for
 from brazo.agent.run import LiveRun, with_floor
 from brazo.context.encoder import Context
 from brazo.policies.machinery.base import Policy, Setting
-from brazo.store.contextual import Personaliser
+from brazo.store.contextual import ContextModel
 from brazo.store.record import Record
 from brazo.store.settings import Settings
 
@@ -49,20 +49,20 @@ class Allocator:
         self.policy, self.rollbacks = policy, 0
         self.run: LiveRun | None = None
         self.vectors: dict[object, Vector] = {}
-        self.personaliser = Personaliser(policy)
+        self.context_model = ContextModel(policy)
         self.ceilings: tuple[object, np.ndarray] = None, np.zeros(0)
 
-    def shares(
+    def probabilities(
         self, record: Record, eligible: np.ndarray, context: Context | None = None
     ) -> np.ndarray:
-        if record.personal:
-            choose = self.personaliser.chooser(record, context)
+        if record.contextual:
+            choose = self.context_model.chooser(record, context)
         else:
             choose = self._chooser(record)
         if self.ceilings[0] != (state := (record.next_version, self.rollbacks)):
             self.ceilings = state, _ceilings(record)
-        shares = _limited(choose, eligible, self.ceilings[1])
-        return with_floor(shares, eligible, record.settings.floor)
+        probabilities = _limited(choose, eligible, self.ceilings[1])
+        return with_floor(probabilities, eligible, record.settings.floor)
 
     def _chooser(self, record: Record) -> Chooser:
         if self.run is None or self.run.arms != len(record.arms):
@@ -76,17 +76,17 @@ class Allocator:
             tally.deviations.clip(0),
         )
         run.set_tallies(*(np.where(pulls < FORGOTTEN, 0.0, values) for values in tallies))
-        return lambda eligible: run.shares(max(round(pulls.sum()), 1), eligible)
+        return lambda eligible: run.probabilities(max(round(pulls.sum()), 1), eligible)
 
     def vector(
         self, record: Record, offered: tuple[bool, ...], holdout: bool, context: Context | None
     ) -> Vector:
         if len(self.vectors) > MOST_CACHED:
             self.vectors = {}
-        if record.personal and not holdout:
-            shares = self.shares(record, np.array(offered), context)
-            if (key := shares.tobytes()) not in self.vectors:
-                self.vectors[key] = _stored(record, shares, 0.0)
+        if record.contextual and not holdout:
+            probabilities = self.probabilities(record, np.array(offered), context)
+            if (key := probabilities.tobytes()) not in self.vectors:
+                self.vectors[key] = _stored(record, probabilities, 0.0)
             return self.vectors[key]
         learned, start = _learned(record), time.monotonic()
         if known := self.vectors.get(kind := (offered, holdout)):
@@ -94,8 +94,10 @@ class Allocator:
             if minor or known.version == record.next_version:
                 return known
         eligible = np.array(offered)
-        shares = eligible / eligible.sum() if holdout else self.shares(record, eligible)
-        self.vectors[kind] = _stored(record, shares, start)
+        probabilities = (
+            eligible / eligible.sum() if holdout else self.probabilities(record, eligible)
+        )
+        self.vectors[kind] = _stored(record, probabilities, start)
         return self.vectors[kind]
 
     def forget_if_undone(self, rollbacks: int) -> None:
@@ -119,21 +121,24 @@ def _ceilings(record: Record) -> np.ndarray:
 
 def _limited(choose: Chooser, eligible: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
     """What an arm may not take goes to the others, as the policy would share it among them."""
-    shares, most, free = choose(eligible), ceilings / eligible.sum(), eligible
-    while np.isinf(most[free]).any() and (over := free & (shares > most)).any():
+    probabilities, most, free = choose(eligible), ceilings / eligible.sum(), eligible
+    while np.isinf(most[free]).any() and (over := free & (probabilities > most)).any():
         free = free & ~over
         held = np.where(eligible & ~free, most, 0.0)
-        shares = held + (1 - held.sum()) * choose(free)
-    return shares
+        probabilities = held + (1 - held.sum()) * choose(free)
+    return probabilities
 
 
-def _stored(record: Record, chances: np.ndarray, start: float) -> Vector:
-    shares, query = chances.tolist(), "INSERT INTO vectors (probabilities) VALUES (?) RETURNING id"
-    ((id,),) = record.sql.execute(query, [json.dumps(shares)]).fetchall()
-    last = max(k for k, share in enumerate(shares) if share > 0)
-    edges, now = [*accumulate(shares[:last]), np.inf], time.monotonic()
+def _stored(record: Record, probabilities: np.ndarray, start: float) -> Vector:
+    probabilities, query = (
+        probabilities.tolist(),
+        "INSERT INTO vectors (probabilities) VALUES (?) RETURNING id",
+    )
+    ((id,),) = record.sql.execute(query, [json.dumps(probabilities)]).fetchall()
+    last = max(k for k, share in enumerate(probabilities) if share > 0)
+    edges, now = [*accumulate(probabilities[:last]), np.inf], time.monotonic()
     by_name, fresh_until = (
-        dict(zip(record.arms, shares, strict=True)),
+        dict(zip(record.arms, probabilities, strict=True)),
         now + min(PATIENCE * (now - start), 1.0),
     )
     return Vector(id, by_name, edges, record.next_version, _learned(record), fresh_until)

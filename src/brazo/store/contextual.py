@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo.agent.context_run import ContextRun, contextual
+from brazo.agent.context_run import ContextRun, contextual_form
 from brazo.agent.rewards import family_for
 from brazo.context.encoder import Context, arm_traits
 from brazo.context.segments import segments
@@ -40,7 +40,7 @@ def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> N
                 record.sql.execute(query, [stamp, record.id])
 
 
-def personalise(record: Record) -> None:
+def use_context(record: Record) -> None:
     record.settings.require_fit_for_context()
     record.counts.setdefault("lesson", NO_LESSON)
 
@@ -50,12 +50,12 @@ def context_run(
 ) -> ContextRun:
     family = family_for(settings.reward, settings.minimize, None, len(arms))
     setting = Setting(family, arms, traits=arm_traits(arm_features, arms))
-    return ContextRun(contextual(policy), setting, 0)
+    return ContextRun(contextual_form(policy), setting, 0)
 
 
 def start_from(record: Record, run: ContextRun) -> None:
     """Make a model that was fitted elsewhere the experiment's own, by way of an unused lesson."""
-    personalise(record)
+    use_context(record)
     teach(record, [(0, 0.0, None)])
     save_model(record, run)
 
@@ -73,7 +73,7 @@ def save_model(record: Record, run: ContextRun) -> None:
     record.counts["saved"] = position
 
 
-class Personaliser:
+class ContextModel:
     def __init__(self, policy: Policy) -> None:
         self.policy, self.lesson = policy, NO_LESSON
         self.made_for: object = None
@@ -117,7 +117,9 @@ class Personaliser:
         """From the eligible arms to their probabilities for this request."""
         run = self.catch_up(record)
         run.show(context, learn=False)
-        return lambda eligible: run.shares(self.lesson[0] + record.counts.get("warm", 0), eligible)
+        return lambda eligible: run.probabilities(
+            self.lesson[0] + record.counts.get("warm", 0), eligible
+        )
 
     def favoured(self, record: Record, contexts: list[Context]) -> list[dict[str, Any]]:
         """Which arm the model favours for whom, among these requests."""

@@ -146,19 +146,19 @@ class Experiment:
 
         settings, policy = self.settings, self.prepare().policy
         with self._record() as record:
-            arms, described, personal = record.arms, record.arm_features, record.personal
+            arms, described, contextual = record.arms, record.arm_features, record.contextual
         columns = {"arm": arm, "reward": reward, "trials": trials}
         log, numbers, features = read_history(table, columns, context, arms, settings.reward)
         listed = settings.context
         if features and isinstance(listed, list) and (others := set(features.names) - set(listed)):
             raise InputError(f"This experiment does not use {min(others)!r}; name only {listed}.")
         run = None
-        if personal or context or (features and policy.with_context().contextual):
+        if contextual or context or (features and policy.with_context().contextual):
             run = context_run(policy, settings, arms, described)  # it learns outside the lock
             study(run, log, numbers, features)
         with self._record() as record:
             begun = record.counts["closed"] or record.learning.sums(None)[0].count.any()
-            if begun or "warm" in record.counts or record.personal > bool(run):
+            if begun or "warm" in record.counts or record.contextual > bool(run):
                 raise InputError("A warm start comes once, before any decision has closed.")
             record.counts["warm"], record.changed = int(log.counts.sum()), True
             if run:
@@ -215,8 +215,8 @@ class Experiment:
         """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
         if self._allocator is None:
             with self._record() as record:
-                names, described, personal = record.arms, record.arm_features, record.personal
-            if personal:
+                names, described, contextual = record.arms, record.arm_features, record.contextual
+            if contextual:
                 context_run(policy := self._policy(), self.settings, names, described)
             else:
                 live_run(policy := self._policy(), self.settings, names)
@@ -281,7 +281,7 @@ class Experiment:
                 record.note("arm brought back", arm=arm)
             distinct(record.arms, MOST_ARMS)
             if features is not None:
-                if not record.personal:
+                if not record.contextual:
                     raise InputError("An arm's features need an experiment made with context=True.")
                 described = {
                     **record.arm_features,

@@ -68,7 +68,7 @@ def _reward_columns(record: Record) -> tuple[pl.Expr, list[pl.Expr]]:
     reward = pl.when(~late).then("reward")
     marks = {
         LOWER_IS_BETTER: settings.minimize,
-        BY_CONTEXT: record.personal,
+        BY_CONTEXT: record.contextual,
         MISSING_MATTERS: settings.silence == "missing" and counts["silent"],
     }
     others = [pl.lit(True).alias(name) for name, holds in marks.items() if holds]
@@ -101,9 +101,9 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
         )
         for frame in _closed(record):
             known = read_vectors(sql, frame["vector"].unique().to_list(), len(names))
-            chances = {
+            probabilities = {
                 f"p_{name}": pl.col("vector").replace_strict(
-                    {id: shares[k] for id, shares in known.items()},
+                    {id: probabilities[k] for id, probabilities in known.items()},
                     default=0.0,
                     return_dtype=pl.Float64,
                 )
@@ -117,9 +117,11 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
                 "unit",
                 pl.col("arm").replace_strict(dict(enumerate(names)), return_dtype=pl.String),
                 reward,
-                pl.concat_list(list(chances.values())).list.get(pl.col("arm")).alias("probability"),
+                pl.concat_list(list(probabilities.values()))
+                .list.get(pl.col("arm"))
+                .alias("probability"),
                 "holdout",
-                *(column.alias(name) for name, column in chances.items()),
+                *(column.alias(name) for name, column in probabilities.items()),
                 *others,
                 *(
                     pl.Series(

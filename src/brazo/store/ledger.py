@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from brazo.store import contextual as personal
-from brazo.store import verdicts
+from brazo.store import contextual, verdicts
 from brazo.store.evidence import Evidence, counted
 from brazo.store.packing import MAIN
 from brazo.store.record import Frontier, Record
@@ -108,9 +107,9 @@ def _learn(record: Record, rows: list[Row], arrays: Rows | None = None) -> None:
     arrays = arrays or Rows.read(record.sql, rows, len(record.arms))
     arrays = replace(arrays, reward=counted(arrays, settings))[arrays.holdout == 0]
     record.learning.add(arrays, settings.binary, settings.half_life, record.now)
-    if record.personal:
+    if record.contextual:
         rewards = zip(taught, arrays.reward.tolist(), strict=True)
-        personal.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
+        contextual.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
 
 
 def _learn_of_reward(record: Record, rows: list[Row]) -> None:

@@ -58,7 +58,7 @@ class Record:
     """`counts` has those in COUNTED, and `served` and `late_by_arm` by arm.
 
     It may also have `features` (their kinds, by name), `cut` (contexts with features past the
-    limit), `prefetched`, `warm` (rows of a warm start), and what personal.py keeps.
+    limit), `prefetched`, `warm` (rows of a warm start), and what contextual.py keeps.
     """
 
     def __init__(self, sql: Sql, id: int, now: float) -> None:
@@ -98,7 +98,7 @@ class Record:
         return int(self.version + self.changed)
 
     @property
-    def personal(self) -> bool:
+    def contextual(self) -> bool:
         """Whether arms are chosen by context."""
         return "lesson" in self.counts
 

@@ -34,8 +34,8 @@ class Decision(NamedTuple):
 
 
 def uncounted(record: Record, arm: int, reason: str) -> Decision:
-    chances = {name: float(k == arm) for k, name in enumerate(record.arms)}
-    return Decision(ledger.UNCOUNTED, record.arms[arm], 1.0, chances, reason)
+    probabilities = {name: float(k == arm) for k, name in enumerate(record.arms)}
+    return Decision(ledger.UNCOUNTED, record.arms[arm], 1.0, probabilities, reason)
 
 
 def serve(
@@ -68,7 +68,7 @@ def serve(
                 context = record.admit(context)
             if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
                 held = int(v < record.settings.holdout)
-                if held not in vectors or record.personal:
+                if held not in vectors or record.contextual:
                     vectors[held] = vector_for(bool(held), context)
                     by_vector[vectors[held].id] = vectors[held].by_name
                 drawn = bisect_right(vectors[held].edges, u), vectors[held].id, held
@@ -87,8 +87,14 @@ def serve(
                 known[unit] = row
         number, secret, arm, vector, held = row
         if offered[arm]:
-            chances, name, reason = by_vector[vector], arms[arm], "holdout" if held else "drawn"
-            decisions.append(Decision(f"{number}-{secret:x}", name, chances[name], chances, reason))
+            probabilities, name, reason = (
+                by_vector[vector],
+                arms[arm],
+                "holdout" if held else "drawn",
+            )
+            decisions.append(
+                Decision(f"{number}-{secret:x}", name, probabilities[name], probabilities, reason)
+            )
         else:  # the unit keeps its arm for later, and sees another for now
             decisions.append(uncounted(record, offered.index(True), "unavailable"))
     record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
@@ -114,5 +120,8 @@ def _earlier(
     return (
         {row[0]: row[1:] for row in decided},
         {row[0]: row[1:] for row in reserved},
-        {id: dict(zip(record.arms, shares, strict=True)) for id, shares in vectors.items()},
+        {
+            id: dict(zip(record.arms, probabilities, strict=True))
+            for id, probabilities in vectors.items()
+        },
     )

@@ -9,7 +9,8 @@ from brazo._base.rounding import SUMMING, all_denoised
 from brazo.analysis.findings import obstacle_text, span
 from brazo.context.encoder import MOST_FEATURES
 from brazo.context.segments import segment_table
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.text import figure, percent, quoted
 from brazo.stats.intervals import anytime_means
 from brazo.stats.verdict import LATE, MISSING
@@ -101,7 +102,7 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
 
 
 def _verdict_warnings(record: Record) -> list[str]:
-    if record.personal:
+    if record.contextual:
         return []
     found = verdicts.current(record)
     leader = record.arms[found.leader]
@@ -136,12 +137,12 @@ def _outlier_warnings(record: Record) -> list[str]:
 def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
     counts, listed, found = record.counts, record.settings.context, []
     kinds = counts.get("features", {})
-    if kinds and not record.personal:
+    if kinds and not record.contextual:
         found.append(
             "Contexts are logged, but the policy does not use them. To choose by context, create "
             "an experiment with context=True."
         )
-    if record.personal and counts["decisions"]:
+    if record.contextual and counts["decisions"]:
         unseen = (
             [quoted(name) for name in listed if name not in kinds]
             if isinstance(listed, list)
@@ -169,15 +170,17 @@ def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
 def status_of(name: str, record: Record, allocator: Allocator) -> Status:
     settings, evidence, counts = record.settings, record.evidence, record.counts
     statistics, active = evidence.statistics, record.active()
-    contexts = recent_contexts(record) if record.personal else []
-    shares = np.mean([allocator.shares(record, active, each) for each in contexts or [{}]], axis=0)
+    contexts = recent_contexts(record) if record.contextual else []
+    probabilities = np.mean(
+        [allocator.probabilities(record, active, each) for each in contexts or [{}]], axis=0
+    )
     segments, identifiers = None, []
-    if record.personal:
-        segments = allocator.personaliser.favoured(record, contexts)
-        identifiers = allocator.personaliser.run.encoder.left_out
+    if record.contextual:
+        segments = allocator.context_model.favoured(record, contexts)
+        identifiers = allocator.context_model.run.encoder.left_out
     if record.state != RUNNING:
         served = active.argmax() if record.winner is None else record.number_of(record.winner)
-        shares = 1.0 * (np.arange(len(shares)) == served)
+        probabilities = 1.0 * (np.arange(len(probabilities)) == served)
     means = anytime_means(statistics, settings.binary, settings.alpha / (2 * len(active)))
     shown = all_denoised(means.estimate, SUMMING * np.abs(means.estimate)), means.low, means.high
     ends = np.where(statistics.tally.count > 0, shown, np.nan)
@@ -185,7 +188,7 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
         {
             "name": arm,
             "retired": k in record.retired,
-            "probability": float(shares[k]),
+            "probability": float(probabilities[k]),
             "decisions": counts["served"][k],
             "n": int(statistics.tally.count[k]),
             "missing": int(statistics.missing[k]),

@@ -14,7 +14,7 @@ def current(record: Record) -> Verdict:
 
 
 def review(record: Record) -> None:
-    if record.personal:  # the arms then serve different people, so no one of them wins
+    if record.contextual:  # the arms then serve different people, so no one of them wins
         return
     found = current(record)
     if record.verdict:

@@ -18,14 +18,14 @@ from brazo._base.progress import Progress
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.compilation import Kernel
 from brazo.compiler.primitives import larger
-from brazo.engine.workers import Task, available_cores, run_tasks
+from brazo.engine import Task, available_cores, run_tasks
 
 MOST_ARMS = 8  # a byte marks the best arms
 TIE = 1e-14  # values within this share of each other are equal
 
 
 @dataclass
-class Plan(Compiled):
+class Solution(Compiled):
     """`moves` has, for each state, a bit for each best arm. Two arms need less: the first arm
     gets better with its wins, so each row is stored as the place where it overtakes the second.
     """
@@ -57,7 +57,7 @@ class Layer(Compiled):
     later: np.ndarray
     values: np.ndarray
     worths: np.ndarray  # for each thread, a row for each arm, and one for the first arm's means
-    plan: Plan
+    plan: Solution
 
     def main(self, thread: int, threads: int, c: int, d: int, e: int, f: int) -> int:
         worths, arms = self.worths[thread], self.boxes.shape[1]
@@ -142,7 +142,7 @@ def _require_room(arms: int, horizon: int, keep_policy: bool) -> None:
 
 
 @functools.lru_cache(maxsize=1)
-def solve(arms: int, horizon: int, alpha: float, beta: float, *, keep_policy: bool) -> Plan:
+def solve(arms: int, horizon: int, alpha: float, beta: float, *, keep_policy: bool) -> Solution:
     _require_room(arms, horizon, keep_policy)
     extents = np.array([horizon // (arm + 1) + 1 for arm in range(arms)])
     radix = extents.cumprod() // extents
@@ -159,7 +159,7 @@ def solve(arms: int, horizon: int, alpha: float, beta: float, *, keep_policy: bo
         states.append(int(sizes.sum()))
         stored += int(kept.sum())
     require_memory(16 * states[-1] + keep_policy * stored, "Use fewer arms or a shorter horizon")
-    plan = Plan(
+    plan = Solution(
         0.0, radix, starts, np.zeros(stored * keep_policy, np.uint16 if arms == 2 else np.uint8)
     )
     later, values = np.zeros(states[-1]), np.zeros(states[-1])

@@ -10,10 +10,11 @@ from typing import Any
 
 from brazo._base.errors import PolicyError
 from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.columns import copy, load
 from brazo.compiler.loop_hints import in_eights, plain, wide
 from brazo.compiler.primitives import blank_result, larger, lowest_bit, select
 from brazo.compiler.tail_filter import top_bits
-from brazo.engine.block import Block, copy, load, open_block
+from brazo.engine.block import Block, open_block
 from brazo.engine.players.ranking import (
     rank_one_lane,
 )
@@ -91,10 +92,10 @@ class Player(Compiled):
         return 0.0
 
     def odds(self, block: Block, t: int) -> None:
-        """Only a ContextWeigher has them."""
+        """Only a ContextPlayer has them."""
 
     def predict(self, block: Block) -> None:
-        """Only a ContextWeigher does."""
+        """Only a ContextPlayer does."""
 
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""

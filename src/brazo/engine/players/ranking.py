@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from brazo.compiler.annotations import outlined
+from brazo.compiler.columns import as_array
 from brazo.compiler.loop_hints import plain
 from brazo.compiler.primitives import (
     count_bits,
@@ -15,8 +16,8 @@ from brazo.compiler.primitives import (
     nth_bit,
     select,
 )
-from brazo.compiler.simd import at_least, higher, quad_at, repeated, top_of
-from brazo.engine.block import Block, as_array
+from brazo.compiler.simd import at_least, higher, load_simd, repeated, top_of
+from brazo.engine.block import Block
 from brazo.engine.random.draws import TIE, pick, salt
 
 
@@ -123,17 +124,20 @@ def rank_one_lane(block: Block, lane: int, t: int) -> None:
 
 
 def highest(column: Any, first: int, count: int) -> float:
-    """Whole quads, the last of which overlaps the one before."""
+    """Whole SIMD vectors, the last of which overlaps the one before."""
     if count < 4:
         return larger(
             larger(column[first], column[first + (count >> 1)]), column[first + count - 1]
         )
     values = as_array(column, first, count)
-    one = other = quad_at(values, count - 4)
+    one = other = load_simd(values, count - 4)
     for i in range(count >> 3):
         plain()
-        one, other = higher(one, quad_at(values, 8 * i)), higher(other, quad_at(values, 8 * i + 4))
-    return top_of(higher(higher(one, other), quad_at(values, max(count - 8, 0))))
+        one, other = (
+            higher(one, load_simd(values, 8 * i)),
+            higher(other, load_simd(values, 8 * i + 4)),
+        )
+    return top_of(higher(higher(one, other), load_simd(values, max(count - 8, 0))))
 
 
 def reaching(column: Any, first: int, count: int, level: float) -> int:
@@ -141,5 +145,5 @@ def reaching(column: Any, first: int, count: int, level: float) -> int:
     values, levels, bits = as_array(column, first, count), repeated(level), 0
     for i in range((count + 3) >> 2):
         plain()
-        bits |= at_least(quad_at(values, 4 * i), levels) << 4 * i
+        bits |= at_least(load_simd(values, 4 * i), levels) << 4 * i
     return int(bits & ((2 << count - 1) - 1))

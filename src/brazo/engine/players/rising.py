@@ -9,9 +9,10 @@ import math
 from typing import Any
 
 from brazo.compiler.annotations import apart
+from brazo.compiler.columns import MAX_LANES, copy, load
 from brazo.compiler.loop_hints import narrow, padded, plain, wide
 from brazo.compiler.primitives import blank_result, count_bits, lowest_bit, select
-from brazo.engine.block import MAX_LANES, Block, copy, load
+from brazo.engine.block import Block
 from brazo.engine.players.base import NAN_SCORE, Sticky, now_of, real
 from brazo.engine.players.ranking import highest, pick_top, reaching
 from brazo.engine.tallies import read_tally
@@ -20,10 +21,14 @@ NO_LINE = (math.inf, 0.0)  # its height where `tick` gives 0, and its slope
 SLACK = 1e-8  # for the error in a score that is solved for
 
 
-class Bounder(Sticky):
+class RisingPlayer(Sticky):
     """`score` has each line's height at the end of the epoch, a few rounds on, and `runner_up`
     the highest but the leader's. `survey_at[0]` is the round after the epoch, or 0 at first.
     """
+
+    def __init__(self, policy: Any, shortcut: Any) -> None:
+        super().__init__(policy)
+        self.shortcut = shortcut
 
     def keep(self, block: Block, lane: int, arm: int, digest: Any) -> None:
         cell = lane * block.arms + arm
@@ -71,7 +76,7 @@ class Bounder(Sticky):
             block.runner_up[lane] = highest(block.score, lane * block.arms, block.arms)
         for lane in range(block.lanes):
             wide()
-            block.bar[lane] = self.policy.bar(block.runner_up[lane])
+            block.bar[lane] = self.shortcut.bar(block.runner_up[lane])
 
     def hold(self, block: Block, i: int, cell: int) -> None:
         copy(block.held_summary, i, block.summary, cell, self.blank_digest())
@@ -85,7 +90,7 @@ class Bounder(Sticky):
             wide()
             summary = self.summary(block.held_summary, i)
             score = real(self.policy.score(summary, now))
-            slope = self.policy.slope(summary, now, score)
+            slope = self.shortcut.slope(summary, now, score)
             height, sound = score + SLACK * abs(score) - slope * now, abs(score + slope) < math.inf
             block.held_tangent[i] = select(sound, height, math.inf), select(sound, slope, 0.0)
             block.held_score[i] = score
@@ -172,11 +177,15 @@ class Bounder(Sticky):
             )
         for i in range(padded(count)):
             wide()
-            block.held_bar[i] = self.policy.bar(block.held_score[i])
+            block.held_bar[i] = self.shortcut.bar(block.held_score[i])
         for i in range(count):
             plain()
             copy(
-                block.bar, block.held_cell[i], block.held_bar, i, blank_result(self.policy.bar, 0.5)
+                block.bar,
+                block.held_cell[i],
+                block.held_bar,
+                i,
+                blank_result(self.shortcut.bar, 0.5),
             )
 
     def rank(self, block: Block, t: int) -> int:
@@ -185,8 +194,8 @@ class Bounder(Sticky):
         now, unsure = self.moment(block, t), 0
         for lane in range(block.lanes):
             wide()
-            bar = load(block.bar, lane, blank_result(self.policy.bar, 0.5))
-            leads = self.policy.exceeds(self.summary(block.last_summary, lane), now, bar)
+            bar = load(block.bar, lane, blank_result(self.shortcut.bar, 0.5))
+            leads = self.shortcut.exceeds(self.summary(block.last_summary, lane), now, bar)
             unsure |= (not (leads & (block.runner_up[lane] < math.inf))) << lane
         if not unsure:
             return 0

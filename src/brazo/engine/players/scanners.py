@@ -1,23 +1,18 @@
-"""Players for scores that change every round, and the choice of a player for a policy."""
+"""Players for scores that change every round."""
 
-import inspect
 import math
 from typing import Any
 
 import numpy as np
 
 from brazo.compiler.annotations import outlined
+from brazo.compiler.columns import load
 from brazo.compiler.loop_hints import plain, wide
 from brazo.compiler.primitives import blank_result, fma, lowest_bit, select, slot
-from brazo.engine.block import Block, load
-from brazo.engine.players.affine import is_affine
+from brazo.engine.block import Block
 from brazo.engine.players.base import (
     ANY_NOW,
     NAN_SCORE,
-    Clairvoyant,
-    Leaderboard,
-    Player,
-    Scheduled,
     Scoring,
     now_of,
     real,
@@ -28,16 +23,7 @@ from brazo.engine.players.ranking import (
     offer_four,
     rank_offers,
 )
-from brazo.engine.players.rising import Bounder
-from brazo.engine.players.surveying import Surveyor
-from brazo.engine.players.tails import TailSampler
-from brazo.engine.players.weighing import ContextWeigher, Weigher
 from brazo.engine.random.draws import HASTY, PATIENT, new_random, salt
-
-
-def claims(policy: Any, fact: str) -> bool:
-    """A subclass may change the score, so it must make each claim anew."""
-    return bool(vars(type(policy)).get(fact) and getattr(policy, fact))
 
 
 class Scanner(Scoring):
@@ -149,23 +135,3 @@ class Sampler(Scanner):
                 fault |= NAN_SCORE * math.isnan(score)
         rank_offers(block, t)
         return fault
-
-
-def player_for(policy: Any) -> Player:
-    if policy.clairvoyant:
-        return Clairvoyant(policy)
-    if policy.overrides("schedule"):
-        return Scheduled(policy)
-    if policy.overrides("weigh"):
-        return (ContextWeigher if policy.contextual else Weigher)(policy)
-    if policy.surveys:
-        return Surveyor(policy)
-    if claims(policy, "rises") and hasattr(policy, "exceeds"):
-        return Bounder(policy)
-    if claims(policy, "draws_posterior") and getattr(policy, "many_arms", False):
-        return TailSampler(policy)
-    if is_affine(policy):
-        return AffineScanner(policy)
-    return (Leaderboard, Scanner, Sampler)[len(inspect.signature(policy.score).parameters) - 1](
-        policy
-    )

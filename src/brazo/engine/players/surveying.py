@@ -1,6 +1,7 @@
 """The player for policies that look at all arms now and then, and at one arm in between."""
 
 from brazo.compiler.annotations import outlined
+from brazo.compiler.layout import Layout
 from brazo.compiler.loop_hints import plain, wide
 from brazo.engine.block import NEVER, Block
 from brazo.engine.players.base import Leaderboard, now_of
@@ -9,16 +10,16 @@ from brazo.engine.run_view import run_of
 PACE = 5  # a survey is due when a fifth more rounds have passed, or a fifth of those left
 
 
-class Surveyor(Leaderboard):
+class SurveyPlayer(Leaderboard):
+    layout = Layout(0)
+
     @outlined
     def survey(self, block: Block, t: int) -> int:
         self.flush(block)
         for lane in range(block.lanes):
             plain()
             if block.survey_at[lane] <= t:
-                found = self.policy.survey(
-                    run_of(block, self.policy, lane, 0), now_of(block, lane, t)
-                )
+                found = self.policy.survey(run_of(block, self, lane), now_of(block, lane, t))
                 block.shared[lane] = float(found[0]), float(found[1]), float(found[2])
                 left = int(min(block.horizon[lane] - t, t)) if self.policy.sees_horizon else t
                 block.survey_at[lane] = t + 1 + left // PACE if left >= 0 else NEVER

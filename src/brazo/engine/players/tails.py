@@ -3,7 +3,7 @@
 Each round draws from the most-pulled arm, the anchor; other draws matter only above that level.
 On the family's natural scale a posterior is log-concave, so its density lies under any tangent
 exponential. A point drawn under that tangent, and kept if it is under the density too, is an exact
-draw from the tail. Most points fall short of the level, which the sieve sees at little cost.
+draw from the tail. Most points fall short of the level, which the filter sees at little cost.
 """
 
 import math
@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler.annotations import apart, outlined
+from brazo.compiler.columns import MAX_LANES, as_array, copy, load
 from brazo.compiler.loop_hints import padded, plain, wide
 from brazo.compiler.primitives import lowest_bit, select, slot
-from brazo.compiler.tail_filter import close_line, set_line, sieve_level, sift, top_bits
+from brazo.compiler.tail_filter import close_line, filter_eight, filter_level, set_line, top_bits
 from brazo.compiler.vector_math import log_positive
-from brazo.engine.block import MAX_LANES, Block, as_array, copy, load
+from brazo.engine.block import Block
 from brazo.engine.players.base import NAN_SCORE, Scoring
-from brazo.engine.random.draws import HASTY, LEADER, PATIENT, SIEVE, TIE, mix, new_random, salt
+from brazo.engine.random.draws import FILTER, HASTY, LEADER, PATIENT, TIE, mix, new_random, salt
+from brazo.engine.shortcuts.densities import density_for
 from brazo.engine.tallies import (
     NO_TALLY,
     add_reward,
@@ -35,24 +37,28 @@ Tangent = tuple[float, float, float, float]
 NO_TANGENT = (0.0, 0.0, 0.0, 0.0)
 
 
-def tangent(family: Any, posterior: Any) -> Tangent:
-    mode, sd, height = family.peak(posterior)
-    fall, slope = family.fall(posterior, TOUCH * sd)
+def tangent(density: Any, posterior: Any) -> Tangent:
+    mode, sd, height = density.peak(posterior)
+    fall, slope = density.fall(posterior, TOUCH * sd)
     lift = slope * (TOUCH * sd) - fall
     intercept = log_positive(height / slope) + lift
     return mode, slope, intercept if (height > 0) & (slope > 1e-200) & (sd > 0) else math.nan, lift
 
 
-def tail_draw(family: Any, posterior: Any, line: Tangent, high_bits: float, rng: Any) -> float:
+def tail_draw(density: Any, posterior: Any, line: Tangent, high_bits: float, rng: Any) -> float:
     """Above any level where the tangent's mass is under 1, it is distributed as the posterior."""
     mode, slope, intercept, lift = line
     y = (intercept - log_positive((high_bits + rng.uniform()) * 2.0**-31)) / slope
-    kept = family.fall(posterior, y)[0] + lift - slope * y <= rng.exponential()
+    kept = density.fall(posterior, y)[0] + lift - slope * y <= rng.exponential()
     return mode + y if kept else -math.inf
 
 
 class TailSampler(Scoring):
     """`last_arm` is the anchor. Its tally and posterior stay in the lane."""
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self.density = density_for(policy.family)
 
     def digest(self, arm: Arm) -> Any:
         return self.policy.family.posterior(arm)
@@ -80,7 +86,7 @@ class TailSampler(Scoring):
         tally = read_tally(block, family, arm * block.lanes + lane)
         posterior = self.digest(view(block, self.policy, lane, arm, tally))
         self.keep(block, lane, arm, posterior)
-        self.draw_line(block, lane, arm, tangent(family, posterior))
+        self.draw_line(block, lane, arm, tangent(self.density, posterior))
 
     def make_anchor(self, block: Block, lane: int, arm: int) -> None:
         cell, block.last_arm[lane] = arm * block.lanes + lane, arm
@@ -121,7 +127,10 @@ class TailSampler(Scoring):
             wide()
             entry, tally = block.held_cell[i], load(block.held_tally, i, NO_TALLY)
             posterior = self.digest(view(block, self.policy, entry & 63, entry >> 6, tally))
-            block.held_summary[i], block.held_tangent[i] = posterior, tangent(family, posterior)
+            block.held_summary[i], block.held_tangent[i] = (
+                posterior,
+                tangent(self.density, posterior),
+            )
         for i in range(count):
             plain()
             lane, arm = block.held_cell[i] & 63, block.held_cell[i] >> 6
@@ -135,7 +144,7 @@ class TailSampler(Scoring):
 
     def draw(self, posterior: Any, stream: Any, patient: bool) -> float:
         rng = new_random((slot(stream), slot(np.uint64(0)), patient))
-        value = self.policy.family.natural_sample(posterior, rng)
+        value = self.density.sample(posterior, rng)
         return select(rng.declined[0] != 0, math.nan, value)
 
     @apart
@@ -167,7 +176,7 @@ class TailSampler(Scoring):
             block.top[lane] = select(wins, value, top)
             block.leader[lane] = leader + ((arm - leader) & -int(wins))
 
-    def sift_all(self, block: Block) -> int:
+    def filter_all(self, block: Block) -> int:
         """List the cells that get through in `group_ties`, and return how many there are."""
         count, groups = 0, (block.arms + 7) >> 3
         for first in range(0, block.lanes, 8):
@@ -178,7 +187,7 @@ class TailSampler(Scoring):
                 for i in range(min(8, block.arms - 8 * group)):
                     plain()
                     lines = as_array(block.lines, first * block.arms + 8 * (8 * group + i), 8)
-                    through |= sift(lines, levels, seeds, 8 * group + i) << 8 * i
+                    through |= filter_eight(lines, levels, seeds, 8 * group + i) << 8 * i
                 block.undecided[(first >> 3) * groups + group] = through & in_use
         for first in range(
             0, block.lanes, 8
@@ -232,23 +241,21 @@ class TailSampler(Scoring):
                 self.posterior(block.held_summary, i),
                 load(block.held_tangent, i, NO_TANGENT),
             )
-            block.held_score[i] = tail_draw(
-                self.policy.family, posterior, line, block.held_score[i], rng
-            )
+            block.held_score[i] = tail_draw(self.density, posterior, line, block.held_score[i], rng)
 
     def rank(self, block: Block, t: int) -> int:
-        start, sieve_start = salt(t, LEADER), salt(t, SIEVE)
+        start, filter_start = salt(t, LEADER), salt(t, FILTER)
         for lane in range(block.lanes):
             block.held_summary[lane] = self.posterior(block.last_summary, lane)
             block.stream[lane], block.seed[lane] = (
                 block.key[lane] + start,
-                block.key[lane] + sieve_start,
+                block.key[lane] + filter_start,
             )
         fault = self.draw_held(block, block.lanes)
         for lane in range(block.lanes):
             block.top[lane], block.leader[lane] = block.held_score[lane], block.last_arm[lane]
-            block.runner_up[lane] = sieve_level(block.held_score[lane])
-        tails, wholes = self.sort_out(block, self.sift_all(block))
+            block.runner_up[lane] = filter_level(block.held_score[lane])
+        tails, wholes = self.sort_out(block, self.filter_all(block))
         for first in range(0, tails, MAX_LANES):
             count = min(MAX_LANES, tails - first)
             self.draw_tails(block, t, first, count)

@@ -7,18 +7,21 @@ import numpy as np
 
 from brazo._base.errors import PolicyError
 from brazo.compiler.annotations import outlined
+from brazo.compiler.columns import as_array
+from brazo.compiler.layout import Layout
 from brazo.compiler.primitives import slot
-from brazo.engine.block import NEVER, Block, as_array
+from brazo.engine.block import NEVER, Block
 from brazo.engine.players.base import BAD_WEIGHTS, STOPPED, Player, now_of
 from brazo.engine.random.draws import TIE, WEIGH, mix, new_random, salt, unit
 from brazo.engine.run_view import run_of
 from brazo.engine.tallies import count_reward
 
 
-class Weigher(Player):
+class WeightPlayer(Player):
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
-        self.memory = int(policy.memory)
+        self.layout = Layout(policy.memory)
+        self.memory = self.layout.size
 
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         weights = as_array(block.score, 0, block.arms)
@@ -27,9 +30,8 @@ class Weigher(Player):
     def start(self, block: Block) -> None:
         for lane in range(block.lanes):
             if block.survey_at[lane] == 0:  # as the run was seated
-                run_of(block, self.policy, lane, self.memory).memory[
-                    self.policy.context_words :
-                ] = 0.0
+                memory = as_array(block.spare, lane * self.memory, self.memory)
+                memory[self.policy.context_words :] = 0.0
                 block.survey_at[lane] = NEVER
 
     @outlined
@@ -41,7 +43,7 @@ class Weigher(Player):
                 continue
             weights[:] = 0.0
             rng = new_random((slot(block.key[lane] + salt(t, WEIGH)), slot(np.uint64(0)), True))
-            run = run_of(block, self.policy, lane, self.memory)
+            run = run_of(block, self, lane)
             self.policy.weigh(run, now_of(block, lane, t), rng, weights)
             total = lowest = 0.0
             for weight in weights:
@@ -64,7 +66,7 @@ class Weigher(Player):
                 continue
             arm, reward = block.arm[lane], block.reward[lane]
             count_reward(block, family, lane)
-            run = run_of(block, self.policy, lane, self.memory)
+            run = run_of(block, self, lane)
             self.policy.learn(run, arm, reward, block.probability[lane])
             block.verdict[lane] = self.policy.conclude(run, now_of(block, lane, t + 1))
             if self.policy.users_own and not -1 <= block.verdict[lane] < block.arms:
@@ -73,10 +75,10 @@ class Weigher(Player):
         return stopped
 
 
-class ContextWeigher(Weigher):
+class ContextPlayer(WeightPlayer):
     def predict(self, block: Block) -> None:
         self.start(block)
-        self.policy.model.predict(as_array(block.spare, 0, self.memory))
+        self.policy.model.predict(run_of(block, self, 0).memory)
 
     def odds(self, block: Block, t: int) -> None:
         """Leave the weights' expected values in `block.score`, for a block of one lane."""
@@ -84,5 +86,5 @@ class ContextWeigher(Weigher):
         weights = as_array(block.score, 0, block.arms)
         weights[:] = 0.0
         rng = new_random((slot(block.key[0] + salt(t, WEIGH)), slot(np.uint64(0)), True))
-        run = run_of(block, self.policy, 0, self.memory)
+        run = run_of(block, self, 0)
         self.policy.odds(run, now_of(block, 0, t), rng, weights)

@@ -7,11 +7,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from brazo.compiler.annotations import apart, outlined
-from brazo.compiler.objects import assembly, record_type
+from brazo.compiler.objects import constructor
 from brazo.compiler.primitives import fma, from_bits, to_bits
 from brazo.compiler.vector_math import ONE, log_positive, sin_cos
 from brazo.engine.random.shapes import NO_SHAPE, Shape, gamma_shape
@@ -23,7 +21,7 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST, SIEVE = range(-1, -10, -1)
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST, FILTER = range(-1, -10, -1)
 HASTY: Any = np.False_  # plain booleans would compile their callee twice
 PATIENT: Any = np.True_
 
@@ -197,7 +195,5 @@ class Random:
         return k
 
 
-_WORD = types.CPointer(types.uint64)
-_RANDOM = record_type(Random, {"position": _WORD, "declined": _WORD, "patient": types.boolean}, {})
 # Makes a Random from (slot(position), slot(0), patient); the slots must be the caller's own.
-new_random: Any = intrinsic(lambda context, fields: assembly(_RANDOM))
+new_random = constructor(Random, "position", "declined", "patient")

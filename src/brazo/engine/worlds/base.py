@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler.annotations import Compiled, outlined
+from brazo.compiler.columns import load
 from brazo.compiler.loop_hints import plain, wide
 from brazo.compiler.primitives import fma, slot
-from brazo.engine.block import Block, load
+from brazo.engine.block import Block
 from brazo.engine.random.draws import OPENING, REWARD, STEP, mix, new_random, pick, salt, toss
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
 
@@ -33,7 +34,7 @@ class World(Compiled):
     first_row: np.ndarray  # by problem, as are the rest
     row_step: np.ndarray  # 1 where each run has its own row, else 0
     keys: np.ndarray
-    marks: np.ndarray  # the rounds at which curves are kept; the last is the horizon
+    curve_rounds: np.ndarray  # the rounds at which curves are kept; the last is the horizon
 
     @outlined
     def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
@@ -43,14 +44,17 @@ class World(Compiled):
             plain()
             problem, run = (first_run + lane) // self.runs, (first_run + lane) % self.runs
             key = mix(self.keys[problem] + np.uint64(run) * STEP)
-            last = self.marks.shape[1] - 1
-            mark = 0 if run < kept_runs else last
+            last = self.curve_rounds.shape[1] - 1
+            curve_point = 0 if run < kept_runs else last
             block.key[lane], block.problem[lane] = key, problem
             block.luck[lane] = mix(key + salt(0, REWARD)), mix(key + salt(1, REWARD))
             block.run[lane], block.fresh[lane] = run, 1
-            block.mark[lane], block.due[lane] = mark, self.marks[problem, mark]
-            block.horizon[lane] = self.marks[problem, last]
-            longest = max(longest, self.marks[problem, last])
+            block.curve_point[lane], block.due[lane] = (
+                curve_point,
+                self.curve_rounds[problem, curve_point],
+            )
+            block.horizon[lane] = self.curve_rounds[problem, last]
+            longest = max(longest, self.curve_rounds[problem, last])
             row, best = self.first_row[problem] + run * self.row_step[problem], 0
             for arm in range(block.arms):
                 plain()
@@ -106,47 +110,3 @@ class World(Compiled):
             block.reward[lane] = fma(self.sign, reward, self.offset)
             block.regret[lane] = fma(self.sign, block.best[lane] - mean, block.regret[lane])
             block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0
-
-
-@dataclass
-class ChangingWorld(World):
-    """One problem whose means change. All lanes see the same means in a round."""
-
-    times: np.ndarray  # the round from which each row of `phases` holds
-    phases: np.ndarray
-    glides: int  # whether means move evenly from each row to the next
-    rival: int  # the arm that regret is measured against, or -1 for each round's best
-
-    @outlined
-    def advance(self, block: Block, t: int) -> None:
-        phase = block.phase[0] if t else 0
-        while phase + 1 < len(self.times) and self.times[phase + 1] <= t:
-            phase += 1
-        if t and phase == block.phase[0] and not self.glides:
-            return
-        block.phase[0], following = phase, min(phase + 1, len(self.times) - 1)
-        way = (
-            self.glides
-            * (t - self.times[phase])
-            / max(self.times[following] - self.times[phase], 1)
-        )
-        best = 0
-        for arm in range(block.arms):
-            start = self.phases[phase, arm]
-            block.mean[arm] = start + way * (self.phases[following, arm] - start)
-            if self.sign * block.mean[arm] > self.sign * block.mean[best]:
-                best = arm
-        best = best if self.rival < 0 else self.rival
-        for lane in range(block.lanes):
-            block.best[lane], block.best_arm[lane] = block.mean[best], best
-
-    def truths(self, block: Block) -> None:
-        for lane in range(block.lanes):
-            arm = block.arm[lane]
-            block.truth[lane] = block.mean[arm]
-            block.lost[arm * block.lanes + lane] += self.sign * (block.best[lane] - block.mean[arm])
-
-    def is_best(self, block: Block, lane: int) -> bool:
-        if self.rival >= 0:
-            return bool(block.arm[lane] == self.rival)
-        return bool(block.truth[lane] == block.best[lane])

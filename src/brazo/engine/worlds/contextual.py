@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from brazo.compiler.annotations import outlined
+from brazo.compiler.columns import as_array
 from brazo.compiler.loop_hints import narrow, plain
-from brazo.compiler.simd import fused, quad_at, repeated, total
-from brazo.engine.block import Block, as_array
+from brazo.compiler.simd import fused, load_simd, repeated, total
+from brazo.engine.block import Block
 from brazo.engine.random.draws import REQUEST, STEP, TWO_STEPS, mix, normal_pair, salt
 from brazo.engine.worlds.base import World
 
@@ -70,8 +71,8 @@ class LinearWorld(ContextWorld):
             sums = repeated(0.0)
             for j in range(self.size >> 2):
                 plain()
-                weights = quad_at(self.weights, arm * self.size + 4 * j)
-                sums = fused(weights, quad_at(x, 4 * j), sums)
+                weights = load_simd(self.weights, arm * self.size + 4 * j)
+                sums = fused(weights, load_simd(x, 4 * j), sums)
             mean = total(sums)
             block.mean[arm * block.lanes + lane] = (
                 1 / (1 + math.exp(-mean)) if self.logistic else mean

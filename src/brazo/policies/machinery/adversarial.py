@@ -8,11 +8,11 @@ from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy, Setting
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
+    from brazo.engine import Run
 
 
 class Adversarial(Policy):
-    """Keeps each arm's importance-weighted losses, first in its memory.
+    """Keeps each arm's importance-weighted losses.
 
     A loss is how far a reward falls below `high`, as a share of high - low. These are 1 and 0 on
     Bernoulli arms; elsewhere, unless given, the extremes seen so far, and then no proof applies.
@@ -30,7 +30,8 @@ class Adversarial(Policy):
             raise InputError("low must be below high.")
 
     def bind(self, setting: Setting) -> None:
-        family, self.memory = setting.family, len(setting.arms) + 3
+        self.memory = {"losses": len(setting.arms), "started": (), "lowest": (), "highest": ()}
+        family = setting.family
         self.watches = self.low is None and not family.binary
         ends = (
             family.offset + family.sign * end
@@ -41,8 +42,8 @@ class Adversarial(Policy):
     def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
         memory, low, high = run.memory, given(self.low, 0.0), given(self.high, 1.0)
         if self.watches:
-            low = memory[-2] = min(memory[-2], reward) if memory[-3] else reward
-            high = memory[-1] = max(memory[-1], reward) if memory[-3] else reward
-            memory[-3] = 1.0
+            low = memory.lowest = min(memory.lowest, reward) if memory.started else reward
+            high = memory.highest = max(memory.highest, reward) if memory.started else reward
+            memory.started = 1.0
         if high > low:
-            memory[arm] += min(max((high - reward) / (high - low), 0.0), 1.0) / probability
+            memory.losses[arm] += min(max((high - reward) / (high - low), 0.0), 1.0) / probability

@@ -17,8 +17,8 @@ from brazo.policies.machinery.definition import check_bound, check_methods, chec
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Arm, Now
+    from brazo.compiler.layout import Shapes
+    from brazo.engine import Arm, Now, Run
     from brazo.rewards.family import Family
 
 
@@ -65,7 +65,7 @@ class Policy(Compiled):
     users_own = False  # then the engine checks the arms that it names
     contextual = False
     context_words = 0  # at the start of `run.memory`, which the engine fills for each request
-    memory = 0  # numbers in `run.memory`; set it in `bind`
+    memory: int | Shapes = 0  # the size of `run.memory`, or its parts' shapes; set it in `bind`
     families: ClassVar[tuple[str, ...]] = ()  # those that it is limited to, if any
     needs_exact_horizon = False  # in `bind`
 

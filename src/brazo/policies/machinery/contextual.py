@@ -12,9 +12,7 @@ from brazo.policies.machinery.base import Policy, Setting, favour_top
 from brazo.rewards.family import Family
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class Contextual(Policy):
@@ -42,7 +40,7 @@ class Contextual(Policy):
         from brazo.context.regression import Regression  # imports numba
 
         self.model = Regression(setting, logistic=logistic, ridge=self.ridge, adapts=adapts)
-        self.memory, self.context_words = self.model.words, self.model.header
+        self.memory, self.context_words = self.model.layout, self.model.layout["request"]
         self.family = Family(setting.family.sign < 0)  # so that every family compiles alike
 
     def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:

@@ -25,7 +25,7 @@ HOOKS = {
 CONTEXT_HOOKS = {"index": ("mean", "sd", "now", "rng"), "odds": HOOKS["weigh"]}
 PYTHON_HOOKS = {"check": (), "bind": ("setting",), "with_context": ()}
 SWITCHES = ("tries_each_arm", "counts_pending", "sees_horizon", "needs_exact_horizon")
-SETTINGS = {"name": str, "use": str, "families": tuple | list | set, "memory": Integral}
+SETTINGS = {"name": str, "use": str, "families": tuple | list | set, "memory": Integral | dict}
 ENGINES_OWN = (
     *("family", "surveys", "users_own", "clairvoyant", "contextual", "context_words"),
     *("parameters", "bound_to", "overrides"),
@@ -51,7 +51,7 @@ def check_names(cls: Any) -> None:
             _refuse_name(cls, name)
         if name in PYTHON_HOOKS:
             _check_arguments(cls, name)
-    if any(_declares_memory(owner) for owner in cls.__mro__):
+    if any(_declares_memory(owner) for owner in cls.__mro__ if not is_own(owner)):
         _refuse_name(cls, "memory")
 
 
@@ -84,12 +84,18 @@ def check_bound(policy: Any) -> None:
     """What `__init__` and `bind` have set."""
     for name in vars(policy).keys() & _hooks(type(policy)).keys():
         _refuse_name(type(policy), name)
-    least = getattr(getattr(policy, "model", None), "words", 0) if policy.contextual else 0
-    fits = isinstance(policy.memory, Real) and least <= float(policy.memory) < math.inf
+    memory = policy.memory
+    parts = memory if isinstance(memory, dict) else {"whole": memory}
+    sizes = [n for shape in parts.values() for n in (shape if type(shape) is tuple else [shape])]
+    fits = all(isinstance(n, Real) and 0 <= float(n) < math.inf for n in sizes)
+    fits &= all(str(name).isidentifier() for name in parts)
+    if policy.contextual:  # its model's parts must come first
+        needed = getattr(getattr(policy, "model", None), "layout", {})
+        fits &= list(parts.items())[: len(needed)] == list(needed.items())
     if not fits and "weigh" in _hooks_called(type(policy)):
         raise PolicyError(
-            f"{policy.name}: self.memory is how many numbers run.memory holds, at least {least}. "
-            f"It cannot be {policy.memory!r}."
+            f"{policy.name}: self.memory is how many numbers run.memory holds, or a dict of its "
+            f"parts' shapes, such as {{'totals': arms, 'seen': ()}}. It cannot be {memory!r:.200}."
         )
 
 

@@ -10,11 +10,11 @@ from brazo._base.errors import InputError
 from brazo.policies.machinery.base import Policy, Setting, favour_top
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
+    from brazo.engine import Run
 
 
 class Forgetful(Policy):
-    """KL-UCB on tallies that forget. Memory starts with each arm's remembered pulls, then totals.
+    """KL-UCB on tallies that forget. Its memory has each arm's remembered `pulls` and `totals`.
 
     Defaults are tuned for `changes` abrupt changes within the horizon.
     """
@@ -26,7 +26,7 @@ class Forgetful(Policy):
 
     def rank(self, run: Run, level: float, weights: np.ndarray) -> None:
         for k in range(run.arms):
-            arm, pulls, total = run.arm(k), run.memory[k], run.memory[run.arms + k]
+            arm, pulls, total = run.arm(k), run.memory.pulls[k], run.memory.totals[k]
             weights[k] = math.inf
             if pulls > 1e-12:
                 budget = level / pulls * arm.pulls / self.family.information(arm)

@@ -4,7 +4,8 @@ import inspect
 from typing import Any
 
 from brazo.policies.machinery.lookup import BUILT_IN
-from brazo.presentation.document import Answer, Document, Grid
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid
 
 
 class Listing(Answer):

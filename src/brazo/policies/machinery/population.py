@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
+    from brazo.engine import Run
     from brazo.rewards.family import Family
 
 FEWEST_ARMS = 4

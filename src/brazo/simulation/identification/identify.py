@@ -9,8 +9,9 @@ import numpy as np
 
 from brazo._base.checks import number, whole
 from brazo._base.errors import InputError, choices
-from brazo.engine.views import Arm, Peers
-from brazo.presentation.document import Answer, Document, Grid, finite
+from brazo.engine import Arm, Peers
+from brazo.presentation.answer import Answer
+from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.text import figure
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem

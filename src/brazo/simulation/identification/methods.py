@@ -12,9 +12,7 @@ from brazo.simulation.identification.stopping import FixedConfidence
 from brazo.theory.allocation import optimal_shares
 
 if TYPE_CHECKING:
-    from brazo.engine.random.draws import Random
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Now
+    from brazo.engine import Now, Random, Run
 
 
 class TrackAndStop(FixedConfidence):
@@ -28,13 +26,14 @@ class TrackAndStop(FixedConfidence):
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
-        self.memory = 3 * len(setting.arms) + 1  # shares, means, scales, and when to solve next
+        arms = len(setting.arms)
+        self.memory = {"shares": arms, "means": arms, "scales": arms, "solve_at": ()}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         arms, memory = run.arms, run.memory
-        shares, means, scales = memory[:arms], memory[arms : 2 * arms], memory[2 * arms : 3 * arms]
-        if now.t >= memory[-1]:
-            memory[-1], top, leaders = 1.02 * now.t, self.leader(run).mean, 0
+        shares, means, scales = memory.shares, memory.means, memory.scales
+        if now.t >= memory.solve_at:
+            memory.solve_at, top, leaders = 1.02 * now.t, self.leader(run).mean, 0
             for k in range(arms):
                 arm = run.arm(k)
                 means[k], scales[k] = arm.mean, self.family.information(arm) / arm.pulls
@@ -80,15 +79,15 @@ class SuccessiveElimination(FixedConfidence):
 
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
-        self.memory = len(setting.arms)  # 1 for each dropped arm
+        self.memory = {"dropped": len(setting.arms)}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         for k in range(run.arms):
-            weights[k] = -math.inf if run.memory[k] else -run.arm(k).pulls
+            weights[k] = -math.inf if run.memory.dropped[k] else -run.arm(k).pulls
         favour_top(weights)
 
     def conclude(self, run: Run, now: Now) -> int:
-        dropped, threshold = run.memory, self.threshold(now.t)
+        dropped, threshold = run.memory.dropped, self.threshold(now.t)
         leader = run.arm(int(dropped.argmin()))
         for k in range(run.arms):
             leader = run.arm(k) if not dropped[k] and run.arm(k).mean > leader.mean else leader
@@ -107,25 +106,25 @@ class SequentialHalving(Policy):
 
     def bind(self, setting: Setting) -> None:
         self.stages = max(1, math.ceil(math.log2(len(setting.arms))))
-        self.memory = 2 * len(setting.arms) + 1  # 1 for each dropped arm; tie-breaks; stages done
+        self.memory = {"dropped": len(setting.arms), "luck": len(setting.arms), "stage": ()}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         for k in range(run.arms):
-            run.memory[run.arms + k] = run.memory[run.arms + k] or rng.uniform()
-            weights[k] = -math.inf if run.memory[k] else -run.arm(k).pulls
+            run.memory.luck[k] = run.memory.luck[k] or rng.uniform()
+            weights[k] = -math.inf if run.memory.dropped[k] else -run.arm(k).pulls
         favour_top(weights)
 
     def conclude(self, run: Run, now: Now) -> int:
-        dropped, luck = run.memory[: run.arms], run.memory[run.arms :]
+        dropped, luck = run.memory.dropped, run.memory.luck
         while (
-            run.memory[-1] < self.stages
-            and now.t * self.stages >= (run.memory[-1] + 1) * now.horizon
+            run.memory.stage < self.stages
+            and now.t * self.stages >= (run.memory.stage + 1) * now.horizon
         ):
-            run.memory[-1] += 1
+            run.memory.stage += 1
             for _ in range(int(run.arms - dropped.sum()) // 2):
                 worst, lowest = 0, (math.inf, math.inf)
                 for k in range(run.arms):
                     if not dropped[k] and (run.arm(k).mean, luck[k]) < lowest:
                         worst, lowest = k, (run.arm(k).mean, luck[k])
                 dropped[worst] = 1.0
-        return int(dropped.argmin()) if run.memory[-1] == self.stages else -1
+        return int(dropped.argmin()) if run.memory.stage == self.stages else -1

@@ -12,8 +12,7 @@ from brazo.policies.machinery.base import Policy, Setting
 from brazo.theory.allocation import separation
 
 if TYPE_CHECKING:
-    from brazo.engine.run_view import Run
-    from brazo.engine.views import Arm, Now
+    from brazo.engine import Arm, Now, Run
 
 
 def _inverse(y: float) -> float:

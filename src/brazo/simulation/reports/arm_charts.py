@@ -13,7 +13,7 @@ from brazo.presentation.text import Text
 from brazo.problems.changing import Changing
 from brazo.problems.families import as_problem
 from brazo.problems.problem import NO_BOUND, Problem
-from brazo.simulation.summary import LISTED_ARMS, arm_labels, listed_arms
+from brazo.problems.summary import LISTED_ARMS, arm_labels, listed_arms
 
 SAMPLE, BINS = 20_000, 48
 MARKED_ARMS = 6

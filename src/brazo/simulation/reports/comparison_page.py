@@ -6,41 +6,43 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from brazo import charts
 from brazo.presentation.document import Grid
 from brazo.presentation.page import Page, Part, Picture
 from brazo.presentation.text import Numeral, Text, figure, quoted
+from brazo.problems.summary import arm_table, bound_note, hardest_arm
 from brazo.simulation import summary
-from brazo.simulation.groups import GroupedResult
+from brazo.simulation.reports import arm_charts, regret_charts
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem
-    from brazo.simulation.comparison import Comparison
 
 LISTED_GROUPS = 10
 
 
-def comparison_page(comparison: Comparison, lang: str, command: str) -> Page:
-    result = comparison.result
-    tables: list[Part] = [*summary.context_verdict(result), summary.policy_table(result)]
-    if comparison.evidence:
-        tables = [comparison.observed_verdict(), *tables, comparison.redrawn_verdict()]
-        tables.append(summary.policy_table(comparison.redrawn)._replace(caption=""))
-    sections = [
-        (Text("What each policy loses"), tables),
+def comparison_page(
+    result: Any, lang: str, command: str | None, counts: np.ndarray | None = None
+) -> Page:
+    """`counts` has each arm's observations, if the arms came from a file."""
+    grouped, settings = hasattr(result, "groups"), f"seed={result.seed}"
+    sections: list[Any] = [
+        (
+            Text("What each policy loses"),
+            [*summary.context_verdict(result), summary.policy_table(result)],
+        ),
         (Text("How the loss builds up"), _curves(result, lang)),
     ]
-    if isinstance(result, GroupedResult):
+    if grouped:
         sections.append((Text("The groups"), [_group_table(result)]))
     elif result.problem.means.ndim == 1:
-        counts = comparison.evidence[""].counts if comparison.evidence else None
         sections.append((Text("The arms"), arm_parts(result.problem, lang, counts)))
-    notes = [*filter(None, [comparison.doubt()]), *comparison.notes]
-    if comparison.evidence:
-        notes.append(Text("The charts hold if the observed means are the true ones."))
-    return Page(
-        Text("Bandit policies compared"), comparison.answer(), notes, sections, command, result.seed
+    arms, horizon = (
+        ("problems", "horizons") if grouped else (f"bz.{result.problem!r}", result.horizon)
     )
+    if (result.delay, result.batch) != (0, 1):
+        settings += f", delay={result.delay}, batch={result.batch}"
+    code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, {settings})"
+    title = Text("Bandit policies compared")
+    return Page(title, summary.verdict(result), [], sections, command or code, result.seed)
 
 
 def _curves(result: Any, lang: str) -> list[Part]:
@@ -56,42 +58,46 @@ def _curves(result: Any, lang: str) -> list[Part]:
         Picture(
             Text("Cumulative regret"),
             Text("Lines are means over runs. Bands show the spread of regret between runs."),
-            charts.regret(result, lang=lang),
+            regret_charts.regret(result, lang=lang),
         ),
-        Picture(Text("On logarithmic time"), slope, charts.regret(result, log=True, lang=lang)),
+        Picture(
+            Text("On logarithmic time"), slope, regret_charts.regret(result, log=True, lang=lang)
+        ),
         Picture(
             Text("Regret by arm"),
             "" if problem and problem.changes else Text("An arm costs its gap times its pulls."),
-            charts.regret_by_arm(result, lang=lang),
+            regret_charts.regret_by_arm(result, lang=lang),
         ),
         Picture(
             Text("Unlucky runs"),
             Text("You get one run, not the mean. A long reach to the right is a risk."),
-            charts.spread(result, lang=lang),
+            regret_charts.spread(result, lang=lang),
         ),
         Picture(
             Text("Finding the best arm"),
             Text("A policy that learns climbs towards 100%."),
-            charts.best_share(result, lang=lang),
+            regret_charts.best_share(result, lang=lang),
         ),
     ]
 
 
 def arm_parts(problem: Problem, lang: str, counts: np.ndarray | None = None) -> list[Part]:
     parts: list[Part] = [
-        *([] if problem.changes else [summary.hardest_arm(problem)]),
-        summary.arm_table(problem, counts),
-        summary.bound_note(problem),
+        *([] if problem.changes else [hardest_arm(problem)]),
+        arm_table(problem, counts),
+        bound_note(problem),
     ]
     if not problem.features:
-        parts.append(Picture(Text("What the arms pay"), "", charts.arms(problem, lang=lang)))
+        parts.append(Picture(Text("What the arms pay"), "", arm_charts.arms(problem, lang=lang)))
     if problem.has_bound:
         why = Text("Near the best mean, KL shrinks faster than the gap does.")
-        parts.append(Picture(Text("Why close arms are hard"), why, charts.kl(problem, lang=lang)))
+        parts.append(
+            Picture(Text("Why close arms are hard"), why, arm_charts.kl(problem, lang=lang))
+        )
     return parts
 
 
-def _group_table(result: GroupedResult) -> Grid:
+def _group_table(result: Any) -> Grid:
     best = result.best
     costliest = sorted(result.groups.items(), key=lambda item: -item[1][best].mean)[:LISTED_GROUPS]
     rows = [

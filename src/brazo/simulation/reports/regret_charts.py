@@ -9,8 +9,7 @@ from matplotlib.patches import Patch
 
 from brazo.presentation.canvas import COLOURS, DASHES, INK, Canvas, Chart, fill_style, series_style
 from brazo.presentation.text import Text, figure
-from brazo.simulation.groups import GroupedResult
-from brazo.simulation.summary import arm_labels
+from brazo.problems.summary import arm_labels
 
 BANDED_POLICIES = 3
 NAMED_ARMS = 5
@@ -21,7 +20,7 @@ def _unwrapped(result: Any) -> Any:
 
 
 def _over_time(result: Any, y_label: str, log: bool, lang: str) -> Canvas:
-    grouped = isinstance(result, GroupedResult)
+    grouped = hasattr(result, "groups")
     label = Text("Share of each group's horizon") if grouped else Text("Round")
     canvas = Canvas(lang, Text("{label} (log scale)", label=label) if log else label, y_label)
     if log:
@@ -89,7 +88,7 @@ def best_share(result: Any, *, lang: str = "en") -> Chart:
 
 def _shares(result: Any) -> tuple[list[str], np.ndarray]:
     """Arms' names, and each policy's regret on each. Across groups, arms are matched by rank."""
-    if not isinstance(result, GroupedResult):
+    if not hasattr(result, "groups"):
         return arm_labels(result.problem), np.array([o.regret_by_arm for o in result.values()])
     shares = np.zeros((len(result), max(part.problem.arms for part in result.groups.values())))
     for part in result.groups.values():

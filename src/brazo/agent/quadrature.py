@@ -14,7 +14,7 @@ _LEVELS = (_EDGES[1:] + _EDGES[:-1]) / 2
 SMALL_SHAPE, TINY = 0.5, 1e-30
 
 
-def chance_of_best(family: Family, pulls: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def probability_best(family: Family, pulls: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """`totals` are oriented. The error is about 1e-5, and under 1e-3 with a very weak prior."""
     own = np.maximum(
         family.sign * (totals - family.offset * pulls), -np.inf if family.name == "Gaussian" else 0
@@ -28,8 +28,8 @@ def chance_of_best(family: Family, pulls: np.ndarray, totals: np.ndarray) -> np.
     points = (family.sign * points.T)[:, :: int(family.sign)]
     below = np.stack([np.interp(points, rival, levels, 0, 1) for rival in points])
     below[np.diag_indices(len(points))] = 1
-    chances = below.prod(axis=0) @ weights
-    return np.asarray(chances / chances.sum())
+    probabilities = below.prod(axis=0) @ weights
+    return np.asarray(probabilities / probabilities.sum())
 
 
 def _least_shape(family: Family, pulls: np.ndarray, total: np.ndarray) -> float:

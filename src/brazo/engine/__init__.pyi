@@ -1,0 +1,47 @@
+from .players.choice import player_for
+from .players.tracing import Tracer
+from .random.draws import Random
+from .random.shapes import NO_SHAPE, gamma_shape
+from .run_view import Run
+from .scheduling import Lag, Schedule, cost, working_memory
+from .scoreboard import Scoreboard
+from .session import NO_ARM, ODDS, PLAY, PREDICT, TAKE
+from .stepping import SteppedRun, bits
+from .views import Arm, Now, Peers
+from .workers import Task, available_cores, run_tasks
+from .worlds.base import World
+from .worlds.changing import ChangingWorld
+from .worlds.contextual import LinearWorld, TableWorld
+from .worlds.replay import ReplayWorld
+
+__all__ = [
+    "NO_ARM",
+    "NO_SHAPE",
+    "ODDS",
+    "PLAY",
+    "PREDICT",
+    "TAKE",
+    "Arm",
+    "ChangingWorld",
+    "Lag",
+    "LinearWorld",
+    "Now",
+    "Peers",
+    "Random",
+    "ReplayWorld",
+    "Run",
+    "Schedule",
+    "Scoreboard",
+    "SteppedRun",
+    "TableWorld",
+    "Task",
+    "Tracer",
+    "World",
+    "available_cores",
+    "bits",
+    "cost",
+    "gamma_shape",
+    "player_for",
+    "run_tasks",
+    "working_memory",
+]

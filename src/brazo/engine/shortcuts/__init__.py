@@ -1,0 +1,1 @@
+"""Facts about built-in policies that let the engine skip work. None changes the odds."""
