@@ -58,9 +58,9 @@ def test_thompsons_probabilities_are_those_it_chooses_with(minimize):
     agent.learn_many("aaabbc", [1, 1, 0, 1, 0, 0])
     a, b, c = stats.beta(3, 2), stats.beta(2, 2), stats.beta(1, 2)
     below = "sf" if minimize else "cdf"
-    exact = integrate.vector(
-        lambda x: a.pdf(x) * getattr(b, below)(x) * getattr(c, below)(x), 0, 1
-    )[0]
+    exact = integrate.quad(lambda x: a.pdf(x) * getattr(b, below)(x) * getattr(c, below)(x), 0, 1)[
+        0
+    ]
     assert agent.probabilities()["a"] == pytest.approx(exact, abs=1e-4)
     assert stats.binomtest(agent.choose_many(20_000).count("a"), 20_000, exact).pvalue > 1e-4
 

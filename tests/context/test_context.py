@@ -22,7 +22,7 @@ POLICIES = ["auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb"
 
 
 def beliefs(agent, context):
-    run = agent._personal
+    run = agent._contextual
     run.expected([context])
     model = run.model
     return run.memory[model.means : model.sds].copy(), run.memory[model.sds : model.scratch].copy()
@@ -51,7 +51,7 @@ def test_linucb_is_ridge_regression():
 def test_a_learned_ridge_gives_the_exact_posterior_under_it():
     agent = bz.Agent("auto", ["x"], reward="real")
     design, rewards, contexts = categorical_history(agent, np.random.default_rng(1), 500)
-    ridge, rewards = agent._personal.learned()["header"][0, 0], rewards - rewards[0]
+    ridge, rewards = agent._contextual.learned()["header"][0, 0], rewards - rewards[0]
     inverse = np.linalg.inv(np.diag([0.25] + [ridge] * 12) + design.T @ design)
     weights = inverse @ design.T @ rewards
     noise = math.sqrt(rewards @ (rewards - design @ weights) / 499)
@@ -93,7 +93,7 @@ def test_thompsons_probabilities_are_those_of_its_draws():
                 * stats.norm.cdf(means[k] + v * sds[k], means[rivals], sds[rivals]).prod()
             )
 
-        return integrate.vector(
+        return integrate.quad(
             density, -7, 7, limit=400, points=(means[rivals] - means[k]) / sds[k]
         )[0]
 

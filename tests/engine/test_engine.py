@@ -194,7 +194,7 @@ def test_numbas_own_compiler_stands_in_where_our_hooks_do_not_fit(tmp_path, pyth
 def test_a_hook_that_cannot_be_imported_or_fails_in_use_is_noticed(tmp_path, python, change):
     script = (
         "from numba.core import codegen\n"
-        "from brazo.engine import loop_hints\n"
+        "from brazo.compiler import loop_hints\n"
         f"{change}\n"
         "from probes import compiled_map\n"
         "print(compiled_map(lambda _, a, b, rng: a * b, [2.0, 3.0], 2.0))\n"

@@ -10,7 +10,6 @@ from probes import agree
 from scipy import special, stats
 
 import brazo as bz
-from brazo.policies import EXP3
 
 P1 = [[0.9, 0.5, 0.3], [0.9, 0.2, 0.3], [0.1, 0.2, 0.3], [0.1, 0.7, 0.3], [0.1, 0.7, 0.5]]
 P2 = [[0.9, 0.5, 0.4], [0.7, 0.4, 0.5], [0.5, 0.3, 0.6], [0.3, 0.2, 0.7], [0.1, 0.1, 0.8]]
@@ -214,8 +213,10 @@ def test_exp3_stays_valid_for_ten_million_rounds():
     assert 0 < outcome.mean < 2 * math.sqrt(1e7 * 3 * math.log(3))
 
 
-class Alternating(EXP3):
+class Alternating(bz.Policy):
     """Arm 0 has probability 0.9 in even rounds and 0.2 in odd ones; a mix-up is a fault."""
+
+    memory, tries_each_arm = 2, False
 
     def learn(self, run, arm, reward, probability):
         chance = 0.2 if run.memory[0] % 2 else 0.9

@@ -101,7 +101,7 @@ def test_an_inherited_method_is_checked_too():
     class Cramped(bz.policies.Discounted):
         def bind(self, setting):
             super().bind(setting)
-            self.memory -= 1
+            self.memory["totals"] -= 1
 
     with pytest.raises(bz.PolicyError, match=r"IndexError.*\n.*discounted.py, line"):
         bz.simulate("A", Cramped, 12, 2)

@@ -50,7 +50,7 @@ def test_redrawn_means_follow_the_posterior():
     columns = {"arm": "treatment", "reward": "deaths", "trials": "patients", "minimize": True}
     comparison = bz.compare(ROOT / "examples/stroke_trial.csv", "round-robin", **columns)
     aspirin, none = stats.beta(873, 8849), stats.beta(910, 8807)
-    chance = integrate.vector(lambda x: aspirin.pdf(x) * none.sf(x), 0.07, 0.12)[0]
+    chance = integrate.quad(lambda x: aspirin.pdf(x) * none.sf(x), 0.07, 0.12)[0]
     assert comparison.chances[""][0] == pytest.approx(chance, abs=0.016)
     spread = np.hypot(aspirin.std(), none.std())
     gap = stats.foldnorm((none.mean() - aspirin.mean()) / spread, scale=spread).mean()

@@ -27,6 +27,8 @@ SPELLINGS = [
     " postgresql://me:s3cr3t@/x",
     "postgresql+psycopg://me:s3cr3t@/x",
     "me:s3cr3t@none",
+    "u:s3cr3t@none.db",
+    "postgresql//me:s3cr3t@none/shop.db",
     "host=/none password=s3cr3t",
     "Server=none;Pwd=s3cr3t",
 ]

@@ -250,3 +250,21 @@ def test_released_files_keep_every_row_and_figure(inputs, tmp_path, format):
         (experiment,) = store.values()
         arms = experiment.status()["arms"]
         assert [(a["n"], round(a["n"] * a["mean"])) for a in arms] == expected
+
+
+@pytest.mark.parametrize("back", [3, DAY])
+def test_a_clock_that_is_briefly_behind_withdraws_nothing(shop, back):
+    shop.traffic(experiment := shop.create(stop_on_verdict=True), {"a": 0.1, "b": 0.4}, 1)
+    before = experiment.status()
+    shop.now -= back
+    assert experiment.decide().reason == "concluded"
+    shop.now += back
+    assert experiment.status()["history"] == before["history"]
+
+
+def test_learning_resumes_after_a_long_spell_ahead(shop):
+    shop.now += DAY
+    shop.traffic(experiment := shop.create(), {"a": 0.2, "b": 0.2}, 3, 50)
+    shop.now -= DAY
+    shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 4)
+    assert (winners(experiment), share_learned(experiment)) == (["b"], pytest.approx(0.9))

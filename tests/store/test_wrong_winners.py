@@ -227,3 +227,72 @@ def test_a_request_never_changes_an_experiments_kind(shop):
 @pytest.mark.parametrize("cell", CELLS)
 def test_equal_arms_get_no_winner_through_the_store(cell):
     assert not names_a_winner(cell, True, 0)
+
+
+@pytest.mark.parametrize("smoke_test", [False, True])
+def test_neither_a_smoke_test_nor_one_quick_reward_ends_a_slow_arms_grace(shop, smoke_test):
+    def slow(rng, n):
+        return clicks(0.065)(rng, n)[0], rng.lognormal(np.log(4 * HOUR), 0.5, n)
+
+    experiment = shop.create()
+    experiment.reward(experiment.decide(eligible=["b"]).id)
+    experiment.decide_many([None] * 10)
+    shop.now += 2 * DAY * smoke_test
+    shop.visit(experiment, {"a": clicks(0.05, 10 * MINUTE), "b": slow}, 30, 1000, 10 * MINUTE)
+    assert winners(experiment) == []
+
+
+def test_late_rewards_withdraw_a_verdict_whose_lead_has_dipped(shop):
+    experiment = shop.create(floor=0.5, stop_on_verdict=True)
+    made = experiment.decide_many([None] * 2000)
+    experiment.reward_many(
+        [(d.id, 1) for d in made[:100]] + [(d.id, 1) for d in made[100:260] if d.arm == "a"]
+    )
+    shop.now += MINUTE
+    more = experiment.decide_many([None] * 2000)
+    experiment.reward_many([(d.id, 1) for d in more[:80] if d.arm == "b"])
+    experiment.pause()
+    shop.now += HOUR - MINUTE
+    assert experiment.status()["winner"] == "a"
+    shop.now += DAY
+    assert experiment.status()["winner"] == "a"
+    experiment.reward_many([(d.id, 1) for d in made[1000:] if d.arm == "b"])
+    assert [experiment.status()[key] for key in ("verdict", "state")] == [None, "paused"]
+
+
+def test_silence_is_judged_among_the_arms_on_offer(shop):
+    experiment = shop.create("abc", **FAST)
+    quick = tasks(lambda rng, n: steady(rng, n) / 4, 0.6)
+    shop.visit(experiment, {"a": tasks(steady), "b": tasks(steady, 0.2), "c": quick}, 4, 900)
+    experiment.retire_arm("a")
+    assert share(experiment, "c") < 0.5
+
+
+def test_an_old_outage_or_outlier_blocks_no_later_verdict(shop):
+    def lasting(mean, lost=0.0):
+        return tasks(lambda rng, n: rng.exponential(mean, n), lost)
+
+    experiment = shop.create("abd", **FAST, floor=0.25)
+    shop.visit(experiment, dict.fromkeys("abd", lasting(1, 1.0)), 1, 200)
+    experiment.reward(experiment.decide(eligible=["d"]).id, 1e9)
+    experiment.retire_arm("d")
+    experiment.add_arm("c")
+    shop.visit(experiment, {"a": lasting(1), "b": lasting(2), "c": lasting(3)}, 6, 2000)
+    assert winners(experiment) == ["a"]
+
+
+def test_a_reward_that_came_late_is_not_missing(shop):
+    arms = {"a": tasks(lambda rng, n: rng.exponential(5, n)), "b": tasks(erratic)}
+    experiment = shop.create(reward="duration", window="30m", floor=0.5)
+    shop.visit(experiment, arms, 30, 300, 10 * MINUTE)
+    assert experiment.status()["verdict"]["winner"] == "b"
+    assert bz.analyze(experiment.export()).winner == "b"
+
+
+def test_a_longer_window_teaches_a_contextual_model_each_decision_once(shop):
+    experiment = shop.create(context=True)
+    slow = lambda rng, n: (clicks(0.3)(rng, n)[0], 2 * HOUR)  # noqa: E731
+    shop.visit(experiment, {"a": clicks(0.45), "b": slow}, 8, 1000)
+    experiment.lengthen_window("3h")
+    experiment.settle()
+    assert share(experiment, "a") == pytest.approx(0.9)

@@ -1,5 +1,6 @@
 """Keeps a database's password out of messages and file names, however it was spelled."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 from brazo._base.errors import InputError
 
 _CONNECTION = re.compile(
-    r"://|^\W*(jdbc:)?postgres[\w+]*[:;]|(password|passwd|pwd)\s*[=:]"
-    r"|(^|\s)(host|dbname|user)\s*=|[^\s:]{2}:.*@(?!.*\.(db|sqlite3?|csv|json|parquet)$)",
+    r"://|^\W*(jdbc:)?postgres[\w+]*([:;]|.*@)|(password|passwd|pwd)\s*[=:]"
+    r"|(^|\s)(host|dbname|user)\s*=|^(?![a-z]:[/\\])[^:]*:.*@",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -19,7 +20,7 @@ def may_hold_password(text: str) -> bool:
 
 
 def require_plain_path(path: object) -> None:
-    if may_hold_password(str(path)):
+    if may_hold_password(str(path)) and not os.path.exists(str(path)):
         raise InputError(
             "That looks like the address of a database and not the name of a file. It is not "
             "shown, as it may hold a password. An address is written "

@@ -3,6 +3,7 @@
 import math
 import struct
 import unicodedata
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from operator import itemgetter
@@ -83,7 +84,8 @@ class Encoder:
         self.categories: dict[tuple[str, object], int] = {}
         self._layout: tuple[Any, Any, list[int]] | None = None
         self.counts: dict[str, int] = {}  # of slots, by feature
-        self.watched: dict[str, list[int]] = {}  # by feature: values in this run, and new ones
+        # By feature: a checksum of each new value in this run, and 0 for each known one.
+        self.watched: dict[str, list[int]] = {}
         self.left_out: list[str] = list((screen or {}).get("left_out", ()))
         for name, category in slots:
             self.add(name, category)
@@ -101,7 +103,7 @@ class Encoder:
             self.slots[name, category], self._layout = len(self) + 1, None
             self.counts[name] = self.counts.get(name, 0) + 1
             if self.counts[name] == WATCHED_FROM:
-                self.watched[name] = [0, 0]
+                self.watched[name] = []
             if category is None:
                 self.numbers[name] = len(self)
             elif category not in (MISSING, OTHER):
@@ -113,11 +115,13 @@ class Encoder:
         found = []
         for name, run in self.watched.items():
             if isinstance(value := context.get(name), str):
-                run[0] += 1
-                run[1] += (name, value) not in self.categories
-                if run[0] == SCREENED:
-                    found += [name] * (run[1] >= MOST_NEW)
-                    run[:] = 0, 0
+                known = (name, value) in self.categories
+                code = 0 if known else zlib.crc32(value.encode(errors="replace"))
+                if known or code not in run:  # one visitor's many requests count once
+                    run.append(code)
+                if len(run) == SCREENED:
+                    found += [name] * (SCREENED - run.count(0) >= MOST_NEW)
+                    run.clear()
         return found
 
     def require_room(self, names: Iterable[str]) -> None:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from brazo.logs.log import LATE_REWARD, REWARD_DUE, Log
+from brazo.logs.log import LATE_REWARD, REWARD_DUE, Log, read_probabilities
 from brazo.stats.contrasts import Contrast, about, even_side, in_period, one_side
 from brazo.stats.statistics import Centres, Comparisons, Pairs, Statistics
 from brazo.stats.sums import Tally
@@ -54,14 +55,14 @@ class InversePairs(Pairs):
         return np.maximum(self.heaviest, self.heaviest[arm])
 
 
-def statistics_of(log: Log) -> Statistics:
+def statistics_of(log: Log, with_late: bool = False) -> Statistics:
     size, residuals = len(log.names), _residuals(log)
     missing = [log.table.missing.get(name, 0) * (log.trials is None) for name in log.names]
     squares, cubes = np.zeros((2, size))
     if not log.binary:
         squares += np.bincount(log.arms, residuals[2], size)
         cubes += np.bincount(log.arms, residuals[2] * abs(residuals[1]), size)
-    return Statistics(
+    statistics = Statistics(
         tally=Tally(log.counts, log.means * log.counts, log.deviations),
         nonzero=log.nonzero,
         missing=np.array(missing),
@@ -69,6 +70,23 @@ def statistics_of(log: Log) -> Statistics:
         cubes=cubes,
         comparisons=_comparisons(log, residuals),
     )
+    listed = all(f"probability of {name}" in log.table.unrewarded.columns for name in log.names)
+    if type(statistics.comparisons) is Pairs and listed and statistics.missing.any():
+        return replace(statistics, missing=0 * statistics.missing) + _unrewarded(log, with_late)
+    return statistics
+
+
+def _unrewarded(log: Log, with_late: bool) -> Statistics:
+    """Of the rows with no reward, where every arm's probability is known."""
+    table = replace(log.table, frame=log.table.unrewarded.filter(pl.col("arm").is_in(log.names)))
+    arms = table.frame["arm"].cast(str).cast(pl.Enum(log.names)).to_physical().to_numpy()
+    columns = [read_probabilities(table, f"probability of {name}", 0.0) for name in log.names]
+    rewards = np.full(len(arms), np.nan)
+    if with_late and LATE_REWARD in table.wanted:
+        table.parse_numbers(LATE_REWARD)
+        rewards = table.frame[LATE_REWARD].to_numpy()
+    probabilities = np.stack(columns, axis=1).clip(1e-300)
+    return Statistics.of(arms.astype(np.intp), rewards, probabilities, log.rewards.mean())
 
 
 def late_reading(log: Log) -> Late | None:
@@ -82,7 +100,7 @@ def late_reading(log: Log) -> Late | None:
         rewards = table.frame[LATE_REWARD].fill_null(table.frame["reward"]).to_numpy()
     if REWARD_DUE in roles:
         due[log.arms] = table.frame[REWARD_DUE].fill_null(0.0).to_numpy()
-    return Late(statistics_of(replace(log, rewards=rewards)), due)
+    return Late(statistics_of(replace(log, rewards=rewards), True), due)
 
 
 def _residuals(log: Log) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -115,7 +133,7 @@ def _comparisons(log: Log, residuals: Any) -> Comparisons:
 
 def _pairs(log: Log, probabilities: list[np.ndarray], residuals: Any, side: Any) -> Pairs:
     size = len(log.names)
-    pairs, step = Pairs(*np.zeros((3, size, size))), max(CHUNK // size, 256)
+    pairs, step = Pairs.empty(size), max(CHUNK // size, 256)
     for start in range(0, len(log.arms), step):
         rows = slice(start, start + step)
         chunk = np.stack([column[rows] for column in probabilities]).T

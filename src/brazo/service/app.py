@@ -1,15 +1,10 @@
-"""The ASGI application: tokens, limits, errors, and the life of the writer."""
+"""The ASGI application: tokens, limits, errors and routing."""
 
-import asyncio
-import gc
 import hmac
 import logging
-import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from importlib import resources
-from typing import Any
 
 import msgspec
 from starlette.applications import Starlette
@@ -20,12 +15,10 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from brazo._base.errors import Conflict, InputError, NotFound, StoreError
-from brazo.service.metrics import Metrics
 from brazo.service.openapi import description
 from brazo.service.routes import ADMIN, HOT, OFREP, ROUTES, NoTargetingKey, Route, reply
-from brazo.service.writer import Overloaded, Writer
-from brazo.store.experiment import Experiment
-from brazo.store.status import Status
+from brazo.service.state import Service
+from brazo.service.writer import Overloaded
 from brazo.store.store import Store
 
 LARGEST_BODY = 2**20
@@ -58,65 +51,19 @@ REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
 }
 
 
-class Service:
-    writer: Writer
-
-    def __init__(self, store: Store, admin_token: str, client_token: str) -> None:
-        self.store, self.metrics = store, Metrics()
-        self.tokens = admin_token.encode(), client_token.encode()
-        self._probe: asyncio.Future[None] | None = None
-
-    async def health(self, _: Request) -> Response:
-        """It needs no token, so requests that come together share one visit to the database."""
-        if self._probe is None or self._probe.done():
-            self._probe = asyncio.ensure_future(
-                asyncio.to_thread(self.store.database.require_reachable)
-            )
-        try:
-            await asyncio.shield(self._probe)
-        except StoreError:
-            return reply({"status": "the database is out of reach"}, 503)
-        return reply({"status": "ok"})
-
-    def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
-        return self.writer.submit(lambda: work(self.store[name]))
-
-    async def status(self, name: str) -> Status:
-        while await self.change(name, Experiment.settle_some):  # in steps, between other requests
-            pass
-        return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
-
-    def unauthorised(self, scope: Scope, route: Route) -> Response | None:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        admin, client = (hmac.compare_digest(token, known) for known in self.tokens)
-        if scheme.lower() != b"bearer" or not (admin or client):
-            return Response(
-                '{"error":"Send a token, as Authorization: Bearer."}',
-                401,
-                {"WWW-Authenticate": "Bearer"},
-                "application/json",
-            )
-        if route.access == ADMIN and not admin:
-            return reply({"error": "This needs the admin token."}, 403)
-        return None
-
-    @asynccontextmanager
-    async def lifespan(self, _: object) -> AsyncIterator[None]:
-        for name in self.store:  # load each policy now, so that no first request waits for it
-            try:
-                self.store[name].prepare()
-            except Exception as error:  # the others can be served all the same
-                logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
-        gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
-        self.writer = Writer(self.store)
-        self.writer.start()
-        stop = threading.Event()
-        tidying = asyncio.create_task(asyncio.to_thread(self.store.database.tidy_until, stop))
-        try:
-            yield
-        finally:
-            stop.set()
-            await asyncio.gather(self.writer.finish(), tidying)
+def _unauthorised(service: Service, scope: Scope, route: Route) -> Response | None:
+    scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    admin, client = (hmac.compare_digest(token, known) for known in service.tokens)
+    if scheme.lower() != b"bearer" or not (admin or client):
+        return Response(
+            '{"error":"Send a token, as Authorization: Bearer."}',
+            401,
+            {"WWW-Authenticate": "Bearer"},
+            "application/json",
+        )
+    if route.access == ADMIN and not admin:
+        return reply({"error": "This needs the admin token."}, 403)
+    return None
 
 
 def endpoint(service: Service, route: Route) -> Callable[[Request], Awaitable[Response]]:
@@ -125,7 +72,7 @@ def endpoint(service: Service, route: Route) -> Callable[[Request], Awaitable[Re
 
     async def answer(request: Request) -> Response:
         start, name = time.perf_counter(), request.path_params.get("name", "")
-        if not (response := service.unauthorised(request.scope, route)):
+        if not (response := _unauthorised(service, request.scope, route)):
             try:
                 body = decoder and decoder.decode(await _body(request.receive) or b"{}")
                 result = await route.handler(service, name, body)

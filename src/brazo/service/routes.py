@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
@@ -14,14 +14,12 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from brazo._base.errors import InputError, StoreError
 from brazo.context.encoder import checked_context
 from brazo.service import messages as m
+from brazo.service.state import Service
 from brazo.service.writer import Bulk, Overloaded
 from brazo.store.experiment import Experiment, checked_unit
 from brazo.store.export import csv_chunks
 from brazo.store.serving import Decision
 from brazo.store.status import Status
-
-if TYPE_CHECKING:
-    from brazo.service.app import Service
 
 CLIENT, ADMIN = "client", "admin"
 EXPERIMENT = "/v1/experiments/{name}"

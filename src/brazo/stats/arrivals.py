@@ -14,6 +14,7 @@ LEAST_SLOWER = 0.2  # doublings; moving traffic alone makes two arms' delays dif
 LEAST_SEEN = 0.1
 # What has come in the later half of an arm's life is taken to go on this many times over.
 UNSEEN = 10.0
+FEWEST_ARRIVALS, MOST_RECENT = 5, 0.25
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Arrivals(Sums):
             special.chdtrc((count > 0).sum() - 1, statistic) < ALARM
             and np.ptp(means[count > 0]) > LEAST_SLOWER
         )
+
+    def settled(self, oldest: np.ndarray) -> np.ndarray:
+        """Which arms have had a few rewards, nearly all sooner than half their `oldest` age."""
+        count = self.count.sum(axis=0)
+        recent = (self.count * (2 ** (DOUBLINGS[:, None] + 0.25) > oldest / 2)).sum(axis=0)
+        return np.asarray((count >= FEWEST_ARRIVALS) & (recent <= MOST_RECENT * count))
 
     def still_due(self, oldest: np.ndarray, youngest: float) -> np.ndarray:
         """By arm, a generous guess at the total that its closed decisions have yet to gain.

@@ -30,7 +30,7 @@ def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: fl
     """Valid whenever and however often one looks."""
     total, weight, squares = statistics.comparisons.against(arm)
     step, ready = (
-        statistics.step(binary) * statistics.comparisons.step(arm),
+        statistics.step(binary, arm) * statistics.comparisons.step(arm),
         statistics.ready(binary),
     )
     with np.errstate(all="ignore"):

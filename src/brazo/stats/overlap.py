@@ -35,8 +35,10 @@ class Overlap(Sums):
         share = probabilities / (probabilities + of_arm(probabilities, arms))
         return cls(*(played.T @ terms for terms in (share, share**2, share * rewards[:, None])))
 
-    def answering(self) -> np.ndarray:
-        """How often each arm's rewards come, at most, as a share of the most reliable arm's."""
+    def answering(self, eligible: np.ndarray) -> np.ndarray:
+        """At most how often each arm answers, as a share of the most reliable eligible arm's."""
         error = np.sqrt((self.squares + self.squares.T).clip(0))
         shares = ratio(self.weight + UNEQUAL * error, self.weight.T)
-        return np.asarray(np.where(self.weight.T > 0, shares, 1.0).min(axis=1).clip(0, 1))
+        return np.asarray(
+            np.where(eligible & (self.weight.T > 0), shares, 1.0).min(axis=1).clip(0, 1)
+        )

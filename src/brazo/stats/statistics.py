@@ -1,6 +1,7 @@
 """All that a verdict needs to know of one metric, in space that does not grow with the data."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -29,16 +30,26 @@ class Pairs(Sums):
     total: np.ndarray
     weight: np.ndarray
     squares: np.ndarray
+    # Arm i's decisions with a reward, and without, each counted p_j / (p_i + p_j) times.
+    present: np.ndarray
+    absent: np.ndarray
+
+    @classmethod
+    def empty(cls, shape: Any) -> Self:
+        shape = np.atleast_1d(shape)
+        return cls(*np.zeros((len(fields(cls)), *shape, shape[-1])))
 
     @classmethod
     def of(
         cls, arms: np.ndarray, probabilities: np.ndarray, sums: Any, side: Any = one_side
     ) -> Self:
         """For each row: the arm played, every arm's probability, and its `sums`, which are the
-        number of rewards and their sums of r - c and (r - c)^2.
+        number of rewards and their sums of r - c and (r - c)^2. A row with none is missing one.
         """
         played = arms[:, None] == np.arange(probabilities.shape[1])
-        terms = side(of_arm(probabilities, arms), probabilities, *(part[:, None] for part in sums))
+        own, (count, *rest) = of_arm(probabilities, arms), (part[:, None] for part in sums)
+        share = probabilities / (own + probabilities)
+        terms = *side(own, probabilities, count, *rest), share * count, share * (count == 0)
         return cls(*(played.T @ term for term in terms))
 
     def against(self, arm: Any) -> Contrast:
@@ -70,7 +81,7 @@ class Statistics(Sums):
     @classmethod
     def empty(cls, arms: int) -> Self:
         nonzero, missing, squares, cubes = np.zeros((4, arms))
-        pairs = Pairs(*np.zeros((3, arms, arms)))
+        pairs = Pairs.empty(arms)
         return cls(Tally.empty(arms), nonzero, missing, squares, cubes, pairs)
 
     @classmethod
@@ -79,25 +90,40 @@ class Statistics(Sums):
     ) -> Self:
         """From one row for each decision. A missing reward is NaN."""
         size, known = probabilities.shape[1], ~np.isnan(rewards)
-        missing, residuals = np.bincount(arms, ~known, size), (rewards - centres)[known]
-        arms, rewards, squares = arms[known], rewards[known], residuals**2
+        residuals = np.where(known, rewards - centres, 0.0)
         return cls(
-            tally=Tally.of(arms, rewards, size),
-            nonzero=np.bincount(arms, rewards != 0, size),
-            missing=missing,
-            squares=np.bincount(arms, squares, size),
-            cubes=np.bincount(arms, squares * abs(residuals), size),
-            comparisons=Pairs.of(
-                arms, probabilities[known], (np.ones(len(arms)), residuals, squares)
-            ),
+            tally=Tally.of(arms[known], rewards[known], size),
+            nonzero=np.bincount(arms, known & (rewards != 0), size),
+            missing=np.bincount(arms, ~known, size),
+            squares=np.bincount(arms, residuals**2, size),
+            cubes=np.bincount(arms, abs(residuals) ** 3, size),
+            comparisons=Pairs.of(arms, probabilities, (1.0 * known, residuals, residuals**2)),
         )
 
-    def step(self, binary: bool) -> Any:
-        """The size of a step that matters: 1 for 0/1 rewards, and else E|x|^3 / E x^2."""
+    def step(self, binary: bool, arm: Any = None) -> Any:
+        """The size of a step that matters: 1 for 0/1 rewards, and else E|x|^3 / E x^2.
+
+        It is that of each arm together with `arm`, or else of all arms together.
+        """
         if binary:
             return 1.0
-        size = ratio(*(part.sum(axis=-1, keepdims=True) for part in (self.cubes, self.squares)))
+        sums = self.cubes, self.squares
+        size = ratio(
+            *(s.sum(-1, keepdims=True) if arm is None else s + of_arm(s, arm) for s in sums)
+        )
         return np.where(size > 0, size, 1.0)
+
+    def silence(self, arm: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Against each arm: this one's share of missing rewards, the other's, and the n for which
+        their difference has variance share (1 - share) / n.
+        """
+        if isinstance(pairs := self.comparisons, Pairs):  # while both were on offer
+            decisions = pairs.present + pairs.absent
+            share = ratio(pairs.absent, decisions)
+            return share[arm], share[:, arm], (decisions[arm] + decisions[:, arm]) / 2
+        decisions = self.tally.count + self.missing
+        share, both = ratio(self.missing, decisions), decisions + decisions[arm]
+        return share[[arm]], share, ratio(decisions * decisions[arm], both)
 
     def ready(self, binary: bool) -> np.ndarray:
         """Which arms have shown enough of their rewards for an interval."""
@@ -116,6 +142,8 @@ class Centres:
 
     count: int = 0
     total: float = 0.0
+    lowest: float = math.inf
+    highest: float = -math.inf
     current: float = 0.5
 
     def take(self, rewards: np.ndarray, binary: bool) -> np.ndarray:
@@ -125,13 +153,22 @@ class Centres:
         while len(known):
             room = (1 << self.count.bit_length()) - self.count
             rows, known = known[:room], known[room:]
-            centres[rows] = self.current if self.count or binary else rewards[rows]
+            centres[rows] = self.current
+            if not binary and self.count < 4:  # too few to trim, so the centre may be absurd
+                usable = self.count and abs(self.current) < 1000 * abs(rewards[rows])
+                centres[rows] = np.where(usable, self.current, rewards[rows])
             self.count, self.total = self.count + len(rows), self.total + float(rewards[rows].sum())
+            self.lowest = min(self.lowest, float(rewards[rows].min()))
+            self.highest = max(self.highest, float(rewards[rows].max()))
             if len(rows) == room:
-                self.current = early_mean(self.total, self.count, binary)
+                self.current = centre_of(self.count, self.total, self.lowest + self.highest, binary)
         return centres
 
 
-def early_mean(total: Any, count: Any, binary: bool) -> Any:
-    """A rate leans a little towards 1/2, since the first few rewards would make it 0 or 1."""
-    return (total + binary / 2) / (count + binary)
+def centre_of(count: int, total: Any, extremes: Any, binary: bool) -> Any:
+    """A rate leans a little towards 1/2, since the first few rewards would make it 0 or 1. Other
+    means leave out the `extremes`, the lowest reward plus the highest, in case one is absurd.
+    """
+    if binary:
+        return (total + 0.5) / (count + 1)
+    return (total - extremes) / (count - 2) if count > 2 else total / count

@@ -30,7 +30,7 @@ class Late(NamedTuple):
     """The same decisions, with the rewards that came after the window counted too."""
 
     statistics: Statistics
-    due: np.ndarray  # by arm, how much its mean may yet gain from rewards that are still to come
+    due: Any  # by arm, how much its mean may yet gain from rewards that are still to come
 
 
 class Verdict(NamedTuple):
@@ -38,8 +38,12 @@ class Verdict(NamedTuple):
     differences: Intervals  # the leader's mean less each arm's
     beaten: np.ndarray  # the arms that it has beaten, on the rewards that count
     winner: Any
-    obstacle: str | None = None  # MISSING or LATE, if only those rewards deny the leader its win
-    overturned: bool = False  # whether they leave it less than half of the evidence for a win
+    obstacle: str | None = (
+        None  # MISSING or LATE, if those rewards stand between the leader and a win
+    )
+    overturned: bool = (
+        False  # whether they take away half of the lead that a win needs, and leave less
+    )
 
 
 def judge(
@@ -66,20 +70,34 @@ def judge(
     beaten = rivals & (lead.oriented(sign).low > 0)
     wins = (beaten == rivals).all(axis=-1) & rivals.any(axis=-1)
     verdict = Verdict(leader, lead, beaten, np.where(wins, leader, NO_WINNER)[()])
-    doubts = {}
-    if statistics.missing.any() and wins:
-        doubts[MISSING] = (
-            lead,
-            missing_allowance(statistics, leader, question.binary, sign, question.ignores_missing),
+    return _doubted(verdict, rivals, late or Late(statistics, None), question, differences)
+
+
+def _doubted(
+    verdict: Verdict, rivals: np.ndarray, late: Late, question: Question, differences: Any
+) -> Verdict:
+    """The verdict, less a win that the missing or late rewards could reverse."""
+    statistics, due = late
+    if due is None and not statistics.missing.any():
+        return verdict
+    leader, sign = verdict.leader, question.sign
+    reading, allowances = differences(leader, statistics).oriented(sign), {}
+    if statistics.missing.any():
+        allowances[MISSING] = missing_allowance(
+            statistics, leader, reading.estimate, question.binary, sign, question.ignores_missing
         )
-    if late is not None and wins:
-        due = sign * (late.due - of_arm(late.due, leader))
-        doubts[LATE] = differences(leader, late.statistics), due.clip(0)
-    for obstacle, (reading, allowance) in doubts.items():
-        estimate, low, _ = (part[rivals] - allowance[rivals] for part in reading.oriented(sign))
-        if not (low > 0).all():
-            overturned = not (estimate + low > 0).all()
-            return verdict._replace(winner=NO_WINNER, obstacle=obstacle, overturned=overturned)
+    if due is not None:
+        allowances[LATE] = (sign * (due - due[leader])).clip(0)
+    plain = verdict.differences.oriented(sign)
+    for obstacle, allowance in allowances.items():
+        estimate, low, _ = (part - allowance for part in reading)
+        if not (low[rivals] > 0).all():
+            half = (plain.estimate - plain.low) / 2  # of the lead that a win needs
+            overturned = (estimate + low <= 0) & (plain.estimate - estimate > half)
+            if verdict.winner != NO_WINNER or overturned[rivals].any():
+                return verdict._replace(
+                    winner=NO_WINNER, obstacle=obstacle, overturned=overturned[rivals].any()
+                )
     return verdict
 
 

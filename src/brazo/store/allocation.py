@@ -59,8 +59,8 @@ class Allocator:
             choose = self.context_model.chooser(record, context)
         else:
             choose = self._chooser(record)
-        if self.ceilings[0] != (state := (record.next_version, self.rollbacks)):
-            self.ceilings = state, _ceilings(record)
+        if self.ceilings[0] != (state := (record.next_version, self.rollbacks, eligible.tobytes())):
+            self.ceilings = state, _ceilings(record, eligible)
         probabilities = _limited(choose, eligible, self.ceilings[1])
         return with_floor(probabilities, eligible, record.settings.floor)
 
@@ -109,12 +109,12 @@ def _learned(record: Record) -> int:
     return int(record.counts["rewards" if record.settings.leaves_out_silence else "closed"])
 
 
-def _ceilings(record: Record) -> np.ndarray:
+def _ceilings(record: Record, eligible: np.ndarray) -> np.ndarray:
     """Each arm's largest share, in even shares. Neither novelty nor silence may earn traffic."""
     tally, overlap = record.learning.sums(record.settings.half_life)
     ceilings = np.where(tally.count < FORGOTTEN, 1.0, np.inf)
     if record.settings.leaves_out_silence:
-        answering = overlap.answering()
+        answering = overlap.answering(eligible)
         ceilings = np.where(answering < 1, answering, ceilings)
     return ceilings
 

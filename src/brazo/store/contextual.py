@@ -40,6 +40,12 @@ def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> N
                 record.sql.execute(query, [stamp, record.id])
 
 
+def forget(record: Record) -> None:
+    for table in ("lessons", "models"):
+        record.sql.execute(f"DELETE FROM {table} WHERE experiment = ?", [record.id])
+    record.counts.update(lesson=NO_LESSON, saved=0)
+
+
 def use_context(record: Record) -> None:
     record.settings.require_fit_for_context()
     record.counts.setdefault("lesson", NO_LESSON)

@@ -13,9 +13,9 @@ from brazo.stats.verdict import Late, Verdict, judge
 from brazo.store.rows import Rows
 from brazo.store.settings import Settings
 
-# An arm that has had no reward at all may only be slow. For this many seconds, it may yet earn any
-# amount, or convert at this rate.
-FIRST_REWARD_WAIT, UNHEARD_RATE = 86_400, 0.5
+# An arm whose rewards have not begun to tail off may only be slow. For this many seconds, it may
+# yet earn any amount, or convert at this rate.
+GRACE, GRACE_RATE = 86_400, 0.5
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Evidence:
     centres: Centres
     arrivals: Arrivals
     holdout: Tally
-    first_time: np.ndarray  # of each arm's decisions; 0 for an arm with none
+    total_time: np.ndarray  # the sum of the times of each arm's decisions
     last_time: float = 0.0
 
     @classmethod
@@ -40,23 +40,20 @@ class Evidence:
 
     def close(self, rows: Rows, settings: Settings) -> None:
         """Take in the next decisions, in order."""
-        size, rewards = len(self.first_time), counted(rows, settings)
+        size, rewards = len(self.total_time), counted(rows, settings)
         centres = self.centres.take(rewards, settings.binary)
         added = Statistics.of(rows.arm, rewards, rows.probabilities, centres)
         self.statistics += added
         self.with_late = self.with_late and self.with_late + added
         if (held := (rows.holdout > 0) & ~np.isnan(rewards)).any():
             self.holdout += Tally.of(rows.arm[held], rewards[held], size)
-        arms, firsts = np.unique(rows.arm, return_index=True)
-        self.first_time[arms] = np.where(
-            self.first_time[arms], self.first_time[arms], rows.time[firsts]
-        )
+        self.total_time += np.bincount(rows.arm, rows.time, size)
         self.last_time = float(rows.time[-1])
         self.note_arrivals(rows[~np.isnan(rows.delay)], settings)
 
     def note_arrivals(self, rows: Rows, settings: Settings) -> None:
         """Take in when closed decisions got their rewards, and the rewards that came late."""
-        size, delays = len(self.first_time), rows.delay / settings.window
+        size, delays = len(self.total_time), rows.delay / settings.window
         if len(rows) and not settings.leaves_out_silence:
             self.arrivals += Arrivals.of(rows.arm, delays, rows.reward - settings.silence, size)
         if len(late := rows[rows.delay >= settings.window]):
@@ -68,11 +65,13 @@ class Evidence:
 
     def due(self, settings: Settings, now: float) -> np.ndarray:
         """How much each arm's mean may yet gain from rewards that are still on their way."""
-        ages = (now - self.first_time) / settings.window, (now - self.last_time) / settings.window
-        due, came = self.arrivals.still_due(*ages), self.arrivals.count.sum(axis=0) > 0
-        unheard = came.any() & ~came & (now - self.first_time < FIRST_REWARD_WAIT)
-        most = UNHEARD_RATE if settings.binary else LARGEST
-        return np.where(unheard, most, ratio(due, self.statistics.tally.count))
+        count, youngest = self.statistics.tally.count, now - self.last_time
+        # That of evenly spread decisions of the same mean age, so a few early ones hardly matter.
+        oldest = np.maximum(2 * (now - ratio(self.total_time, count)) - youngest, youngest)
+        due = self.arrivals.still_due(oldest / settings.window, youngest / settings.window)
+        settled = self.arrivals.settled(oldest / settings.window)
+        in_grace = settled.any() & ~settled & (oldest < max(GRACE, 2 * settings.window))
+        return np.where(in_grace, GRACE_RATE if settings.binary else LARGEST, ratio(due, count))
 
     def verdict(self, settings: Settings, active: np.ndarray, now: float) -> Verdict:
         due = self.due(settings, now)

@@ -169,8 +169,7 @@ class Experiment:
                 if "cut" in record.counts:
                     raise InputError(f"An experiment has at most {MOST_FEATURES} features.")
                 start_from(record, run)
-            record.learning.tally += history_tally(log, numbers, len(record.arms))
-            record.learning.faded_to = record.now
+            record.learning.warm_start(history_tally(log, numbers, len(record.arms)), record.now)
         return list(log.table.notes)
 
     def reward(

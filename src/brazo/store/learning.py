@@ -24,11 +24,13 @@ class Learning:
     tally: Tally
     overlap: Overlap
     extremes: Rows
+    warm: Tally
+    warm_time: float = 0.0
     faded_to: float = 0.0  # the time at which a reward has its full weight
 
     @classmethod
     def empty(cls, arms: int) -> Self:
-        return cls(Tally.empty(arms), Overlap.empty(arms), Rows.empty(arms))
+        return cls(Tally.empty(arms), Overlap.empty(arms), Rows.empty(arms), Tally.empty(arms))
 
     def add(self, rows: Rows, binary: bool, half_life: float | None, now: float) -> None:
         if half_life and len(rows):
@@ -43,17 +45,20 @@ class Learning:
             self.extremes, rows = rows[np.delete(order, middle)], rows[order[middle]]
         self.tally, self.overlap = self._with(rows, half_life)
 
-    def remove(self, rows: Rows, half_life: float | None) -> None:
-        in_sums = rows[~np.isin(rows.number, self.extremes.number)]
-        self.extremes = self.extremes[~np.isin(self.extremes.number, rows.number)]
-        self.tally, self.overlap = self._with(in_sums, half_life, -1.0)
+    def warm_start(self, tally: Tally, now: float) -> None:
+        self.warm, self.warm_time = tally, now
+        self.forget()
 
-    def _with(
-        self, rows: Rows, half_life: float | None, sign: float = 1.0
-    ) -> tuple[Tally, Overlap]:
+    def forget(self) -> None:
+        """Go back to the warm start, if there was one."""
+        arms = len(self.tally.count)
+        self.tally, self.faded_to = self.warm, self.warm_time
+        self.overlap, self.extremes = Overlap.empty(arms), Rows.empty(arms)
+
+    def _with(self, rows: Rows, half_life: float | None) -> tuple[Tally, Overlap]:
         if not len(rows):
             return self.tally, self.overlap
-        weights = sign * 2 ** ((rows.time - self.faded_to).clip(None, 0) / (half_life or np.inf))
+        weights = 2 ** ((rows.time - self.faded_to).clip(None, 0) / (half_life or np.inf))
         return (
             self.tally + Tally.of(rows.arm, rows.reward, len(self.tally.count), weights),
             self.overlap + Overlap.of(rows.arm, rows.reward, rows.probabilities, weights),

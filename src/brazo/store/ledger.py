@@ -20,13 +20,14 @@ from brazo.store.rows import ROW, Row, Rows
 UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
 ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
 AT_ONCE = 5000  # decisions closed in one step, so that a backlog stalls no request
+CLOCK_SLACK = 0.1  # of the window; a clock that goes back by less reopens nothing
+CLOCK_PATIENCE = 60.0
 Reward = tuple[str | None, str | None, float]
 
 
 def settle(record: Record, most: int = AT_ONCE) -> bool:
     """Close the decisions that are ready. Returns whether more may be waiting."""
-    if record.now < record.frontier.reached - _slack(record):
-        start_again(record)
+    _mind_the_clock(record)
     if record.now < record.frontier.due:
         return False
     frontier, (rows, waiting) = record.frontier, _ready(record, most)
@@ -35,29 +36,51 @@ def settle(record: Record, most: int = AT_ONCE) -> bool:
     if len(rows) == most:
         return True
     frontier.due = math.inf if waiting is None else waiting.time + record.settings.window
-    if rows or frontier.restarted:
+    if rows or frontier.doubts_after is not None:
         verdicts.review(record)
-    frontier.restarted = False
+    frontier.doubts_after = None
     return False
 
 
 def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:
     """As `settle`, but heavy traffic closes decisions by the second and not one at a time."""
-    if record.frontier.restarted or not 0 < record.now - record.frontier.moved < _slack(record):
+    if not 0 < record.now - record.frontier.moved < min(1.0, record.settings.window / 100):
         settle(record, most)
 
 
-def _slack(record: Record) -> float:
-    return float(min(1.0, record.settings.window / 100))
+def _mind_the_clock(record: Record) -> None:
+    """Open the decisions again if they closed by a clock that was ahead.
+
+    If some of them have not even been made by the present clock, it is more likely that this one is
+    behind, so it must first keep that up for `CLOCK_PATIENCE` seconds.
+    """
+    frontier, now, window = record.frontier, record.now, record.settings.window
+    if now >= max(frontier.time, frontier.expired + window) - CLOCK_SLACK * window:
+        frontier.behind_since = None
+        return
+    if now < frontier.expired:
+        frontier.behind_since = min(now, frontier.behind_since or now)
+    if now >= frontier.expired or now - (frontier.behind_since or now) >= CLOCK_PATIENCE:
+        start_again(record, now)
 
 
-def start_again(record: Record) -> None:
-    """Open every decision. The policy keeps what it has learned, and learns none of it twice."""
-    old, made = record.frontier, record.counts["decisions"]
-    later = [mark for mark in old.earlier if tuple(mark[:2]) > (old.time, old.number)]
-    record.frontier = Frontier(restarted=True, earlier=[*later, [old.time, old.number, made]])
-    record.metrics[MAIN].evidence, record.changed = Evidence.empty(len(record.arms)), True
-    record.counts.update(closed=0, silent=0)
+def start_again(record: Record, doubts_after: float) -> None:
+    """Open every decision, so that all are closed and learned anew."""
+    old, counts, learning = record.frontier, record.counts, record.learning
+    record.frontier, record.changed = Frontier(doubts_after=doubts_after), True
+    record.metrics[MAIN].evidence = Evidence.empty(len(record.arms))
+    counts.update(closed=0, silent=0)
+    if record.settings.leaves_out_silence:  # it learned each reward as it came, and nothing else
+        return
+    if "warm" in counts and (record.contextual or not learning.warm.count.any()):
+        # The warm start cannot be told from what came after, so the policy keeps both.
+        record.frontier.learned = max(
+            old.learned or [], [old.time, old.number, counts["decisions"]]
+        )
+        return
+    learning.forget()
+    if record.contextual:
+        contextual.forget(record)
 
 
 def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
@@ -86,16 +109,15 @@ def _close(record: Record, rows: list[Row]) -> None:
     silent = [row for row in rows if row.reward is None or (row.delay or 0) >= settings.window]
     expired = silent if settings.leaves_out_silence else rows
     frontier.time, frontier.number = rows[-1].place
-    ends = [row.time + settings.window for row in expired[-1:]]
-    frontier.reached, frontier.moved = max(frontier.reached, frontier.time, *ends), record.now
+    frontier.expired, frontier.moved = expired[-1].time if expired else frontier.expired, record.now
     record.counts["closed"] += len(rows)
     record.counts["silent"] += len(silent)
     arrays, record.changed = Rows.read(record.sql, rows, len(record.arms)), True
     record.evidence.close(arrays, settings)
     # Where silence has a value, learning a success early would favour the arm that answers sooner.
     if not settings.leaves_out_silence:
-        if frontier.earlier:
-            _learn(record, [row for row in rows if not frontier.passed_earlier(row)])
+        if frontier.learned:
+            _learn(record, [row for row in rows if not frontier.was_learned(row)])
         else:
             _learn(record, rows, arrays)
 
@@ -112,20 +134,9 @@ def _learn(record: Record, rows: list[Row], arrays: Rows | None = None) -> None:
         contextual.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
 
 
-def _learn_of_reward(record: Record, rows: list[Row]) -> None:
-    """For rewards that have just become part of the window."""
-    settings, frontier = record.settings, record.frontier
-    if not settings.leaves_out_silence:  # only what was learned as silent needs putting right
-        rows = [row for row in rows if not row.holdout and frontier.passed_earlier(row)]
-        if rows:
-            silent = [row._replace(reward=settings.silence) for row in rows]
-            arrays = Rows.read(record.sql, silent, len(record.arms))
-            record.learning.remove(arrays, settings.half_life)
-    _learn(record, rows)
-
-
 def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
     """Each is (decision id, unit, value), with one of the first two. A late one is kept too."""
+    _mind_the_clock(record)
     counts, window = record.counts, record.settings.window
     found, answers, taken = _rewarded(record, rewards), [], dict[int, Row]()
     for decision, unit, value in rewards:
@@ -134,7 +145,7 @@ def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
         elif (row := taken.get(row.number, row)).reward is not None:
             answer = "duplicate"
         else:
-            delay = max(record.now - row.time, 0.0)
+            delay = max(record.now - row.time, window * record.frontier.has_passed(row))
             taken[row.number] = row._replace(reward=value, delay=delay)
             answer = "late" if delay >= window else "accepted"
             counts["late_by_arm"][row.arm] += answer == "late"
@@ -142,16 +153,14 @@ def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
         answers.append("late" if row and (row.delay or 0) >= window else answer)
     query = "UPDATE decisions SET reward = ?, delay = ? WHERE experiment = ? AND number = ?"
     record.sql.execute_many(query, [(r.reward, r.delay, record.id, n) for n, r in taken.items()])
-    on_time = [row for row in taken.values() if record.now - row.time < window]
-    if any(map(record.frontier.has_passed, on_time)):  # the clock was ahead when they closed
-        start_again(record)
+    on_time = [row for row in taken.values() if (row.delay or 0) < window]
     if late := [row for row in taken.values() if record.frontier.has_passed(row)]:
         arrays, record.changed = Rows.read(record.sql, late, len(record.arms)), True
         record.evidence.note_arrivals(arrays, record.settings)
-        if record.verdict and not record.frontier.restarted:
+        if record.verdict and record.frontier.doubts_after is None:
             verdicts.review(record)
-    _learn_of_reward(record, on_time)
     if on_time and record.settings.leaves_out_silence:
+        _learn(record, on_time)
         record.frontier.due = -math.inf
         settle_in_passing(record, max(AT_ONCE, 2 * len(on_time)))
     return answers
@@ -176,14 +185,16 @@ def lengthen_window(record: Record, window: float) -> None:
     record.settings = replace(record.settings, window=window)
     counts["windows"] = [*counts.get("windows", ()), old]
     record.note("window lengthened", before=old, after=window)
-    start_again(record)
+    start_again(record, -math.inf)
     query = (
         f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? AND number <= ? "
         "AND delay >= ? AND delay < ?"
     )
     for first in range(0, counts["decisions"] if counts["late"] else 0, 20 * AT_ONCE):
         found = record.sql.execute(query, [record.id, first, first + 20 * AT_ONCE, old, window])
-        _learn_of_reward(record, rows := list(map(Row._make, found.fetchall())))
+        rows = list(map(Row._make, found.fetchall()))
+        if record.settings.leaves_out_silence:
+            _learn(record, rows)
         for row in rows:
             counts["late_by_arm"][row.arm] -= 1
         counts.update(late=counts["late"] - len(rows), rewards=counts["rewards"] + len(rows))

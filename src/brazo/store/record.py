@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -33,17 +33,19 @@ class Frontier:
     time: float = -math.inf
     number: int = 0
     due: float = -math.inf  # nothing more can close before this time
-    reached: float = -math.inf  # the earliest time at which it could rightly have got this far
+    expired: float = -math.inf  # the time of the last decision that closed by running out of time
     moved: float = -math.inf  # when it last moved
-    restarted: bool = False  # whether it is still catching up after going back to the start
-    # Each time that it went back: its time and number, and how many decisions there were.
-    earlier: list[list[Any]] = field(default_factory=list)
+    behind_since: float | None = None  # when the clock was first seen to be before `expired`
+    doubts_after: float | None = None  # while catching up: a later verdict must be earned again
+    # The policy has learned, and cannot unlearn, the decisions up to this time, number and count.
+    learned: list[Any] | None = None
 
     def has_passed(self, row: Row) -> bool:
         return row.place <= (self.time, self.number)
 
-    def passed_earlier(self, row: Row) -> bool:
-        return any(row.place <= (t, n) and row.number <= made for t, n, made in self.earlier)
+    def was_learned(self, row: Row) -> bool:
+        time, number, count = self.learned or (-math.inf, 0, 0)
+        return row.place <= (time, number) and row.number <= count
 
 
 _parsed = lru_cache(maxsize=1024)(json.loads)

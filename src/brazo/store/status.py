@@ -116,7 +116,7 @@ def _verdict_warnings(record: Record) -> list[str]:
 def _silence_warnings(record: Record) -> list[str]:
     if not record.settings.leaves_out_silence:
         return []
-    answering = record.learning.sums(record.settings.half_life)[1].answering()
+    answering = record.learning.sums(record.settings.half_life)[1].answering(record.active())
     return [
         f"{quoted(record.arms[k])} gets a reward less often than other arms, so its traffic is "
         "held down."

@@ -3,6 +3,8 @@
 Their evidence is built again from the stored decisions. The policy keeps what it had learned.
 """
 
+import math
+
 import numpy as np
 
 from brazo.stats.sums import Tally
@@ -31,8 +33,8 @@ def upgrade_experiments(sql: Sql, version: int, now: float) -> None:
         settled = sql.execute(query, [id, counts.pop("settled")]).fetchall()
         # Where silence is missing, the old rule could name a winner by its quicker rewards.
         record.frontier = Frontier(
-            restarted=record.settings.leaves_out_silence,
-            earlier=[[*place, counts["decisions"]] for place in settled],
+            doubts_after=-math.inf if record.settings.leaves_out_silence else None,
+            learned=[*settled[0], counts["decisions"]] if settled else None,
         )
         del counts["time"]
         counts.update(closed=0, silent=0, late_by_arm=[0] * arms)

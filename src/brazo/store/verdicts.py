@@ -19,7 +19,9 @@ def review(record: Record) -> None:
     found = current(record)
     if record.verdict:
         winner = record.number_of(record.verdict["winner"])
-        if record.frontier.restarted and found.winner != winner:
+        doubts_after = record.frontier.doubts_after
+        in_doubt = doubts_after is not None and record.verdict["time"] > doubts_after
+        if in_doubt and found.winner != winner:
             withdraw(record, "it did not hold when the decisions were counted again")
         elif found.overturned and found.leader == winner:
             withdraw(record, f"the {found.obstacle} rewards could reverse it")
@@ -46,19 +48,19 @@ def _name(record: Record, found: Verdict) -> None:
     record.verdict = {**facts, "time": record.now}
     record.note("verdict", **facts)
     if record.settings.stop_on_verdict and record.state != CONCLUDED:
+        record.counts["stopped_by_verdict"] = record.state
         record.state, record.winner = CONCLUDED, winner
-        record.counts["stopped_by_verdict"] = True
         record.note("concluded", arm=winner)
 
 
 def withdraw(record: Record, reason: str) -> None:
-    """An experiment that the verdict had stopped runs again."""
+    """An experiment that the verdict had stopped goes back to the state that it was in."""
     assert record.verdict
     record.note("verdict withdrawn", winner=record.verdict["winner"], reason=reason)
     record.verdict = None
-    if record.counts.pop("stopped_by_verdict", False):
-        record.state, record.winner = RUNNING, None
-        record.note("resumed")
+    if before := record.counts.pop("stopped_by_verdict", None):
+        record.state, record.winner = before, None
+        record.note("resumed" if before == RUNNING else "paused")
 
 
 def match_arms(record: Record) -> None:

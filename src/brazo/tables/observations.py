@@ -35,8 +35,8 @@ def read_observations(
     if "trials" in wanted:
         table.parse_numbers("trials", counts=True)
     if table.frame["reward"].has_nulls():
-        unrewarded = table.frame["arm"].filter(table.frame["reward"].is_null())
-        table.missing = dict(unrewarded.value_counts().iter_rows())
+        table.unrewarded = table.frame.filter(pl.col("reward").is_null())
+        table.missing = dict(table.unrewarded["arm"].value_counts().iter_rows())
     for role in ("reward", "trials", *labels):
         if role in wanted:
             table.drop(

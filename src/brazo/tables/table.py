@@ -52,6 +52,7 @@ class Table:
     point_is_usual: bool = True
     notes: list[Text] = field(default_factory=list)
     missing: dict[str, int] = field(default_factory=dict)  # rows with no reward, by arm
+    unrewarded: pl.DataFrame = field(default_factory=pl.DataFrame)  # those rows themselves
 
     def fault(self, where: pl.Expr, role: str, trouble: str) -> InputError:
         """The error for the first row that meets a condition."""

@@ -1,0 +1,66 @@
+"""What all requests share: the store, its writer, the tokens and the metrics."""
+
+import asyncio
+import gc
+import logging
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from brazo._base.errors import StoreError
+from brazo.service.metrics import Metrics
+from brazo.service.writer import Writer
+from brazo.store.experiment import Experiment
+from brazo.store.status import Status
+from brazo.store.store import Store
+
+
+class Service:
+    writer: Writer
+
+    def __init__(self, store: Store, admin_token: str, client_token: str) -> None:
+        self.store, self.metrics = store, Metrics()
+        self.tokens = admin_token.encode(), client_token.encode()
+        self._probe: asyncio.Future[None] | None = None
+
+    async def health(self, _: Request) -> Response:
+        """It needs no token, so requests that come together share one visit to the database."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.ensure_future(
+                asyncio.to_thread(self.store.database.require_reachable)
+            )
+        try:
+            await asyncio.shield(self._probe)
+        except StoreError:
+            return JSONResponse({"status": "the database is out of reach"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
+        return self.writer.submit(lambda: work(self.store[name]))
+
+    async def status(self, name: str) -> Status:
+        while await self.change(name, Experiment.settle_some):  # in steps, between other requests
+            pass
+        return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
+
+    @asynccontextmanager
+    async def lifespan(self, _: object) -> AsyncIterator[None]:
+        for name in self.store:  # load each policy now, so that no first request waits for it
+            try:
+                self.store[name].prepare()
+            except Exception as error:  # the others can be served all the same
+                logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
+        gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
+        self.writer = Writer(self.store)
+        self.writer.start()
+        stop = threading.Event()
+        tidying = asyncio.create_task(asyncio.to_thread(self.store.database.tidy_until, stop))
+        try:
+            yield
+        finally:
+            stop.set()
+            await asyncio.gather(self.writer.finish(), tidying)
