@@ -11,8 +11,8 @@ import sys
 import numpy as np
 from scipy import special
 
-from brazo.stats.boundary import one_sided_risk, radius
-from brazo.stats.contrasts import about, in_period, one_side, ready
+from brazo.stats.boundary import radius
+from brazo.stats.contrasts import Contrast, about, both_sides, in_period, one_side, ready
 
 ALPHA, DRAWS = 0.05, 40
 DESIGNS = ("even split", "Thompson", "epsilon-greedy")
@@ -32,11 +32,12 @@ def posterior_draws(sums, binary, rng):
     )
 
 
-def outside(total, squares, scale, risk):
+def outside(total, squares, scale, risk, higher=()):
     """Whether |total| is past the boundary; it is solved only where it might be."""
-    maybe = total**2 > -2 * np.log(risk) * squares
+    maybe = total**2 > -1.5 * np.log(risk) * squares
     scale = np.broadcast_to(scale, total.shape)
-    maybe[maybe] = abs(total[maybe]) >= radius(squares[maybe], scale[maybe], risk)
+    moments = (np.sign(total[maybe]) * higher[0][maybe], higher[1][maybe]) if len(higher) else ()
+    maybe[maybe] = abs(total[maybe]) >= radius(squares[maybe], scale[maybe], risk, *moments)
     return maybe
 
 
@@ -45,13 +46,13 @@ def experiment(design, rates, revenue, drift, runs, batches, batch, rng, floor=N
     arms = len(rates)
     floor, risk, rows = (
         0.2 / arms if floor is None else floor,
-        one_sided_risk(ALPHA, arms),
+        ALPHA / arms,
         np.arange(runs),
     )
     sums, nonzero, moments = np.zeros((3, runs, arms)), np.zeros((runs, arms)), np.zeros((2, runs))
     # For the verdict with probabilities, with the played arm's only, and by periods: each pair's
-    # total, weight, squares, and the total's expected value.
-    pairs = {method: np.zeros((4, runs, arms, arms)) for method in ("all", "played", "periods")}
+    # total, weight, squares, the total's expected value and, for 0/1 rewards, cubes and fourths.
+    pairs = {method: np.zeros((6, runs, arms, arms)) for method in ("all", "played", "periods")}
     named = {method: np.full(runs, -1) for method in (*pairs, "z test", "95% best")}
     missed = {method: np.zeros(runs, bool) for method in (*pairs, "z test")}
     best_odds, heaviest = np.full((runs, arms), 1 / arms), np.zeros((runs, arms))
@@ -76,35 +77,46 @@ def experiment(design, rates, revenue, drift, runs, batches, batch, rng, floor=N
         fresh = np.stack([counts, totals, squares])
         sums, nonzero = sums + fresh, nonzero + paid
         heaviest = np.maximum(heaviest, (counts > 0) / chances)
-        centred = np.array(about(fresh, centre))
-        side = np.array(one_side(chances[:, :, None], chances[:, None, :], *centred[..., None]))
+        centred = np.array(about(fresh, centre, not revenue))
+        side = one_side(chances[:, :, None], chances[:, None, :], *centred[..., None])
+        other = Contrast(*(None if part is None else part.swapaxes(1, 2) for part in side))
         score, spread = centred[1] / chances, centred[2] / chances**2
         steps = {
-            "all": side + side.swapaxes(2, 3) * np.array([-1, 1, 1])[:, None, None, None],
+            "all": both_sides(side, other),
             "played": (
                 score[:, :, None] - score[:, None],
                 batch,
                 spread[:, :, None] + spread[:, None],
             ),
-            "periods": in_period(fresh[..., None], fresh[:, :, None]),
+            "periods": in_period(fresh[..., None], fresh[:, :, None], not revenue),
         }
         known = np.ones((runs, arms), bool)
         if revenue:
             known = ready(sums[0], nonzero, nonzero.sum(1, keepdims=True) / (step + 1) / batch)
         known = known[:, :, None] & known[:, None]
         jump = ((moments[1] + 1e-9) / (moments[0] + 1e-9))[:, None, None]
-        for method, (total, weight, square) in steps.items():
+        for method, (total, weight, square, *higher) in steps.items():
             state = pairs[method]
-            for part, value in enumerate((total, weight, square, weight * (now[:, None] - now))):
+            higher = [part for part in higher if part is not None]
+            expected = weight * (now[:, None] - now)
+            for part, value in enumerate((total, weight, square, expected, *higher)):
                 state[part] += value
             scale = jump * (
                 np.maximum(heaviest[:, :, None], heaviest[:, None]).clip(1)
                 if method == "played"
                 else 1
             )
-            beats = outside(state[0].clip(0), state[2], scale, risk) & known
+            beats = (
+                outside(state[0].clip(0), state[2], scale, risk, state[4 : 4 + len(higher)]) & known
+            )
             _name(named[method], beats.sum(2) == arms - 1)
-            off = outside((state[0] - state[3])[:, :1], state[2][:, :1], scale[:, :1], risk)
+            off = outside(
+                (state[0] - state[3])[:, :1],
+                state[2][:, :1],
+                scale[:, :1],
+                ALPHA / (2 * arms - 2),
+                state[4 : 4 + len(higher), :, :1],
+            )
             missed[method] |= (off & known[:, :1]).any(axis=(1, 2))
         means = sums[1] / np.maximum(sums[0], 1)
         errors = (sums[2] - sums[1] * means) / np.maximum(sums[0], 1) ** 2

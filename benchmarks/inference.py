@@ -3,6 +3,7 @@
 Give the folder that holds the two Upworthy files to include the alarm.
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -42,30 +43,21 @@ def analysing(folder, arms, revenue):
     )
 
 
-def planning(policy, horizon, batch, runs):
-    problem, shared = bz.Bernoulli([0.1, 0.11, 0.13]), {"batch": batch, "runs": runs}
-    planned = seconds(lambda: bz.plan(problem, policy, horizon, **shared))
-    # A plan plays two designs, each on the given arms and on equal ones.
-    simulated = sum(
-        seconds(lambda arms=arms: bz.simulate(arms, [policy, "uniform"], horizon, **shared))
-        for arms in (problem, bz.Bernoulli([0.1] * 3))
-    )
-    print(
-        f"plan, {policy}, {horizon:,} rounds, batch {batch}: {simulated / planned:.2f} of "
-        "simulate's speed"
-    )
+def planning():
+    def command(*words):
+        return seconds(
+            lambda: subprocess.run([sys.executable, *words], capture_output=True, check=True)
+        )
+
+    planned = command("-m", "brazo", "plan", "--bernoulli", ".03,.0306", "--power", ".8")
+    print(f"The everyday plan: {planned / command('-c', 'import numba'):.1f} times importing numba")
 
 
 def timings():
     with tempfile.TemporaryDirectory() as folder:
         for arms, revenue in ((2, False), (10, True)):
             analysing(folder, arms, revenue)
-    for design in (
-        ("thompson", 148, 1, 100_000),
-        ("thompson", 20_000, 200, 1000),
-        ("auto", 20_000, 200, 1000),
-    ):
-        planning(*design)
+    planning()
 
 
 def main():

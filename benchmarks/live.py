@@ -1,4 +1,4 @@
-"""Live serving: `python benchmarks/live.py service stores growth policy kills`, or some of them.
+"""Live serving: `python benchmarks/live.py service stores growth kills`, or some of them.
 
 The first three need wrk, and `stores` and `kills` need PostgreSQL.
 """
@@ -136,22 +136,6 @@ def growth(folder):
             dashboard.join()
 
 
-def policy(_):
-    print("| Rates | Delay | Policy | Lost | Power |\n|---|--:|---|--:|--:|")
-    policies = ["thompson", "auto:anytime=true", "kl-ucb", "epsilon-greedy"]
-    for rates in ([0.1, 0.13], [0.04, 0.045, 0.05, 0.05, 0.07]):
-        for delay in (0, 2000):
-            plan = bz.plan(
-                bz.Bernoulli(rates), policies, 20_000, batch=200, delay=delay, looks=100, runs=1000
-            )
-            for design in plan.designs[1:]:
-                lost, error = 20_000 * max(rates) - design["reward"], design.measures["reward"][1]
-                print(
-                    f"| {rates} | {delay} | {design.name} | {lost:.0f} ± {error:.0f} | "
-                    f"{design['power']:.0%} |"
-                )
-
-
 def kills(folder):
     with postgresql() as server:
         print(f"20 kills and crashes: all {fail_under_load(server, 20):,} are intact")
@@ -164,4 +148,4 @@ def kills(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:]:
-            {f.__name__: f for f in (service, stores, growth, policy, kills)}[part](scratch)
+            {f.__name__: f for f in (service, stores, growth, kills)}[part](scratch)

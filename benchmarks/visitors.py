@@ -66,4 +66,5 @@ def tasks(draw, lost=0.0):
 
 def winners(experiment):
     """Every winner that it has ever named."""
-    return [each["winner"] for each in experiment.status()["history"] if each["event"] == "verdict"]
+    verdicts = (each for each in experiment.status()["history"] if each["event"] == "verdict")
+    return [each["winner"] for each in verdicts if each["winner"]]

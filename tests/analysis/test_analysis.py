@@ -7,10 +7,10 @@ from calibration import experiment
 from hypothesis import given
 from hypothesis import strategies as st
 from pages import check_page
-from scipy import stats
+from scipy import special, stats
 
 import brazo as bz
-from brazo.stats.boundary import crosses, radius
+from brazo.stats.boundary import BETS, LOG_WEIGHTS, radius
 from brazo.stats.intervals import fixed_test
 from brazo.stats.sums import Tally
 
@@ -44,10 +44,10 @@ def warned(result, words):
 
 
 @given(st.floats(0, 1e9), st.floats(1e-3, 1e3), st.floats(1e-9, 0.3))
-def test_the_two_forms_of_the_boundary_agree(squares, scale, risk):
+def test_the_radius_is_where_the_mixture_reaches_one_over_the_risk(squares, scale, risk):
     edge = float(radius(squares, scale, risk))
-    assert crosses(edge * 1.0001, squares, scale, risk)
-    assert not crosses(edge * 0.9999, squares, scale, risk)
+    growth = BETS * edge / scale + (np.log1p(-BETS) + BETS) * squares / scale**2
+    assert -1e-4 <= special.logsumexp(LOG_WEIGHTS + growth) + np.log(risk) <= 0.01
 
 
 def test_a_skewed_walk_seldom_crosses():
@@ -199,11 +199,11 @@ def test_cookie_cats(cli, data):
 
 def test_odisha(data):
     columns = {"arm": "treatment", "reward": "outcome", "time": "date"}
-    result = bz.analyze(data / "pad_odisha_adaptive.csv", **columns)
+    result = bz.analyze(data / "pad_odisha_adaptive.csv", arm="treatment", reward="outcome")
     assert [a.n for a in result.arms] == [867, 3188, 1766, 334, 987, 1258]
     published = [0.006, 0.777, 0.132, 0.009, 0.021, 0.056]
     assert [a.probability_best for a in result.arms] == pytest.approx(published, abs=0.006)
-    assert result.winner is None
+    assert bz.analyze(data / "pad_odisha_adaptive.csv", **columns).winner is None
     with pytest.raises(bz.InputError, match="adaptive"):
         bz.analyze(data / "pad_odisha_adaptive.csv", **columns, fixed=True)
 
@@ -245,7 +245,7 @@ def test_reports(browser, tmp_path, inputs):
         (bz.analyze(inputs / "spreadsheet.csv", arm="variante", reward="ingreso"), "too few data"),
         (bz.analyze(log), '"1" wins'),
         (bz.evaluate(log, "uniform"), "would have earned about"),
-        (bz.plan(bz.Bernoulli([0.3, 0.5]), horizon=148), "The even split is the better choice"),
+        (bz.plan(bz.Bernoulli([0.3, 0.5]), horizon=148), "No design reaches 80% power"),
     ]:
         answer.report(tmp_path / "page.html")
         assert words in check_page(browser, tmp_path / "page.html").answer
@@ -295,3 +295,39 @@ def test_the_fixed_test_with_few_successes_or_no_spread():
 
 def test_an_arm_with_no_rewards_is_named():
     assert warned(bz.analyze({"arm": "abc", "reward": [0, 1, None]}), '"c" has no rewards')
+
+
+def test_the_headline_agrees_with_the_arms_own_intervals():
+    def analysed(wins):
+        totals = {"variant": ["ctl", "new"], "conversions": [15, wins], "visitors": [74, 74]}
+        return bz.analyze(totals, **TOTALS)
+
+    assert analysed(45).winner == "new"
+    for found in map(analysed, range(20, 45, 3)):
+        control, new = found.arms
+        assert found.winner or new.low <= control.high
+
+
+def test_every_figure_agrees_when_traffic_was_ramped_up():
+    totals = {"variant": "ABAB", "day": [1, 1, 2, 2], "visitors": [1000, 9000, 9000, 1000]}
+    found = bz.analyze({**totals, "conversions": [300, 2000, 900, 50]}, **TOTALS, time="day")
+    a, b = found.arms
+    assert (found.winner, a.mean < b.mean, a.probability_best > 0.99) == ("A", True, True)
+    assert (a.like_for_like > b.like_for_like, a.high > b.low) == (True, True)
+
+
+def test_the_wait_for_a_verdict_and_futility():
+    def analysed(size, rate):
+        return bz.analyze(
+            {
+                "variant": "AB",
+                "conversions": [size // 10, round(size * rate)],
+                "visitors": [size] * 2,
+            },
+            **TOTALS,
+        )
+
+    more = analysed(1000, 0.12).outlook.more_needed
+    sizes = (round((2000 + more * factor) / 2) for factor in (0.7, 1.3))
+    assert [analysed(size, 0.12).winner for size in sizes] == [None, "B"]
+    assert "futile" in analysed(10**7, 0.1).answer()

@@ -17,6 +17,8 @@ REPEATABLE = {
     "play": {"--policy"},
 }
 
+VALID = {"--lang": "en", "--boundary": "pocock", "--null": "any", "--goal": "earn"}
+
 
 @pytest.fixture
 def log(tmp_path):
@@ -42,7 +44,7 @@ def test_every_option_with_a_value(cli, command):
     listed = re.findall(r"^  (--[\w-]+) \S", cli(command, "--help")[1], re.MULTILINE)
     assert listed or command == "policies"
     for option in set(listed) - REPEATABLE.get(command, set()):
-        value = "en" if option == "--lang" else "1"
+        value = VALID.get(option, "1")
         # The unknown option keeps the command from running, whatever becomes of the repeat.
         outcome = cli(command, option, value, option, value, "--unknown")
         assert f"{option}: was given more than once" in refusal(outcome)

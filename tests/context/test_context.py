@@ -14,6 +14,7 @@ from scipy import integrate, stats
 from sklearn.linear_model import LogisticRegression
 
 import brazo as bz
+from brazo.compiler.layout import Layout
 from brazo.context.columns import Features
 from brazo.context.encoder import Encoder, arm_traits, checked_context
 from brazo.context.pooling import SHARED
@@ -24,8 +25,8 @@ POLICIES = ["auto", "linucb", "linear-thompson", "logistic-thompson", "squarecb"
 def beliefs(agent, context):
     run = agent._contextual
     run.expected([context])
-    model = run.model
-    return run.memory[model.means : model.sds].copy(), run.memory[model.sds : model.scratch].copy()
+    named = Layout(run.model.layout).views(run.memory)
+    return named["means"].copy(), named["sds"].copy()
 
 
 def categorical_history(agent, rng, rows):

@@ -64,7 +64,10 @@ def test_a_cluster_gives_the_local_numbers_also_when_a_worker_is_killed(cluster,
         (bz.Linear.random(3, 4), "linucb"),
     ):
         assert_same(*(bz.simulate(problem, policies, 300, 70, client=c) for c in (None, cluster)))
-    plans = (bz.plan("A", "thompson", 200, runs=99, client=c).to_dict() for c in (None, cluster))
+    plans = (
+        bz.plan(bz.Bernoulli([0.3, 0.5]), "thompson", 20, runs=99, client=c).to_dict()
+        for c in (None, cluster)
+    )
     assert next(plans) == next(plans)
     study, address = ROOT / "examples" / "study.toml", cluster.scheduler.address
     _, out, _ = cli("sweep", study, "--scheduler", address, "--json")

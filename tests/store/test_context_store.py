@@ -86,7 +86,7 @@ def test_status_export_analysis_and_a_warm_start(shop, tmp_path):
 
 
 def test_a_warm_start_without_context(shop):
-    experiment = shop.create(floor=0)
+    experiment = shop.create(policy="thompson", floor=0)
     experiment.warm_start({"arm": ["a", "b"], "won": [1, 0]}, arm="arm", reward="won")
     assert experiment.decide().probabilities["a"] == pytest.approx(5 / 6, abs=1e-4)
 

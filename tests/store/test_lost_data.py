@@ -196,7 +196,7 @@ def test_one_decision_by_a_wrong_clock_costs_nothing(shop, error, silence):
     status = experiment.status()
     assert (status["closed"] >= 2600, status["verdict"]["winner"]) == (True, "b")
     assert status["arms"][1]["mean"] > 0.998
-    assert share_learned(experiment) == pytest.approx(0.9)
+    assert share_learned(experiment) == pytest.approx(0.99)
     assert (status["late"], experiment.export()["reward"].sum()) == (0, paid)
 
 
@@ -267,4 +267,4 @@ def test_learning_resumes_after_a_long_spell_ahead(shop):
     shop.traffic(experiment := shop.create(), {"a": 0.2, "b": 0.2}, 3, 50)
     shop.now -= DAY
     shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 4)
-    assert (winners(experiment), share_learned(experiment)) == (["b"], pytest.approx(0.9))
+    assert (winners(experiment), share_learned(experiment)) == (["b"], pytest.approx(0.99))

@@ -23,7 +23,7 @@ def teach(shop, experiment, **rewards):
 
 
 def test_a_restart_keeps_the_prior_and_counts_once(shop):
-    teach(shop, shop.create(floor=0), a=1)
+    teach(shop, shop.create(policy="thompson", floor=0), a=1)
     waiting = shop.store["x"].decide("u")
     shop.restart()
     shop.restart()
@@ -33,7 +33,7 @@ def test_a_restart_keeps_the_prior_and_counts_once(shop):
 
 
 def test_the_logged_probability_is_the_one_used(shop):
-    teach(shop, experiment := shop.create(floor=0), a=1, b=0)
+    teach(shop, experiment := shop.create(policy="thompson", floor=0), a=1, b=0)
     made = experiment.decide_many([None] * 10_000)
     assert made[0].probabilities == pytest.approx({"a": 5 / 6, "b": 1 / 6}, abs=1e-4)
     assert stats.binomtest(sum(d.arm == "a" for d in made), 10_000, 5 / 6).pvalue > 1e-4
@@ -166,7 +166,7 @@ def test_the_verdict_stays_and_may_end_the_experiment(shop):
     verdict = experiment.status()["verdict"]
     shop.traffic(experiment, {"a": 0.9, "b": 0.1})
     assert (verdict["winner"], experiment.status()["verdict"]) == ("a", verdict)
-    assert experiment.decide().probabilities["b"] == pytest.approx(0.9)  # it has forgotten
+    assert experiment.decide().probabilities["b"] == pytest.approx(0.99)  # it has forgotten
     shop.traffic(ending := shop.create(name="y", stop_on_verdict=True), {"a": 0.1, "b": 0.4})
     assert (ending.decide("new").arm, ending.status()["state"]) == ("b", "concluded")
     with pytest.raises(bz.InputError, match="concluded"):

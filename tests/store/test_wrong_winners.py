@@ -147,7 +147,7 @@ def test_late_rewards_withdraw_a_verdict_and_restart_what_it_stopped(shop):
     assert (status["winner"], status["late"], winners(experiment)) == ("b", 0, ["a", "b"])
     assert status["arms"][1]["mean"] == pytest.approx(0.4, abs=0.04)
     experiment.resume()
-    assert share(experiment, "b") == pytest.approx(0.9)
+    assert share(experiment, "b") == pytest.approx(0.99)
 
 
 def test_equally_slow_arms_still_get_their_verdict(shop):

@@ -1,19 +1,23 @@
 """`analyze`: a verdict that holds under adaptive assignment, peeking and drift."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from brazo._base.checks import checked_alpha, checked_seed, number, numbers
+from brazo._base.checks import checked_seed, numbers
 from brazo._base.errors import InputError
+from brazo.analysis.claims import claims_of
 from brazo.analysis.findings import Analysis, ArmSummary, Gap
+from brazo.analysis.looks import Judged, judge_by_looks
 from brazo.logs import checks
 from brazo.logs.log import Log, read_log
 from brazo.logs.summarising import late_reading, statistics_of
 from brazo.presentation.text import call_text
 from brazo.problems.uncertainty import draw_means, times_best
-from brazo.stats.boundary import one_sided_risk
+from brazo.stats.course import Course, advance
+from brazo.stats.design import Design, Source, design_in, read_design
 from brazo.stats.intervals import (
     anytime_differences,
     anytime_means,
@@ -21,8 +25,10 @@ from brazo.stats.intervals import (
     fixed_means,
     fixed_test,
 )
+from brazo.stats.means import reconciled
+from brazo.stats.outlook import Outlook, outlook
 from brazo.stats.statistics import Statistics
-from brazo.stats.verdict import MISSING, NO_WINNER, Question, judge
+from brazo.stats.verdict import MISSING, NO_WINNER, Verdict, judge
 from brazo.tables.table import FileOptions
 
 ALL_DRAWS = 1_200_000
@@ -41,9 +47,10 @@ def analyze(
     control: str | None = None,
     minimize: bool = False,
     fixed: bool = False,
-    alpha: float = 0.05,
+    alpha: float | None = None,
     margin: float | None = None,
     split: Split | None = None,
+    design: Source | None = None,
     seed: int = 0,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -70,77 +77,120 @@ def analyze(
         "alpha": alpha,
         "margin": margin,
         "split": split,
+        "design": design and os.fspath(design) if not isinstance(design, Mapping) else design,
         "seed": seed,
     }
     reading = FileOptions(encoding, decimal, sheet)
     log = read_log(table, columns, reading)
-    minimize = minimize or log.minimize
-    arms, sign = len(log.names), -1.0 if minimize else 1.0
-    if arms < 2:
+    if len(log.names) < 2:
         raise InputError(" ".join([f"{log.table.source} has only one arm.", *log.table.notes]))
-    alpha, adaptive = checked_alpha(alpha), checks.adaptation(log)
+    asked = {key: settings[key] for key in ("control", "minimize", "alpha", "margin")}
+    rules, adaptive = _design_for(log, design, asked, fixed), checks.adaptation(log)
     if fixed and adaptive:
         raise InputError(
             f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."
         )
-    risk, statistics = one_sided_risk(alpha, arms), statistics_of(log)
-    test = fixed_differences if fixed else anytime_differences
-    question = Question(log.binary, minimize, alpha, not log.missing_matters)
-    verdict = judge(statistics, question, late=late_reading(log), test=test)
-    if log.missing_matters and log.table.missing.keys() - {*log.names, None}:
-        verdict = verdict._replace(winner=NO_WINNER, obstacle=MISSING)  # an arm never answered
-    leader, (estimate, low, high) = int(verdict.leader), verdict.differences
-    rivals = np.flatnonzero(np.arange(arms) != leader)
-    nearest = rivals[verdict.differences.oriented(sign).low[rivals].argmin()]
-    beaten = verdict.beaten[rivals]
-    near = np.maximum(-low, high)[rivals] < (0 if margin is None else number("margin", margin, 0))
-    base = leader if control is None else log.number_of(control, "The control")
-    from_base = verdict.differences if base == leader else test(statistics, base, log.binary, risk)
-    p_values = np.full(arms, np.nan)
-    if fixed:
-        p_values = fixed_test(statistics.tally, base, log.binary, risk)[1]
-    gaps = np.stack([*from_base.oriented(-1), p_values], 1)
-    concurrent = log.probability is not None or log.times is not None
+    question = rules.question(log.names)
+    judged = judge_by_looks(log, rules) if rules.looks else _judge_once(log, rules, fixed)
+    statistics, verdict, course, _ = judged
     warnings = [
         *log.table.notes,
         *checks.traffic(log, None if split is None else shares(log, split)),
         *checks.repeated_units(log),
         *checks.missing_rewards(log),
-        *checks.drift(log, concurrent or not adaptive),
-        *checks.outlier(log, leader, sign),
+        *checks.drift(log, log.probability is not None or log.times is not None or not adaptive),
+        *checks.outlier(log, int(verdict.leader), rules.sign),
+        *_limits(log, statistics),
     ]
-    if log.scored and log.probabilities is None and (log.surplus < 0).any():
-        warnings.append("Such an arm gets no interval; give --time, or every arm's probability.")
-    if log.by_context:
-        warnings.append(
-            "Arms were chosen by context, so plain means are of different people. A difference is "
-            "between giving everyone one arm or the other; use evaluate for who should get which."
-        )
-    if not statistics.ready(log.binary).all():
-        warnings.append("Some arms have too few non-zero rewards for an interval; 10 are needed.")
-    analysis = Analysis(
-        arms=_summaries(log, statistics, alpha / (2 * arms), fixed, sign, checked_seed(seed)),
+    leader, (estimate, low, high) = int(verdict.leader), verdict.differences
+    rivals = np.flatnonzero(verdict.rivals)
+    nearest = rivals[verdict.differences.oriented(rules.sign).low[rivals].argmin()]
+    near = verdict.rivals & (np.maximum(-low, high) < (rules.margin or 0))
+    settled = (verdict.beaten | near)[rivals].all() and not verdict.obstacle
+    base = leader if question.control is None else question.control
+    p_values = np.full(len(log.names), np.nan)
+    if fixed:
+        p_values = fixed_test(statistics.tally, base, log.binary, question.risk(len(log.names)))[1]
+    gaps = np.stack([*(verdict.from_control or verdict.differences).oriented(-1), p_values], 1)
+    arms, misleading = _summaries(
+        log,
+        statistics_of(log) if rules.looks else statistics,
+        verdict,
+        rules,
+        fixed,
+        checked_seed(seed),
+    )
+    final = bool(fixed or (rules.looks and course.stopped))
+    return Analysis(
+        arms=arms,
+        plain_means_mislead=misleading,
         differences=[
-            Gap(log.names[k], log.names[base], *gaps[k].tolist()) for k in range(arms) if k != base
+            Gap(name, log.names[base], *gaps[k].tolist())
+            for k, name in enumerate(log.names)
+            if k != base
         ],
         leader=log.names[leader],
-        winner=log.names[leader] if verdict.winner != NO_WINNER else None,
+        control=rules.control,
+        **claims_of(course, log.names),
         obstacle=verdict.obstacle,
         closest=Gap(
             log.names[leader], log.names[nearest], estimate[nearest], low[nearest], high[nearest]
         ),
-        equivalent=[log.names[k] for k in rivals[near]]
-        if (beaten | near).all() and not verdict.obstacle
-        else [],
-        reward_lost=float(np.nansum((log.counts * (sign * estimate).clip(0))[rivals])),
-        alpha=alpha,
+        equivalent=[log.names[k] for k in np.flatnonzero(near)] if settled else [],
+        outlook=Outlook() if final or rules.looks else outlook(statistics, verdict, question),
+        reward_lost=float(np.nansum((log.counts * (rules.sign * estimate).clip(0))[rivals])),
+        alpha=rules.alpha,
         fixed=bool(fixed),
-        could_be_fixed=not fixed and not adaptive,
-        method=_method(log, fixed),
+        final=final,
+        could_be_fixed=not (fixed or adaptive or design),
+        method=_trial_method(rules, judged.looks) if rules.looks else _method(log, fixed),
         warnings=list(map(str, warnings)),
+        code=call_text("analyze", table, {**columns, **settings, **vars(reading)}),
     )
-    analysis.code = call_text("analyze", table, {**columns, **settings, **vars(reading)})
-    return analysis
+
+
+def _design_for(log: Log, source: Source | None, asked: dict[str, Any], fixed: bool) -> Design:
+    """A saved design, or else one that asks what the options ask."""
+    given = {key: value for key, value in asked.items() if value is not None and value is not False}
+    if source is None:
+        design = Design(
+            reward="binary" if log.binary else "real",
+            silence="missing" if log.missing_matters else "ignored",
+            **{"minimize": log.minimize, **given},
+        )
+    else:
+        design = design_in(saved := read_design(source))
+        for key in [key for key in given if given[key] != getattr(design, key)] + ["fixed"] * fixed:
+            raise InputError(f"The design settles the question, so {key} cannot be given as well.")
+        for name in set(saved["arms"]) ^ set(log.names):
+            where = "is not in the design" if name in log.names else "has no outcomes in the log"
+            raise InputError(f"The arm {name!r} {where}.")
+        if design.binary and not log.binary:
+            raise InputError("The design is for rewards of 0 or 1, and the log has others.")
+    design.check_arms(log.names)
+    return design
+
+
+def _judge_once(log: Log, design: Design, fixed: bool) -> Judged:
+    statistics, question = statistics_of(log), design.question(log.names)
+    test = fixed_differences if fixed else anytime_differences
+    verdict = judge(statistics, question, late=late_reading(log), test=test)
+    if log.missing_matters and log.table.missing.keys() - {*log.names, None}:
+        verdict = verdict._replace(winner=NO_WINNER, obstacle=MISSING)  # an arm never answered
+    course = advance(Course.start(len(log.names)), verdict, design, question, 0)
+    return Judged(statistics, verdict, course, 0)
+
+
+def _limits(log: Log, statistics: Statistics) -> Iterator[str]:
+    if log.scored and log.probabilities is None and (log.surplus < 0).any():
+        yield "Such an arm gets no interval; give --time, or every arm's probability."
+    if log.by_context:
+        yield (
+            "Arms were chosen by context, so plain means are of different people. A difference is "
+            "between giving everyone one arm or the other; use evaluate for who should get which."
+        )
+    if not statistics.ready(log.binary).all():
+        yield "Some arms have too few non-zero rewards for an interval; 10 are needed."
 
 
 def shares(log: Log, given: Split) -> np.ndarray:
@@ -155,23 +205,32 @@ def shares(log: Log, given: Split) -> np.ndarray:
 
 
 def _summaries(
-    log: Log, statistics: Statistics, risk: float, fixed: bool, sign: float, seed: int
-) -> list[ArmSummary]:
-    sums = log.counts, log.means, log.deviations
-    intervals = (
-        fixed_means(*sums, log.binary, risk)
-        if fixed
-        else anytime_means(statistics, log.binary, risk)
-    )
+    log: Log, statistics: Statistics, verdict: Verdict, design: Design, fixed: bool, seed: int
+) -> tuple[list[ArmSummary], bool]:
+    """Each arm's figures, and whether their plain means mislead."""
+    sums, risk = (log.counts, log.means, log.deviations), design.alpha / (2 * len(log.names))
+    if fixed:
+        plain = fixed_means(*sums, log.binary, risk)
+    else:
+        plain = anytime_means(statistics, log.binary, risk)._replace(estimate=log.means)
+    means = reconciled(log.counts, plain, verdict, design.sign)
     draws = int(np.clip(ALL_DRAWS // len(log.names), 200, 100_000))
-    drawn = sign * draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
+    drawn = draw_means(*sums, log.binary, draws, np.random.default_rng(seed))
+    drawn = design.sign * (drawn + (means.like_for_like - means.plain))
     behind = drawn.max(axis=1, keepdims=True) - drawn
-    best = times_best(drawn) / draws
-    columns = np.stack([log.means, *intervals[1:], best, behind.mean(axis=0)], axis=1).tolist()
-    return [
-        ArmSummary(name, int(n), *row)
-        for name, n, row in zip(log.names, log.counts, columns, strict=True)
-    ]
+    shown = np.clip(means, 0, 1) if log.binary else means
+    columns = np.stack([*shown, times_best(drawn) / draws, behind.mean(axis=0)], axis=1).tolist()
+    rows = zip(log.names, log.counts, columns, strict=True)
+    return [ArmSummary(name, int(n), *row) for name, n, row in rows], means.misleading
+
+
+def _trial_method(design: Design, looks: int) -> str:
+    if not looks:
+        return f"The design's first look is at {design.looks[0]:,} patients, so nothing is claimed."
+    return (
+        f"This is look {looks} of {len(design.looks)}, on the first {design.looks[looks - 1]:,} "
+        "patients. Each difference's interval is as wide as that look's threshold."
+    )
 
 
 def _method(log: Log, fixed: bool) -> str:

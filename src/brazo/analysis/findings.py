@@ -7,13 +7,18 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from brazo._base.rounding import ROUNDING, SUMMING, denoised
+from brazo.analysis import claims
 from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import distinct_figures, figure, percent, quoted
-from brazo.stats.verdict import LATE, MISSING
+from brazo.stats.outlook import Outlook
 
 LISTED = 20
+FIXED_HINT = (
+    "If the size and split were set in advance and it has finished, --fixed gives a more powerful "
+    "test."
+)
 
 
 @dataclass
@@ -21,6 +26,7 @@ class ArmSummary:
     name: str
     n: int
     mean: float
+    like_for_like: float  # as if every arm had run at the same times
     low: float
     high: float
     probability_best: float
@@ -53,13 +59,6 @@ def span(low: float, high: float) -> str:
     )
 
 
-def obstacle_text(obstacle: str, leader: str) -> str:
-    return {
-        MISSING: "{} leads on the rewards that came, but the missing ones could reverse that.",
-        LATE: "{} leads within the window, but slower rewards could reverse that.",
-    }[obstacle].format(quoted(leader))
-
-
 def _plain(record: Any) -> dict[str, Any]:
     return {k: finite(v) if isinstance(v, float) else v for k, v in asdict(record).items()}
 
@@ -69,7 +68,15 @@ class Analysis(Answer):
     arms: list[ArmSummary]
     differences: list[Gap]
     leader: str
+    control: str | None
     winner: str | None
+    good_enough: str | None  # an arm that is within the margin of the best
+    better_than_control: list[str]
+    worse_than_control: list[str]
+    futile: bool  # whether a trial's rules stopped it for that reason
+    outlook: Outlook
+    plain_means_mislead: bool
+    final: bool  # whether no later look is due
     obstacle: str | None  # which rewards, missing or late, deny the leader its win
     closest: Gap  # the leader's difference from its nearest rival
     equivalent: list[str]  # arms within the margin of the leader, once all others are behind it
@@ -100,24 +107,30 @@ class Analysis(Answer):
             f"{figure(gap.estimate, 3)} against {quoted(gap.versus)} "
             f"({level} interval: {span(gap.low, gap.high)})"
         )
+        said = claims.control_sentences(vars(self), self.control)
         if self.winner is not None:
             small = ", though by less than matters" if self.equivalent else ""
-            return f"{quoted(self.winner)} wins{small}: its mean differs by {lead}."
-        if self.equivalent:
-            others = ", ".join(map(quoted, self.equivalent[:5]))
-            return (
-                f"As good as equal: {quoted(self.leader)} and {others} differ by less than matters."
+            against = f": its mean differs by {lead}" * (self.winner == self.leader)
+            return " ".join(
+                [f"{quoted(self.winner)} wins{small}{against}.", *said * (len(self.arms) > 2)]
             )
-        opening = "No winner" if self.fixed else "No winner yet"
+        if self.equivalent:
+            tied = claims.listed([self.leader, *self.equivalent])
+            return " ".join([*said, f"As good as equal: {tied} differ by less than matters."])
+        if self.good_enough:
+            return " ".join([*said, claims.good_enough_sentence(self.good_enough)])
+        said.append(claims.no_winner_sentence(vars(self), self.final))
         if self.obstacle:
-            return f"{opening}. {obstacle_text(self.obstacle, self.leader)}"
-        if math.isnan(gap.estimate):
-            return f"{opening}: {quoted(gap.arm)} and {quoted(gap.versus)} never ran side by side."
-        hint = (
-            " If the size and split were set in advance and it has finished, --fixed gives a "
-            "more powerful test."
-        )
-        return f"{opening}. {quoted(self.leader)} leads, by {lead}." + hint * self.could_be_fixed
+            said.append(claims.obstacle_sentence(self.obstacle, self.leader))
+        elif math.isnan(gap.estimate):
+            said.append(f"{quoted(gap.arm)} and {quoted(gap.versus)} never ran side by side.")
+        else:
+            said += [
+                f"{quoted(self.leader)} leads, by {lead}.",
+                *claims.outlook_sentences(self.outlook),
+            ]
+            said += [FIXED_HINT] * self.could_be_fixed
+        return " ".join(said)
 
     def to_dict(self) -> dict[str, Any]:
         verdict = "winner" if self.winner is not None else "equal" if self.equivalent else "not yet"
@@ -126,6 +139,13 @@ class Analysis(Answer):
             "differences": list(map(_plain, self.differences)),
             "winner": self.winner,
             "verdict": verdict,
+            "leader": self.leader,
+            "good_enough": self.good_enough,
+            "better_than_control": self.better_than_control,
+            "worse_than_control": self.worse_than_control,
+            "futile": self.futile or self.outlook.futile,
+            "more_needed": self.outlook.more_needed,
+            "final": self.final,
             "obstacle": self.obstacle,
             "equivalent": self.equivalent,
             "reward_lost": self.reward_lost,
@@ -150,6 +170,7 @@ class Analysis(Answer):
                 a.name,
                 f"{a.n:,}",
                 mean,
+                *[figure(a.like_for_like)] * self.plain_means_mislead,
                 span(a.low, a.high),
                 percent(a.probability_best),
                 figure(a.expected_loss, 2),
@@ -159,10 +180,21 @@ class Analysis(Answer):
         caption = (
             "Chance of being best and expected loss only describe the data; they are no verdict."
         )
+        caption += f" {claims.LIKE_FOR_LIKE}" * self.plain_means_mislead
         if len(arms) < len(self.arms):
             caption += f" These are the likeliest {len(arms)} of {len(self.arms):,} arms."
         first = Grid(
-            ["Arm", "Count", "Mean", "Interval", "Chance best", "Expected loss"], rows, caption
+            [
+                "Arm",
+                "Count",
+                "Mean",
+                *["Like for like"] * self.plain_means_mislead,
+                "Interval",
+                "Chance best",
+                "Expected loss",
+            ],
+            rows,
+            caption,
         )
         rows = [
             [g.arm, figure(g.estimate), span(g.low, g.high), *([figure(g.p_value, 2)] * self.fixed)]
@@ -186,7 +218,13 @@ class Analysis(Answer):
         from brazo.presentation.interval_charts import intervals
 
         arms, gaps = self.shown()
-        means = intervals([(a.name, a.mean, a.low, a.high) for a in arms], "Mean reward")
+        means = intervals(
+            [
+                (a.name, a.like_for_like if self.plain_means_mislead else a.mean, a.low, a.high)
+                for a in arms
+            ],
+            "Mean reward",
+        )
         differences = intervals(
             [(g.arm, g.estimate, g.low, g.high) for g in gaps], "Difference", 0.0
         )

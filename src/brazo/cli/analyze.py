@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--trials", metavar="COL", help="each row is REWARD successes in TRIALS tries"
     )
     parser.add_argument("--unit", metavar="COL", help="who each row is about, to check for repeats")
-    parser.add_argument("--control", metavar="ARM", help="give differences from this arm")
+    parser.add_argument("--control", metavar="ARM", help="say which arms beat this one")
+    parser.add_argument("--design", metavar="FILE.json", help="judge by a design that plan saved")
     parser.add_argument(
         "--fixed", action="store_true", help="the size and split were set in advance"
     )
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    own = "trials", "unit", "control", "fixed", "margin", "split"
+    own = "trials", "unit", "control", "fixed", "margin", "split", "design"
     shared.show(
         brazo.analyze(options.file, **shared.picked(options, *shared.LOG_KEYS, *own)), options
     )

@@ -30,6 +30,11 @@ ACTIONS = {
 SETTINGS = (
     "reward",
     "window",
+    "goal",
+    "control",
+    "margin",
+    "design",
+    "horizon",
     "policy",
     "silence",
     "minimize",
@@ -57,14 +62,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     new.add_argument("--arms", type=shared.words, help="separated by commas")
     new.add_argument("--reward", help="binary (default), count, real or duration")
     new.add_argument("--window", help="how long a reward may take (default 1h)")
-    new.add_argument("--policy", help="default: thompson or, with --context, auto")
+    new.add_argument("--goal", choices=("learn", "earn"), help="default: learn")
+    new.add_argument("--control", metavar="ARM", help="say which arms beat this one")
+    new.add_argument("--margin", type=float, help="the smallest difference that matters")
+    new.add_argument("--horizon", type=shared.count, help="the most decisions to make")
+    new.add_argument("--design", metavar="FILE.json", help="arms and settings, saved by plan")
+    new.add_argument("--policy", help="in place of a goal")
     new.add_argument(
         "--silence",
-        type=lambda t: t if t in ("missing", "ignored") else float(t),
+        type=shared.silence,
         help="what no reward means: a number, missing or ignored",
     )
     new.add_argument("--minimize", action="store_const", const=True)
-    new.add_argument("--floor", type=float, help="each arm's least share (default 0.2 / arms)")
+    new.add_argument("--floor", type=float, help="each arm's least share")
     new.add_argument("--holdout", type=float, help="the share kept on an even split")
     new.add_argument("--half-life", help="of what the policy has learned")
     new.add_argument("--alpha", type=float)
@@ -107,7 +117,7 @@ def run(options: argparse.Namespace) -> None:
             print(json.dumps({"experiments": list(store)}) if options.json else "\n".join(store))
             return
         if action == "create":
-            store.create(given[0], options.arms or (), **settings)
+            store.create(given[0], options.arms, **settings)
         elif action == "warm-start":
             if settings.get("context") is True:
                 raise InputError("Name the columns after --context.")

@@ -74,6 +74,10 @@ def target(text: str) -> list[float] | dict[str, float] | str:
     return shares(text) if "=" in text[1:] else text
 
 
+def silence(text: str) -> str | float:
+    return text if text in ("missing", "ignored") else float(text)
+
+
 def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")]
 
@@ -146,7 +150,7 @@ def add_log(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--time", metavar="COL", help="dates, times or periods")
     parser.add_argument("--minimize", action="store_true", help="lower rewards are better")
-    parser.add_argument("--alpha", type=float, default=0.05, help="the error rate allowed")
+    parser.add_argument("--alpha", type=float, help="the error rate allowed (default 0.05)")
     parser.add_argument("--seed", type=count, default=0)
     _add_reading(parser)
 

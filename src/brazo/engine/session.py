@@ -8,14 +8,14 @@ import numpy as np
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.columns import ONE_LANE
 from brazo.compiler.primitives import from_bits
-from brazo.engine.block import Block, open_block
+from brazo.engine.block import NEVER, Block, open_block
 from brazo.engine.loop import learn_scale
 from brazo.engine.players.base import STOPPED, Player
 from brazo.engine.random.draws import STEP, mix
 from brazo.engine.tallies import read_tally
 from brazo.engine.worlds.base import shuffle_opening
 
-PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT = range(8)
+PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT, SPREAD = range(9)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
 
@@ -54,11 +54,14 @@ class Session(Compiled):
             player.odds(block, t)
         if order == PREDICT:
             player.predict(block)
-        if order != PLAY and order != PROBABILITIES:
+        if order != PLAY and order != PROBABILITIES and order != SPREAD:
             return 0
         fault = self.refresh(block)
         if order == PROBABILITIES:
             self.find_probabilities(block, t, count)
+            return 0
+        if order == SPREAD:
+            self.spread(block, t, count, from_bits(np.uint64(reward)))
             return 0
         fault = (fault | player.choose(block, t)) & ~STOPPED
         if fault:
@@ -99,6 +102,50 @@ class Session(Compiled):
             even = self.eligible[k] / self.eligible.sum()
             self.probabilities[k] = (1 - anywhere) * self.probabilities[k] + anywhere * even
 
+    def spread(self, block: Block, t: int, steps: int, pulls: float) -> None:
+        """Each arm's share of `steps` choices, each of which leaves so many more pulls pending."""
+        self.probabilities[:] = 0.0
+        for step in range(steps):
+            self.player.choose(block, t)
+            self.player.flush(block)
+            top, best = -math.inf, 0
+            for i in range(self.arms):
+                k = (i + step) % self.arms  # so that ties take turns
+                score = self.player.shown_score(block, t, k)
+                if self.eligible[k] and score > top:
+                    top, best = score, k
+            self.probabilities[best] += 1 / steps
+            block.arm[0] = best
+            block.pending[best] += pulls
+            self.player.learn(block, t, 0.0)
+
     def weight(self, arm: int, top: float) -> Any:
         weight = self.scores[arm] if self.weighs else 1.0 * (self.scores[arm] == top)
         return weight if self.eligible[arm] else 0.0
+
+
+class Poll(Compiled):
+    """Asks a session for its probabilities under each of many sets of tallies."""
+
+    def __init__(self, session: Session, tallies: np.ndarray, eligible: np.ndarray) -> None:
+        self.session, self.policy = session, session.policy
+        self.tallies, self.eligible, self.answers = tallies, eligible, np.zeros(eligible.shape)
+
+    def main(self, t: int, draws: int, c: int, d: int, e: int, f: int) -> int:
+        session = self.session
+        block = open_block(session.address, session.row, ONE_LANE, session.arms)
+        for run in range(len(self.answers)):
+            for k in range(session.arms):
+                block.pulls[k], block.total[k] = self.tallies[0, run, k], self.tallies[1, run, k]
+                block.squares[k], session.eligible[k] = (
+                    self.tallies[2, run, k],
+                    self.eligible[run, k],
+                )
+            block.key[0], block.survey_at[0] = mix(block.key[0] + STEP), NEVER * session.weighs
+            block.last_tally[0] = read_tally(block, self.policy.family, block.last_arm[0])
+            learn_scale(block, t, self.policy.family.learns_scale)
+            session.player.restore(block)
+            session.find_probabilities(block, t, draws)
+            for k in range(session.arms):
+                self.answers[run, k] = session.probabilities[k]
+        return 0

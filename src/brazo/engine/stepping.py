@@ -23,9 +23,12 @@ from brazo.engine.session import (
     SAVE,
     SEAT,
     SEEN,
+    SPREAD,
+    Poll,
     Session,
 )
 
+SPREAD_STEPS = 200
 DRAWN_SCORES = 40_000  # in all, for the probabilities of a random policy
 
 
@@ -87,6 +90,22 @@ class SteppedRun:
             raise_fault(self.policy, NAN_SCORE)
         total = probabilities.sum()  # 0 if the policy wants only arms that are not on offer
         return np.asarray(probabilities / total if total > 0 else eligible / eligible.sum())
+
+    def spread(self, t: int, eligible: np.ndarray, pending: np.ndarray, count: int) -> np.ndarray:
+        """Each arm's share of the next `count` choices, if no reward comes in the meantime."""
+        self.session.eligible[:], self.column("pending")[:] = eligible, pending
+        steps = min(count, max(SPREAD_STEPS, 4 * self.arms))
+        self.order(SPREAD, t, reward=bits(count / steps), count=steps)
+        return self.session.probabilities.copy()
+
+    def poll(self, t: int, tallies: np.ndarray, eligible: np.ndarray, draws: int) -> np.ndarray:
+        """Probabilities for many runs. `tallies` has their pulls, totals and squared deviations."""
+        poll = Poll(
+            self.session, np.ascontiguousarray(tallies), np.array(eligible, float, order="C")
+        )
+        kernel = compile_player(poll, lambda: None)  # type: ignore[arg-type]
+        raise_fault(self.policy, kernel(t, min(draws, self.draws), 0, 0, 0, 0))
+        return poll.answers
 
     def set_tallies(self, pulls: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> None:
         """Replace what the policy knows; what it derives from that is worked out anew."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from brazo.logs.log import LATE_REWARD, REWARD_DUE, Log, read_probabilities
 from brazo.stats.contrasts import Contrast, about, even_side, in_period, one_side
-from brazo.stats.statistics import Centres, Comparisons, Pairs, Statistics
+from brazo.stats.statistics import Centres, Comparisons, Pairs, Statistics, powers_of
 from brazo.stats.sums import Tally
 from brazo.stats.verdict import Late
 
@@ -21,9 +21,9 @@ class ByPeriod:
 
     sums: np.ndarray
 
-    def against(self, arm: Any) -> Contrast:
-        sides = in_period(self.sums[:, :, [arm]], self.sums)
-        return Contrast(*(part.sum(axis=0) for part in sides))
+    def against(self, arm: Any, binary: bool) -> Contrast:
+        sides = in_period(self.sums[:, :, [arm]], self.sums, binary)
+        return Contrast(*(None if part is None else part.sum(axis=0) for part in sides))
 
     def step(self, arm: Any) -> float:
         return 1.0
@@ -38,7 +38,7 @@ class InverseScores:
     rows: float
     heaviest: np.ndarray  # each arm's largest 1 / probability
 
-    def against(self, arm: Any) -> Contrast:
+    def against(self, arm: Any, binary: bool) -> Contrast:
         return Contrast(self.totals[arm] - self.totals, self.rows, self.squares[arm] + self.squares)
 
     def step(self, arm: Any) -> Any:
@@ -103,14 +103,19 @@ def late_reading(log: Log) -> Late | None:
     return Late(statistics_of(replace(log, rewards=rewards), True), due)
 
 
-def _residuals(log: Log) -> tuple[Any, np.ndarray, np.ndarray]:
-    """For each row: its count, and its sums of r - c and (r - c)^2."""
+def _residuals(log: Log) -> tuple[Any, ...]:
+    """For each row: its count, and its sums of the powers of r - c."""
     if log.trials is not None:
-        return about((log.trials, log.rewards, log.rewards), log.rewards.sum() / log.trials.sum())
+        return about(
+            (log.trials, log.rewards, log.rewards), log.rewards.sum() / log.trials.sum(), True
+        )
     in_order = log.scored and log.shuffled
     centres = Centres().take(log.rewards, log.binary) if in_order else log.rewards.mean()
     residuals = log.rewards - centres
-    return np.broadcast_to(1.0, len(residuals)), residuals, residuals**2
+    higher = log.binary and log.probabilities is not None
+    return np.broadcast_to(1.0, len(residuals)), *(
+        powers_of(residuals) if higher else (residuals, residuals**2)
+    )
 
 
 def _comparisons(log: Log, residuals: Any) -> Comparisons:
@@ -137,5 +142,7 @@ def _pairs(log: Log, probabilities: list[np.ndarray], residuals: Any, side: Any)
     for start in range(0, len(log.arms), step):
         rows = slice(start, start + step)
         chunk = np.stack([column[rows] for column in probabilities]).T
-        pairs += Pairs.of(log.arms[rows], chunk, [part[rows] for part in residuals], side)
+        pairs += Pairs.of(
+            log.arms[rows], chunk, log.rewards[rows], [part[rows] for part in residuals], side
+        )
     return pairs

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from brazo.agent.rewards import LONGEST_NAME
 from brazo.context.encoder import MOST_FEATURES
@@ -19,19 +19,26 @@ class Body(Struct, forbid_unknown_fields=True):
 
 
 class NewExperiment(Body):
+    """What is left out gets the default of `Store.create`."""
+
     name: Name
-    arms: Arms
-    reward: Literal["binary", "count", "duration", "real"] = "binary"
-    window: Name | float = "1h"
+    arms: Arms | None = None
+    design: dict[str, Any] | None = None  # the contents of a saved design
+    goal: Literal["learn", "earn"] | None = None
+    control: Name | None = None
+    margin: float | None = None
+    horizon: int | None = None
+    reward: Literal["binary", "count", "duration", "real"] | None = None
+    window: Name | float | None = None
     policy: Name | None = None
-    silence: Literal["default", "missing", "ignored"] | float | None = "default"
-    minimize: bool = False
+    silence: Literal["default", "missing", "ignored"] | float | UnsetType | None = UNSET
+    minimize: bool | None = None
     floor: float | None = None
-    holdout: float = 0.0
+    holdout: float | None = None
     half_life: Name | float | None = None
-    alpha: float = 0.05
-    stop_on_verdict: bool = False
-    context: bool | list[Name] = False
+    alpha: float | None = None
+    stop_on_verdict: bool | None = None
+    context: bool | list[Name] | None = None
     arm_features: dict[Name, Features] | None = None
 
 

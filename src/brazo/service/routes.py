@@ -174,7 +174,10 @@ def _trouble(name: str, error: Exception) -> str:
 @route("POST", "/v1/experiments", ADMIN, m.NewExperiment, status=201)
 async def create(service: Service, name: str, body: m.NewExperiment) -> Any:
     """Create an experiment. Sending the same again changes nothing."""
-    settings = msgspec.structs.asdict(body)
+    given = msgspec.structs.asdict(body)
+    if body.silence is None:
+        given["silence"] = "missing"
+    settings = {k: v for k, v in given.items() if v is not None and v is not msgspec.UNSET}
     await asyncio.to_thread(lambda: service.store.create(**settings))  # it may have to compile
     return await status(service, body.name, None)
 

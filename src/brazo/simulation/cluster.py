@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
@@ -68,9 +68,13 @@ def _schedules(packed: bytes) -> list[Any]:
     return list(pickle.loads(packed).schedules(None))
 
 
-def _play(packed: bytes, release: str, position: int, first: int) -> list[np.ndarray]:
+def _require(release: str) -> None:
     if release != _release():
         raise InputError(f"A worker has {_release()}, but this machine has {release}.")
+
+
+def _play(packed: bytes, release: str, position: int, first: int) -> list[np.ndarray]:
+    _require(release)
     schedule = _schedules(packed)[position]
     run_tasks([Task(schedule.task(first).work, 0)], 1, lambda _: None)
     return list(schedule.results(first))
@@ -91,21 +95,19 @@ def _connected(client: Any) -> Iterator[Any]:
         yield opened
 
 
-def play_on(
-    client: Any, job: Any, wanted: Sequence[tuple[int, int]]
-) -> Iterator[tuple[int, int, list[np.ndarray]]]:
-    """Each task, by its schedule's position and its first run, and its results, as they come."""
+def _call(packed: bytes, release: str) -> Any:
+    _require(release)
+    return pickle.loads(packed)()
+
+
+@contextmanager
+def _working(client: Any, futures: Collection[Any]) -> Iterator[Any]:
+    """A connection, with the cluster's failures explained and its `futures` released at the end."""
     with _connected(client) as cluster:
         if not cluster.nthreads():
             print("The cluster has no workers yet; waiting for one.", file=sys.stderr)
-        # A task and not scattered data, so that it outlives the worker that holds it.
-        packed = cluster.submit(bytes, _packed(job), key=f"brazo-job-{uuid.uuid4().hex}")
-        play = functools.partial(cluster.submit, _play, packed, _release(), pure=False)
-        futures = {play(*task): task for task in wanted}
         try:
-            for future in distributed.as_completed(futures, loop=cluster.loop):
-                yield *futures[future], future.result()
-                del futures[future]
+            yield cluster
         except ImportError as error:
             raise InputError(f"A worker lacks a package: {error}.") from None
         except (CancelledError, OSError, distributed.KilledWorker) as error:
@@ -115,3 +117,26 @@ def play_on(
         finally:
             for future in futures:
                 future.release()
+
+
+def call_on(client: Any, tasks: Sequence[Any]) -> Iterator[Any]:
+    """What each task returns when it is called, in order."""
+    futures: list[Any] = []
+    with _working(client, futures) as cluster:
+        futures += [cluster.submit(_call, _packed(task), _release(), pure=False) for task in tasks]
+        yield from (future.result() for future in futures)
+
+
+def play_on(
+    client: Any, job: Any, wanted: Sequence[tuple[int, int]]
+) -> Iterator[tuple[int, int, list[np.ndarray]]]:
+    """Each task, by its schedule's position and its first run, and its results, as they come."""
+    futures: dict[Any, tuple[int, int]] = {}
+    with _working(client, futures) as cluster:
+        # A task and not scattered data, so that it outlives the worker that holds it.
+        packed = cluster.submit(bytes, _packed(job), key=f"brazo-job-{uuid.uuid4().hex}")
+        play = functools.partial(cluster.submit, _play, packed, _release(), pure=False)
+        futures |= {play(*task): task for task in wanted}
+        for future in distributed.as_completed(futures, loop=cluster.loop):
+            yield *futures[future], future.result()
+            del futures[future]

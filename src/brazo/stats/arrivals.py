@@ -46,10 +46,15 @@ class Arrivals(Sums):
         )
 
     def settled(self, oldest: np.ndarray) -> np.ndarray:
-        """Which arms have had a few rewards, nearly all sooner than half their `oldest` age."""
-        count = self.count.sum(axis=0)
-        recent = (self.count * (2 ** (DOUBLINGS[:, None] + 0.25) > oldest / 2)).sum(axis=0)
-        return np.asarray((count >= FEWEST_ARRIVALS) & (recent <= MOST_RECENT * count))
+        """Which arms' rewards have tailed off: nearly all came sooner than half the arm's `oldest`
+        age, and by Fisher's test they came too soon for a steady trickle.
+        """
+        count, through = self.count.sum(axis=0), ratio(2 ** (DOUBLINGS[:, None] + 0.25), oldest)
+        recent = (self.count * (through > 0.5)).sum(axis=0)
+        chance = special.gammaincc(count, -special.xlogy(self.count, through.clip(0, 1)).sum(0))
+        return np.asarray(
+            (count >= FEWEST_ARRIVALS) & (recent <= MOST_RECENT * count) & (chance < ALARM)
+        )
 
     def still_due(self, oldest: np.ndarray, youngest: float) -> np.ndarray:
         """By arm, a generous guess at the total that its closed decisions have yet to gain.

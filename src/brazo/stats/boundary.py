@@ -1,9 +1,14 @@
-"""How far a martingale may stray, at any time, before chance stops being an explanation.
+"""How far a sum may stray from its expectation, at any time, before chance stops explaining it.
 
-If its steps never fall below -scale, and V is the sum of their squares, then for 0 < b < 1
-exp(b S / scale - psi(b) V / scale^2) is a supermartingale, with psi(b) = -ln(1 - b) - b (Howard,
-Ramdas, McAuliffe and Sekhon, 2021, Theorem 4). So is a mixture over b, and by Ville's inequality
-it ever reaches 1 / risk with probability at most risk.
+Suppose that no step x is larger than 1 in size, and let y = b x for a bet 0 < b < 1. From the
+series of the logarithm, ln(1 + y) >= y - y^2 / 2 + y^3 / 3 - k(b) x^4, where k(b) is the sum of
+b^n / n from n = 4 on. The exponential of the right side is thus at most 1 + y, whose mean is at
+most exp(b E x). So exp(b (S - E S) - b^2 S2 / 2 + b^3 S3 / 3 - k(b) S4) is a supermartingale,
+where Sn sums x^n. So is a mixture over b, and by Ville's inequality that ever reaches 1 / risk
+with probability at most risk.
+
+Where only S2 is known, S3 >= -S2 and S4 <= S2 give the empirical Bernstein bound of Howard,
+Ramdas, McAuliffe and Sekhon (2021).
 """
 
 import math
@@ -11,36 +16,26 @@ from typing import Any
 
 import numpy as np
 
-BETS = 0.7 * 1.4 ** -np.arange(40.0)
-PSI = -np.log1p(-BETS) - BETS
-# Any weights are valid. These are half-normal, with extra around b = 0.17, which is tightest after
-# a few hundred conversions: where most tests are decided.
-_WEIGHTS = BETS * np.exp(-((BETS / 0.3) ** 2) / 2)
-_WEIGHTS *= 0.1 + np.exp(-((np.log(BETS / 0.17) / 0.3) ** 2) / 2)
+BETS = 0.92 * 1.4 ** -np.arange(36.0)
+REST = -np.log1p(-BETS) - BETS - BETS**2 / 2 - BETS**3 / 3
+# Any weights are valid. These are tightest after a few hundred conversions, where most tests are
+# decided, and keep enough for tests of millions.
+_WEIGHTS = 0.06 * (BETS / 0.05).clip(None, 1) ** 0.7 + np.exp(
+    -((np.log(BETS / 0.19) / 0.55) ** 2) / 2
+)
 LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
 
 
-def crosses(total: float, squares: float, scale: float, risk: float) -> bool:
-    """Whether S = `total` is above the boundary. Runs compiled, too."""
-    total, squares, needed = total / scale, squares / scale**2, -math.log(risk)
-    if not (total > 0 and total * total > 2 * squares * needed):  # too low for any one bet
-        return False
-    wealth = 0.0
-    for k in range(len(BETS)):
-        wealth += math.exp(min(LOG_WEIGHTS[k] + BETS[k] * total - PSI[k] * squares - needed, 1.0))
-    return wealth >= 1
-
-
-def radius(squares: Any, scale: Any, risk: float) -> Any:
-    """The boundary itself, for arrays."""
-    start = LOG_WEIGHTS + math.log(risk) - PSI * np.asarray(squares / scale**2)[..., None]
+def radius(squares: Any, scale: Any, risk: float, cubes: Any = None, fourths: Any = None) -> Any:
+    """How far above its expectation the sum may be. `scale` is the largest step's size."""
+    squares = np.asarray(squares / scale**2)
+    cubes, fourths = (
+        (-squares, squares) if cubes is None else (cubes / scale**3, fourths / scale**4)
+    )
+    costs = np.stack(np.broadcast_arrays(squares, cubes, fourths), axis=-1)
+    start = LOG_WEIGHTS + math.log(risk) - costs @ [BETS**2 / 2, -(BETS**3) / 3, REST]
     total = (-start / BETS).min(axis=-1)
-    for _ in range(5):  # Newton's method, from above
-        wealth = np.exp(start + BETS * total[..., None])
+    for _ in range(3):  # Newton's method, from above, so that each step is still a valid bound
+        wealth = np.exp((start + BETS * total[..., None]).clip(-50))
         total = total - np.log(wealth.sum(axis=-1)) * wealth.sum(axis=-1) / (wealth @ BETS)
     return total * scale
-
-
-def one_sided_risk(alpha: float, arms: int) -> float:
-    """Both ends of K - 1 intervals share alpha. It also covers K arms' claims to be the best."""
-    return alpha / (2 * max(arms - 1, 1))

@@ -1,10 +1,12 @@
-"""The running sums that compare two arms. They take numbers or arrays, and run compiled too.
+"""The running sums that compare two arms. They take numbers or arrays.
 
 Given that one of arms i and j is played, let it be i with probability q. Then (1 - q)(r - c) if i
 is played, and -q (r - c) if j is, has mean q (1 - q) times their difference at that moment,
 whatever the centre c. Summed, that is the difference times a weight, plus a martingale.
 """
 
+from itertools import accumulate, repeat
+from operator import add, mul, sub
 from typing import Any, NamedTuple
 
 FEWEST_NONZERO = 10
@@ -14,39 +16,57 @@ class Contrast(NamedTuple):
     total: Any
     weight: Any
     squares: Any
+    cubes: Any = None  # these two are known for 0/1 rewards, and narrow the intervals
+    fourths: Any = None
 
 
-def one_side(own: Any, other: Any, count: Any, residual: Any, squares: Any) -> Contrast:
-    """What `count` rewards of an arm add, given the two arms' chances and the sums of r - c and
-    (r - c)^2. The pair's total is the first arm's less the second's; the rest add up.
+def one_side(own: Any, other: Any, count: Any, *powers: Any) -> Contrast:
+    """What `count` rewards of an arm add, given the two arms' probabilities and the sums of the
+    powers of r - c.
     """
     share = other / (own + other)
-    return Contrast(share * residual, count * share * (1 - share), share * share * squares)
+    return _weighted(share, count * share * (1 - share), powers)
 
 
-def even_side(own: Any, other: Any, count: Any, residual: Any, squares: Any) -> Contrast:
-    """As `one_side`, but all requests that offer both arms count alike. Where chances depend on
-    the request, `one_side` would favour those for which the two are level.
+def even_side(own: Any, other: Any, count: Any, *powers: Any) -> Contrast:
+    """As `one_side`, but all requests that offer both arms count alike. Where probabilities depend
+    on the request, `one_side` would favour those for which the two are level.
     """
     share = (other > 0) / own
-    return Contrast(share * residual, count * share / 2, share * share * squares)
+    return _weighted(share, count * share / 2, powers)
 
 
-def in_period(first: Any, second: Any) -> Contrast:
-    """From each arm's (count, sum, sum of squares) in one period, when no chances were logged.
+def _weighted(share: Any, weight: Any, powers: Any) -> Contrast:
+    total, *higher = map(mul, powers, accumulate(repeat(share), mul))
+    return Contrast(total, weight, *higher)
 
-    The arms' counts stand in for their chances, and their joint mean for the centre.
+
+def both_sides(ours: Contrast, theirs: Contrast) -> Contrast:
+    """The other arm's steps count with the opposite sign."""
+    pairs = zip(ours, theirs, (sub, add, add, sub, add), strict=True)
+    return Contrast._make(None if a is None else join(a, b) for a, b, join in pairs)
+
+
+def in_period(first: Any, second: Any, binary: bool) -> Contrast:
+    """From each arm's (count, sum, sum of squares) in a period with no logged probabilities.
+
+    The arms' counts stand in for their probabilities, and their joint mean for the centre.
     """
     count = first[0] + second[0] + 1e-300
     centre = (first[1] + second[1]) / count
-    ours = one_side(first[0] + 1e-300, second[0], *about(first, centre))
-    theirs = one_side(second[0] + 1e-300, first[0], *about(second, centre))
-    squares = (ours.squares + theirs.squares) * count / (count - 1 + 1e-9)
-    return Contrast(ours.total - theirs.total, ours.weight + theirs.weight, abs(squares))
+    ours = one_side(first[0] + 1e-300, second[0], *about(first, centre, binary))
+    theirs = one_side(second[0] + 1e-300, first[0], *about(second, centre, binary))
+    found = both_sides(ours, theirs)
+    return found._replace(squares=abs(found.squares * count / (count - 1 + 1e-9)))
 
 
-def about(sums: Any, centre: Any) -> tuple[Any, Any, Any]:
-    count, total, squares = sums[0], sums[1], sums[2]
+def about(sums: Any, centre: Any, binary: bool) -> tuple[Any, ...]:
+    """From (count, sum, sum of squares): the count, and the sums of the powers of r - c."""
+    count, total, squares = sums
+    if binary:
+        return count, *(
+            total * (1 - centre) ** k + (count - total) * (-centre) ** k for k in (1, 2, 3, 4)
+        )
     return count, total - count * centre, squares - centre * (2 * total - count * centre)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from brazo.stats.boundary import radius
+from brazo.stats.contrasts import Contrast
 from brazo.stats.statistics import Statistics, of_arm
 from brazo.stats.sums import Tally, ratio
 
@@ -28,19 +29,41 @@ class Intervals(NamedTuple):
 
 def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
     """Valid whenever and however often one looks."""
-    total, weight, squares = statistics.comparisons.against(arm)
-    step, ready = (
-        statistics.step(binary, arm) * statistics.comparisons.step(arm),
-        statistics.ready(binary),
+    contrast = statistics.comparisons.against(arm, binary)
+    step = statistics.step(binary, arm) * statistics.comparisons.step(arm)
+    with np.errstate(all="ignore"):
+        down = up = radius(contrast.squares, step, risk, contrast.cubes, contrast.fourths)
+        if contrast.cubes is not None:
+            up = radius(contrast.squares, step, risk, -contrast.cubes, contrast.fourths)
+    return _differences(statistics, arm, binary, contrast, down, up)
+
+
+def look_differences(
+    thresholds: np.ndarray, statistics: Statistics, arm: Any, binary: bool, risk: float
+) -> Intervals:
+    """At one of a trial's looks. Item [i, j] of `thresholds` is the z that puts i above j."""
+    row = *np.indices(np.shape(arm), sparse=True), arm
+    total, errors = (table[row] for table in statistics.at_look(binary))
+    contrast = statistics.comparisons.against(arm, False)._replace(total=total)
+    down, up = thresholds[arm] * errors, thresholds.T[arm] * errors
+    return _differences(statistics, arm, binary, contrast, down, up)
+
+
+def _differences(
+    statistics: Statistics, arm: Any, binary: bool, contrast: Contrast, down: Any, up: Any
+) -> Intervals:
+    """From how far the contrast's total may be from its expectation."""
+    total, weight, ready = contrast.total, contrast.weight, statistics.ready(binary)
+    known, limit = (
+        ready & of_arm(ready, arm) & (weight > 1e-9) & (down > 0),
+        1 if binary else np.inf,
     )
     with np.errstate(all="ignore"):
-        known = ready & of_arm(ready, arm) & (weight > 1e-9) & np.isfinite(step)
-        limit = 1.0 if binary else np.inf
-        estimate = np.where(weight > 1e-9, total / weight, np.nan)
-        reach = radius(squares, step, risk) / weight
-        low = np.where(known, (estimate - reach).clip(-limit, limit), -limit)
-        high = np.where(known, (estimate + reach).clip(-limit, limit), limit)
-    return Intervals(estimate.clip(-limit, limit), low, high)
+        return Intervals(
+            np.where(weight > 1e-9, total / weight, np.nan).clip(-limit, limit),
+            np.where(known, (total - down) / weight, -limit).clip(-limit, limit),
+            np.where(known, (total + up) / weight, limit).clip(-limit, limit),
+        )
 
 
 def anytime_means(statistics: Statistics, binary: bool, risk: float) -> Intervals:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 
-from brazo.stats.contrasts import Contrast, one_side, ready
+from brazo.stats.contrasts import Contrast, both_sides, one_side, ready
 from brazo.stats.sums import Sums, Tally, ratio
+
+SMALL_SAMPLE = 0.25  # added to a variance, so that a handful of events cannot make a large z
 
 
 def of_arm(values: np.ndarray, arm: Any) -> np.ndarray:
@@ -15,8 +17,14 @@ def of_arm(values: np.ndarray, arm: Any) -> np.ndarray:
     return np.take_along_axis(values, np.asarray(arm)[..., None], axis=-1)
 
 
+def powers_of(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The first four. Only those of 0/1 rewards are used in full, so larger ones may be cut."""
+    squares = residuals * residuals
+    return residuals, squares, residuals * squares.clip(0, 1), squares * squares.clip(0, 1)
+
+
 class Comparisons(Protocol):
-    def against(self, arm: Any) -> Contrast:
+    def against(self, arm: Any, binary: bool) -> Contrast:
         """The sums that compare this arm with each arm."""
 
     def step(self, arm: Any) -> Any:
@@ -30,38 +38,50 @@ class Pairs(Sums):
     total: np.ndarray
     weight: np.ndarray
     squares: np.ndarray
-    # Arm i's decisions with a reward, and without, each counted p_j / (p_i + p_j) times.
+    cubes: np.ndarray
+    fourths: np.ndarray
+    # Arm i's decisions with a reward and without, and its rewards, each times p_j / (p_i + p_j).
     present: np.ndarray
     absent: np.ndarray
+    paid: np.ndarray
 
     @classmethod
-    def empty(cls, shape: Any) -> Self:
-        shape = np.atleast_1d(shape)
-        return cls(*np.zeros((len(fields(cls)), *shape, shape[-1])))
+    def empty(cls, arms: int) -> Self:
+        return cls(*np.zeros((len(fields(cls)), arms, arms)))
 
     @classmethod
     def of(
-        cls, arms: np.ndarray, probabilities: np.ndarray, sums: Any, side: Any = one_side
+        cls,
+        arms: np.ndarray,
+        probabilities: np.ndarray,
+        rewards: Any,
+        sums: Any,
+        side: Any = one_side,
     ) -> Self:
-        """For each row: the arm played, every arm's probability, and its `sums`, which are the
-        number of rewards and their sums of r - c and (r - c)^2. A row with none is missing one.
+        """For each row: the arm played, every arm's probability, its reward, and its `sums`: the
+        number of rewards and their sums of the powers of r - c. A row with none is missing one.
         """
-        played = arms[:, None] == np.arange(probabilities.shape[1])
-        own, (count, *rest) = of_arm(probabilities, arms), (part[:, None] for part in sums)
+        played = 1.0 * (np.arange(probabilities.shape[1])[:, None] == arms)
+        own, (count, *powers) = of_arm(probabilities, arms), (part[:, None] for part in sums)
         share = probabilities / (own + probabilities)
-        terms = *side(own, probabilities, count, *rest), share * count, share * (count == 0)
-        return cls(*(played.T @ term for term in terms))
+        counted = (share * part for part in (count, count == 0, rewards[:, None]))
+        terms = *side(own, probabilities, count, *powers), *counted
+        nothing = np.zeros((len(played), len(played)))
+        return cls(*(nothing if term is None else played @ term for term in terms))
 
-    def against(self, arm: Any) -> Contrast:
-        def sides(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            which = np.asarray(arm)[..., None]
-            return of_arm(table.swapaxes(-1, -2), which)[..., 0], of_arm(table, which)[..., 0]
+    @classmethod
+    def of_batch(cls, probabilities: np.ndarray, totals: np.ndarray, sums: Any) -> Self:
+        """For rewards that were all drawn with the same probabilities, from each arm's `sums`."""
+        own, other = probabilities[..., None] + 1e-300, probabilities[..., None, :]
+        side, share = one_side(own, other, *(s[..., None] for s in sums)), other / (own + other)
+        present, paid = share * sums[0][..., None], share * totals[..., None]
+        return cls(**side._asdict(), present=present, absent=np.zeros(1), paid=paid)
 
-        return Contrast(
-            np.subtract(*sides(self.total)),
-            np.add(*sides(self.weight)),
-            np.add(*sides(self.squares)),
-        )
+    def against(self, arm: Any, binary: bool) -> Contrast:
+        tables = self.total, self.weight, self.squares, *(self.cubes, self.fourths) * binary
+        runs = np.indices(np.shape(arm), sparse=True)
+        ours = Contrast(*(table[(*runs, arm)] for table in tables))
+        return both_sides(ours, Contrast(*(t.swapaxes(-1, -2)[(*runs, arm)] for t in tables)))
 
     def step(self, arm: Any) -> float:
         return 1.0
@@ -97,7 +117,27 @@ class Statistics(Sums):
             missing=np.bincount(arms, ~known, size),
             squares=np.bincount(arms, residuals**2, size),
             cubes=np.bincount(arms, abs(residuals) ** 3, size),
-            comparisons=Pairs.of(arms, probabilities, (1.0 * known, residuals, residuals**2)),
+            comparisons=Pairs.of(
+                arms, probabilities, np.nan_to_num(rewards), (1.0 * known, *powers_of(residuals))
+            ),
+        )
+
+    @classmethod
+    def of_batch(
+        cls, values: np.ndarray, counts: np.ndarray, probabilities: np.ndarray, centres: Any
+    ) -> Self:
+        """From how often each arm paid each of a few `values`, which are along the first axis."""
+        count, total = counts.sum(axis=0), (counts * values).sum(axis=0)
+        deviations = (counts * (values - ratio(total, count)) ** 2).sum(axis=0)
+        residuals = values - centres
+        powers = [(counts * power).sum(axis=0) for power in powers_of(residuals)]
+        return cls(
+            tally=Tally(count, total, deviations),
+            nonzero=(counts * (values != 0)).sum(axis=0),
+            missing=np.zeros(count.shape[-1]),
+            squares=powers[1],
+            cubes=(counts * residuals * residuals * abs(residuals)).sum(axis=0),
+            comparisons=Pairs.of_batch(probabilities, total, (count, *powers)),
         )
 
     def step(self, binary: bool, arm: Any = None) -> Any:
@@ -112,6 +152,25 @@ class Statistics(Sums):
             *(s.sum(-1, keepdims=True) if arm is None else s + of_arm(s, arm) for s in sums)
         )
         return np.where(size > 0, size, 1.0)
+
+    def at_look(self, binary: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair of arms: the total that compares them at a trial's look, and its error.
+
+        Rates are centred on the pair's own. Their variance is the larger of the pooled and the
+        unpooled one, since with few events each is too small on one side.
+        """
+        pairs, tally = cast("Pairs", self.comparisons), self.tally
+        total, squares = pairs.total, pairs.squares
+        if binary:
+            rate = ratio(*(s[..., None] + s[..., None, :] for s in (tally.total, tally.count)))
+            total = pairs.paid - rate * pairs.present
+            own = tally.variance[..., None] + (tally.mean[..., None] - rate) ** 2
+            squares = (pairs.present - pairs.weight) * own
+        variance = squares + squares.swapaxes(-1, -2)
+        if binary:
+            pooled = (pairs.weight + pairs.weight.swapaxes(-1, -2)) * rate * (1 - rate)
+            variance = np.maximum(variance, pooled) + SMALL_SAMPLE
+        return total - total.swapaxes(-1, -2), np.sqrt(abs(variance))
 
     def silence(self, arm: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Against each arm: this one's share of missing rewards, the other's, and the n for which
@@ -141,34 +200,46 @@ class Centres:
     """
 
     count: int = 0
-    total: float = 0.0
-    lowest: float = math.inf
-    highest: float = -math.inf
-    current: float = 0.5
+    total: Any = 0.0
+    lowest: Any = math.inf
+    highest: Any = -math.inf
+    current: Any = 0.5
+
+    @property
+    def room(self) -> int:
+        """How many more rewards get the current centre."""
+        return (1 << self.count.bit_length()) - self.count
+
+    def of(self, rewards: np.ndarray, binary: bool) -> Any:
+        if binary or self.count >= 4:
+            return self.current
+        # So few cannot be trimmed, and the centre may be absurd.
+        usable = self.count and abs(self.current) < 1000 * abs(rewards)
+        return np.where(usable, self.current, rewards)
+
+    def add(self, count: int, total: Any, lowest: Any, highest: Any, binary: bool) -> None:
+        """A rate leans a little towards 1/2, since the first few rewards would make it 0 or 1.
+        Other means leave out the lowest and the highest reward, in case one is absurd.
+        """
+        moves = count >= self.room
+        self.count, self.total = self.count + count, self.total + total
+        self.lowest, self.highest = (
+            np.minimum(self.lowest, lowest),
+            np.maximum(self.highest, highest),
+        )
+        if moves and binary:
+            self.current = (self.total + 0.5) / (self.count + 1)
+        elif moves and self.count > 2:
+            self.current = (self.total - self.lowest - self.highest) / (self.count - 2)
+        elif moves:
+            self.current = self.total / self.count
 
     def take(self, rewards: np.ndarray, binary: bool) -> np.ndarray:
         """The centres of the next rewards, in order. A missing reward, NaN, changes nothing."""
         known = np.flatnonzero(~np.isnan(rewards))
         centres = np.zeros(len(rewards))
         while len(known):
-            room = (1 << self.count.bit_length()) - self.count
-            rows, known = known[:room], known[room:]
-            centres[rows] = self.current
-            if not binary and self.count < 4:  # too few to trim, so the centre may be absurd
-                usable = self.count and abs(self.current) < 1000 * abs(rewards[rows])
-                centres[rows] = np.where(usable, self.current, rewards[rows])
-            self.count, self.total = self.count + len(rows), self.total + float(rewards[rows].sum())
-            self.lowest = min(self.lowest, float(rewards[rows].min()))
-            self.highest = max(self.highest, float(rewards[rows].max()))
-            if len(rows) == room:
-                self.current = centre_of(self.count, self.total, self.lowest + self.highest, binary)
+            rows, known = known[: self.room], known[self.room :]
+            centres[rows] = self.of(some := rewards[rows], binary)
+            self.add(len(rows), some.sum(), some.min(), some.max(), binary)
         return centres
-
-
-def centre_of(count: int, total: Any, extremes: Any, binary: bool) -> Any:
-    """A rate leans a little towards 1/2, since the first few rewards would make it 0 or 1. Other
-    means leave out the `extremes`, the lowest reward plus the highest, in case one is absurd.
-    """
-    if binary:
-        return (total + 0.5) / (count + 1)
-    return (total - extremes) / (count - 2) if count > 2 else total / count

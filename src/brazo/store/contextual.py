@@ -129,7 +129,7 @@ class ContextModel:
 
     def favoured(self, record: Record, contexts: list[Context]) -> list[dict[str, Any]]:
         """Which arm the model favours for whom, among these requests."""
-        run, sign = self.catch_up(record), record.settings.question.sign
+        run, sign = self.catch_up(record), record.settings.sign
         borrowed = bool(record.arm_features) or "warm" in record.counts
         known = record.active() & ((record.learning.sums(None)[0].count > 0) | borrowed)
         if not (known.any() and self.lesson[0]):

@@ -9,7 +9,7 @@ from brazo._base.checks import LARGEST
 from brazo.stats.arrivals import DOUBLINGS, Arrivals
 from brazo.stats.statistics import Centres, Statistics
 from brazo.stats.sums import Tally, ratio
-from brazo.stats.verdict import Late, Verdict, judge
+from brazo.stats.verdict import Late
 from brazo.store.rows import Rows
 from brazo.store.settings import Settings
 
@@ -73,10 +73,9 @@ class Evidence:
         in_grace = settled.any() & ~settled & (oldest < max(GRACE, 2 * settings.window))
         return np.where(in_grace, GRACE_RATE if settings.binary else LARGEST, ratio(due, count))
 
-    def verdict(self, settings: Settings, active: np.ndarray, now: float) -> Verdict:
+    def late(self, settings: Settings, now: float) -> Late | None:
         due = self.due(settings, now)
-        late = Late(self.with_late or self.statistics, due) if self.with_late or due.any() else None
-        return judge(self.statistics, settings.question, active, late)
+        return Late(self.with_late or self.statistics, due) if self.with_late or due.any() else None
 
 
 def counted(rows: Rows, settings: Settings) -> np.ndarray:

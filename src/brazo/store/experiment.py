@@ -13,12 +13,14 @@ import numpy as np
 
 from brazo._base.errors import InputError
 from brazo.agent.rewards import LONGEST_NAME, checked_name, checked_reward, distinct
+from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
+from brazo.policies import Thompson
 from brazo.store import ledger, verdicts
-from brazo.store.allocation import Allocator, Vector, live_run
+from brazo.store.allocation import Allocator, Vector
 from brazo.store.contextual import context_run, start_from
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
-from brazo.store.serving import Decision, serve, uncounted
+from brazo.store.serving import Decision, fallback, serve, uncounted
 from brazo.store.settings import MOST_ARMS, Duration, Settings, seconds
 from brazo.store.status import Status, status_of
 
@@ -51,7 +53,7 @@ class Experiment:
         id: int,
         name: str,
         settings: Settings,
-        policy: Callable[[], Policy],
+        policy: Callable[[], Policy | None],
         clock: Callable[[], float],
         generator: Callable[[], np.random.Generator],
     ) -> None:
@@ -112,12 +114,10 @@ class Experiment:
             if not any(offered):
                 raise InputError("No arm is eligible.")
             if record.state == CONCLUDED:
-                winner = record.number_of(record.winner)
-                shown = winner if offered[winner] else offered.index(True)
-                return [uncounted(record, shown, CONCLUDED)] * len(units)
+                return [uncounted(record, fallback(record, offered), CONCLUDED)] * len(units)
 
             def vector_for(held: bool, context: Context | None) -> Vector:
-                return allocator.vector(record, offered, held, context)
+                return allocator.vector(record, offered, held, context, len(units))
 
             return serve(record, requests, offered, vector_for, self._generator(), prefetch)
 
@@ -144,7 +144,9 @@ class Experiment:
         """
         from brazo.agent.warm_start import history_tally, read_history, study  # imports Polars
 
-        settings, policy = self.settings, self.prepare().policy
+        settings, policy = self.settings, self.prepare().policy or Thompson()
+        if settings.looks:
+            raise InputError("A trial's error rate was calibrated without a warm start.")
         with self._record() as record:
             arms, described, contextual = record.arms, record.arm_features, record.contextual
         columns = {"arm": arm, "reward": reward, "trials": trials}
@@ -153,7 +155,11 @@ class Experiment:
         if features and isinstance(listed, list) and (others := set(features.names) - set(listed)):
             raise InputError(f"This experiment does not use {min(others)!r}; name only {listed}.")
         run = None
-        if contextual or context or (features and policy.with_context().contextual):
+        if (
+            contextual
+            or context
+            or (features and not settings.goal and policy.with_context().contextual)
+        ):
             run = context_run(policy, settings, arms, described)  # it learns outside the lock
             study(run, log, numbers, features)
         with self._record() as record:
@@ -215,10 +221,11 @@ class Experiment:
         if self._allocator is None:
             with self._record() as record:
                 names, described, contextual = record.arms, record.arm_features, record.contextual
-            if contextual:
-                context_run(policy := self._policy(), self.settings, names, described)
-            else:
-                live_run(policy := self._policy(), self.settings, names)
+            policy = self._policy()
+            if policy and contextual:
+                context_run(policy, self.settings, names, described)
+            elif policy:
+                TalliedRun(policy, self.settings, names)
             self._allocator = Allocator(policy)
         return self._allocator
 
@@ -231,7 +238,7 @@ class Experiment:
             return status_of(self.name, record, allocator)
 
     def pause(self) -> None:
-        """Known units keep their arms; new ones see the first arm, uncounted."""
+        """Known units keep their arms; new ones see the control or the first arm, uncounted."""
         self.settle()
         with self._record() as record:
             _require_open(record)
@@ -241,6 +248,8 @@ class Experiment:
         """Run again after a pause, or undo a conclusion."""
         self.settle()
         with self._record() as record:
+            if record.verdict and record.verdict["final"]:
+                raise InputError("The trial has ended by its own rules, and cannot go on.")
             _move(record, RUNNING, "resumed")
 
     def conclude(self, winner: str | None = None) -> None:
@@ -270,7 +279,7 @@ class Experiment:
     def add_arm(self, arm: str, features: Any = None) -> None:
         """Or bring a retired one back. It is compared with others only while both are on offer."""
         with self._record() as record:
-            _require_open(record)
+            _require_changeable(record)
             if checked_name("An arm", arm) not in record.arms:
                 record.arms.append(arm)
                 record.counts["served"].append(0)
@@ -289,14 +298,14 @@ class Experiment:
                 arm_traits(described, record.arms)
                 record.features_text = json.dumps(described)
             record.retired = [k for k in record.retired if record.arms[k] != arm]
-            self.settings.check_floor(len(record.arms) - len(record.retired))
+            self.settings.check_arms(record.arms, len(record.arms) - len(record.retired))
             record.changed = True
             verdicts.match_arms(record)
 
     def retire_arm(self, arm: str) -> None:
         """Stop serving an arm. Its open decisions still take their rewards."""
         with self._record() as record:
-            _require_open(record)
+            _require_changeable(record)
             if record.number_of(arm) not in record.retired:
                 record.retired = sorted([*record.retired, record.number_of(arm)])
                 record.note("arm retired", arm=arm)
@@ -319,6 +328,14 @@ def _require_open(record: Record) -> None:
         raise InputError("The experiment is concluded, so it cannot change. Resume it first.")
 
 
+def _require_changeable(record: Record) -> None:
+    _require_open(record)
+    if record.settings.looks:
+        raise InputError(
+            "A trial's thresholds were calibrated for its arms, so those cannot change."
+        )
+
+
 def _move(record: Record, state: str, event: str, winner: str | None = None) -> None:
     if (record.state, record.winner) != (state, winner):
         record.state, record.winner = state, winner
@@ -327,8 +344,9 @@ def _move(record: Record, state: str, event: str, winner: str | None = None) -> 
 
 
 def _standing_winner(record: Record) -> str:
-    if record.verdict is None:
-        raise InputError("There is no verdict yet; name the arm to serve from now on.")
-    if verdicts.contradicted(record, verdicts.current(record)):
+    found = verdicts.current(record)
+    if arm := verdicts.chosen(record, found):
+        return arm
+    if verdicts.contradicted(record, found):
         raise InputError("The verdict's winner has lost the lead; name the arm to serve.")
-    return str(record.verdict["winner"])
+    raise InputError("There is no verdict yet that names a winner; name the arm to serve.")

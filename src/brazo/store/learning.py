@@ -53,7 +53,8 @@ class Learning:
         """Go back to the warm start, if there was one."""
         arms = len(self.tally.count)
         self.tally, self.faded_to = self.warm, self.warm_time
-        self.overlap, self.extremes = Overlap.empty(arms), Rows.empty(arms)
+        self.overlap = Overlap.of_batch(self.warm, np.ones(arms))
+        self.extremes = Rows.empty(arms)
 
     def _with(self, rows: Rows, half_life: float | None) -> tuple[Tally, Overlap]:
         if not len(rows):

@@ -30,13 +30,20 @@ def settle(record: Record, most: int = AT_ONCE) -> bool:
     _mind_the_clock(record)
     if record.now < record.frontier.due:
         return False
-    frontier, (rows, waiting) = record.frontier, _ready(record, most)
-    if rows:
-        _close(record, rows)
-    if len(rows) == most:
+    frontier, counts = record.frontier, record.counts
+    while True:
+        look = next(iter(record.settings.looks[counts.get("looks", 0) :]), math.inf)
+        rows, waiting = _ready(record, int(min(most, look - counts["closed"])))
+        if rows:
+            _close(record, rows)
+        most -= len(rows)
+        if counts["closed"] < look:
+            break
+        verdicts.take_look(record)
+    if not most:
         return True
     frontier.due = math.inf if waiting is None else waiting.time + record.settings.window
-    if rows or frontier.doubts_after is not None:
+    if frontier.moved == record.now or frontier.doubts_after is not None:
         verdicts.review(record)
     frontier.doubts_after = None
     return False
@@ -44,7 +51,8 @@ def settle(record: Record, most: int = AT_ONCE) -> bool:
 
 def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:
     """As `settle`, but heavy traffic closes decisions by the second and not one at a time."""
-    if not 0 < record.now - record.frontier.moved < min(1.0, record.settings.window / 100):
+    pace = 0.0 if record.settings.batched else min(1.0, record.settings.window / 100)
+    if not 0 < record.now - record.frontier.moved < pace:
         settle(record, most)
 
 
@@ -69,7 +77,9 @@ def start_again(record: Record, doubts_after: float) -> None:
     old, counts, learning = record.frontier, record.counts, record.learning
     record.frontier, record.changed = Frontier(doubts_after=doubts_after), True
     record.metrics[MAIN].evidence = Evidence.empty(len(record.arms))
-    counts.update(closed=0, silent=0)
+    counts.update(closed=0, silent=0, looks=0)
+    if record.verdict and record.settings.looks:
+        verdicts.withdraw(record, "the looks are being taken again")
     if record.settings.leaves_out_silence:  # it learned each reward as it came, and nothing else
         return
     if "warm" in counts and (record.contextual or not learning.warm.count.any()):

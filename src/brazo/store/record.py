@@ -12,6 +12,7 @@ import numpy as np
 
 from brazo._base.errors import InputError, choices
 from brazo.context.encoder import MOST_FEATURES, Context
+from brazo.stats.verdict import Question
 from brazo.store.backends.database import Sql
 from brazo.store.evidence import Evidence
 from brazo.store.learning import Learning
@@ -60,7 +61,8 @@ class Record:
     """`counts` has those in COUNTED, and `served` and `late_by_arm` by arm.
 
     It may also have `features` (their kinds, by name), `cut` (contexts with features past the
-    limit), `prefetched`, `warm` (rows of a warm start), and what contextual.py keeps.
+    limit), `prefetched`, `warm` (rows of a warm start), and what contextual.py,
+    verdicts.py and allocation.py keep.
     """
 
     def __init__(self, sql: Sql, id: int, now: float) -> None:
@@ -93,6 +95,16 @@ class Record:
     @property
     def learning(self) -> Learning:
         return self.metrics[MAIN].learning
+
+    @property
+    def question(self) -> Question:
+        return self.settings.question(self.arms)
+
+    @property
+    def fallback(self) -> str:
+        """The arm to show when nothing is being tested: the control, or else the first."""
+        active = [arm for arm, offered in zip(self.arms, self.offered(), strict=True) if offered]
+        return self.settings.control if self.settings.control in active else active[0]
 
     @property
     def next_version(self) -> int:

@@ -1,14 +1,17 @@
 """Makes a batch of decisions inside one transaction."""
 
 import json
+import math
 import os
 from bisect import bisect_right
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from brazo.context.encoder import Context
+from brazo.stats.allocation import block_counts
 from brazo.store import ledger
 from brazo.store.allocation import Vector
 from brazo.store.record import PAUSED, Record
@@ -22,8 +25,8 @@ RESERVING = (
 
 
 class Decision(NamedTuple):
-    """`reason` is "drawn" or "holdout"; or else "forced", "paused", "concluded", "unavailable" or
-    "prefetched", and then nothing is learned from it.
+    """`reason` is "drawn" or "holdout"; or else "forced", "paused", "full", "concluded",
+    "unavailable" or "prefetched", and then nothing is learned from it.
     """
 
     id: str
@@ -51,7 +54,8 @@ def serve(
     A prefetch stores no context, since the unit may never see its arm.
     """
     counts, arms, id, frontier = record.counts, record.arms, record.id, record.frontier
-    now = max(record.now, frontier.time)
+    now, settings = max(record.now, frontier.time), record.settings
+    each_time = record.contextual or settings.batched
     known, reserved, by_vector = _earlier(
         record, [unit for unit, _ in requests if unit is not None]
     )
@@ -61,17 +65,20 @@ def serve(
     decisions, new, reservations = [], [], []
     for (unit, context), (u, v), secret in zip(requests, luck, secrets, strict=True):
         if not (row := known.get(unit)):
-            if record.state == PAUSED:
-                decisions.append(uncounted(record, offered.index(True), PAUSED))
+            if record.state == PAUSED or counts["decisions"] >= (settings.horizon or math.inf):
+                reason = PAUSED if record.state == PAUSED else "full"
+                decisions.append(uncounted(record, fallback(record, offered), reason))
                 continue
             if context and not prefetch:
                 context = record.admit(context)
             if not (drawn := reserved.get(unit)) or not offered[drawn[0]]:
                 held = int(v < record.settings.holdout)
-                if held not in vectors or record.contextual:
+                if held not in vectors or each_time:
                     vectors[held] = vector_for(bool(held), context)
                     by_vector[vectors[held].id] = vectors[held].by_name
                 drawn = bisect_right(vectors[held].edges, u), vectors[held].id, held
+                if settings.blocks and not prefetch and offered == record.offered():
+                    drawn = _from_block(record, generator), *drawn[1:]
                 if prefetch and unit is not None:
                     reserved[unit] = drawn
                     reservations.append((id, unit, *drawn))
@@ -96,7 +103,7 @@ def serve(
                 Decision(f"{number}-{secret:x}", name, probabilities[name], probabilities, reason)
             )
         else:  # the unit keeps its arm for later, and sees another for now
-            decisions.append(uncounted(record, offered.index(True), "unavailable"))
+            decisions.append(uncounted(record, fallback(record, offered), "unavailable"))
     record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
     record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
     if reservations:
@@ -104,6 +111,21 @@ def serve(
     if new:
         frontier.due = min(frontier.due, now + record.settings.window)
     return decisions
+
+
+def fallback(record: Record, offered: tuple[bool, ...]) -> int:
+    arm = record.number_of(record.winner or record.fallback)
+    return arm if offered[arm] else offered.index(True)
+
+
+def _from_block(record: Record, generator: np.random.Generator) -> int:
+    batch = record.counts["batch"]
+    if "left" not in batch:
+        size = batch["end"] - record.counts["decisions"]
+        batch["left"] = block_counts(np.array(batch["split"]), size, generator).tolist()
+    arm = bisect_right([*accumulate(batch["left"])], generator.integers(sum(batch["left"])))
+    batch["left"][arm] -= 1
+    return arm
 
 
 def _earlier(

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from brazo._base.checks import checked_alpha, number
+from brazo._base.checks import number
 from brazo._base.errors import InputError
 from brazo.agent.rewards import checked_reward, family_for
 from brazo.context.encoder import checked_context
-from brazo.stats.verdict import Question
+from brazo.stats.design import EARN, LEARN, Design
 
 MOST_ARMS = 100
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -33,17 +33,12 @@ def seconds(name: str, duration: Duration) -> float:
 
 
 @dataclass
-class Settings:
-    reward: str = "binary"
+class Settings(Design):
+    """A design, and what only a store needs."""
+
     window: Any = "1h"
-    policy: Any = None  # its text: by default thompson or, with context, auto
-    silence: Any = "default"  # what no reward means: a number, "missing" or "ignored"
-    minimize: bool = False
-    floor: float | None = None  # each eligible arm's least share; None shares out a fifth
     holdout: float = 0.0
     half_life: Any = None
-    alpha: float = 0.05
-    stop_on_verdict: bool = False
     context: Any = False  # whether to choose by it, or the names of the only features to use
 
     def __post_init__(self) -> None:
@@ -52,44 +47,34 @@ class Settings:
             if not isinstance(self.context, list | tuple) or not self.context:
                 raise InputError("context must be true, false or a list of the features' names.")
             self.context = list(checked_context(dict.fromkeys(self.context, 0)))
-        if self.policy is None:
-            self.policy = "auto" if self.context else "thompson"
+        if self.context and self.policy is None:
+            if self.goal == LEARN:
+                raise InputError('Choosing by context names no winner, so its goal is "earn".')
+            self.policy = "auto"
+        super().__post_init__()
         self.window = seconds("window", self.window)
         self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
-        self.holdout, self.alpha = (
-            number("holdout", self.holdout, 0, 1),
-            checked_alpha(self.alpha),
-        )
-        if self.silence == "default":  # a silent 0 must not pass for the best latency or cost
-            measured = self.reward == "duration" or (self.minimize and self.reward == "real")
-            self.silence = "missing" if measured else 0
-        if self.silence is None:
-            self.silence = "missing"
+        self.holdout = number("holdout", self.holdout, 0, 1)
         if not self.leaves_out_silence:
             self.silence = checked_reward(self.reward, self.silence)
+        if self.looks and (self.holdout or self.half_life):
+            raise InputError("holdout and half_life do not go with a trial's calibrated looks.")
 
     @property
-    def binary(self) -> bool:
-        return self.reward == "binary"
+    def batched(self) -> bool:
+        return self.batch > 1 or self.burn_in > 0
 
     @property
-    def leaves_out_silence(self) -> bool:
-        return self.silence in ("missing", "ignored")
-
-    @property
-    def question(self) -> Question:
-        return Question(self.binary, self.minimize, self.alpha, self.silence == "ignored")
+    def policy_text(self) -> str | None:
+        """The policy that it needs the engine for, if any."""
+        return {EARN: "auto", LEARN: None}[self.goal] if self.goal else self.policy
 
     @property
     def fit_for_context(self) -> bool:
-        return not (self.half_life or self.stop_on_verdict)
+        return not (self.half_life or self.stop_on_verdict or self.looks or self.batched)
 
     def require_fit_for_context(self) -> None:
         if not self.fit_for_context:
             raise InputError(
-                "half_life and stop_on_verdict do not go with a policy that chooses by context."
+                "half_life, stop_on_verdict, looks and batches do not go with choosing by context."
             )
-
-    def check_floor(self, arms: int) -> None:
-        if self.floor is not None:
-            number(f"With {arms} arms, floor", self.floor, 0, 1 / arms)

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from brazo._base.rounding import SUMMING, all_denoised
-from brazo.analysis.findings import obstacle_text, span
+from brazo.analysis import claims
+from brazo.analysis.findings import span
 from brazo.context.encoder import MOST_FEATURES
 from brazo.context.segments import segment_table
 from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.text import figure, percent, quoted
 from brazo.stats.intervals import anytime_means
-from brazo.stats.verdict import LATE, MISSING
+from brazo.stats.means import reconciled
+from brazo.stats.outlook import Outlook, outlook
+from brazo.stats.verdict import LATE, MISSING, Verdict
 from brazo.store import verdicts
 from brazo.store.allocation import Allocator
 from brazo.store.contextual import recent_contexts
@@ -40,18 +43,27 @@ class Status(Answer):
         return self.facts
 
     def answer(self) -> str:
-        verdict, state = self["verdict"], self["state"]
-        found = "No winner yet."
+        verdict, state, settings = self["verdict"] or {}, self["state"], self["settings"]
+        sentences = claims.control_sentences(verdict, settings["control"]) if verdict else []
         if self["segments"] is not None:
-            found = "Each request gets the arm that suits its context."
-        if verdict:
-            found = (
-                f"{quoted(verdict['winner'])} won, after {verdict['closed']:,} closed decisions."
-            )
+            sentences = ["Each request gets the arm that suits its context."]
+        elif verdict.get("winner"):
+            won = f"{quoted(verdict['winner'])} won, after {verdict['closed']:,} closed decisions."
+            sentences = [won, *sentences * (len(self["arms"]) > 2)]
+        elif verdict.get("good_enough"):
+            sentences.append(claims.good_enough_sentence(verdict["good_enough"]))
+        else:
+            sentences.append(claims.no_winner_sentence(verdict, verdict.get("final", False)))
+            sentences += claims.outlook_sentences(Outlook(self["more_needed"], self["futile"]))
+            ahead = [size for size in settings["looks"] if size > self["closed"]]
+            if ahead and not verdict.get("final"):
+                sentences.append(f"The next look is at {ahead[0]:,} outcomes.")
+        found = " ".join(sentences)
         serving = f", and serves {quoted(self['winner'])}" if self["winner"] is not None else ""
         return found if state == RUNNING else f"{found} The experiment is {state}{serving}."
 
     def table(self) -> Grid:
+        adjusted = self["plain_means_mislead"]
         rows = [
             [
                 arm["name"] + " (retired)" * arm["retired"],
@@ -59,6 +71,7 @@ class Status(Answer):
                 f"{arm['decisions']:,}",
                 f"{arm['n']:,}",
                 "" if arm["mean"] is None else figure(arm["mean"]),
+                *[figure(arm["like_for_like"] or 0) if arm["n"] else ""] * adjusted,
                 "too few data" if arm["low"] is None else span(arm["low"], arm["high"]),
             ]
             for arm in self["arms"]
@@ -69,12 +82,23 @@ class Status(Answer):
         ).format(**self.facts)
         if self["segments"] is not None:
             caption += " Arms serve different requests, so their means do not rank them."
+        caption += f" {claims.LIKE_FOR_LIKE}" * adjusted
         if held := self["holdout"]:
             caption += (
                 f" The holdout's {held['n']:,} earned {figure(held['mean'])} on an even split."
             )
         return Grid(
-            ["Arm", "Traffic now", "Decisions", "Closed", "Mean", "Interval"], rows, caption
+            [
+                "Arm",
+                "Traffic now",
+                "Decisions",
+                "Closed",
+                "Mean",
+                *["Like for like"] * adjusted,
+                "Interval",
+            ],
+            rows,
+            caption,
         )
 
     def for_whom(self) -> list[Grid]:
@@ -101,15 +125,14 @@ def _warnings(counts: dict[str, Any]) -> list[str]:
     return found
 
 
-def _verdict_warnings(record: Record) -> list[str]:
+def _verdict_warnings(record: Record, found: Verdict) -> list[str]:
     if record.contextual:
         return []
-    found = verdicts.current(record)
     leader = record.arms[found.leader]
     if verdicts.contradicted(record, found):
         return [f"Since the verdict, {quoted(leader)} has taken the lead."]
-    if found.obstacle and not record.verdict:
-        return [f"{obstacle_text(found.obstacle, leader)} {ADVICE[found.obstacle]}"]
+    if found.obstacle and not (record.verdict or {}).get("winner"):
+        return [f"{claims.obstacle_sentence(found.obstacle, leader)} {ADVICE[found.obstacle]}"]
     return []
 
 
@@ -179,11 +202,24 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
         segments = allocator.context_model.favoured(record, contexts)
         identifiers = allocator.context_model.run.encoder.left_out
     if record.state != RUNNING:
-        served = active.argmax() if record.winner is None else record.number_of(record.winner)
+        served = record.number_of(record.winner or record.fallback)
         probabilities = 1.0 * (np.arange(len(probabilities)) == served)
-    means = anytime_means(statistics, settings.binary, settings.alpha / (2 * len(active)))
-    shown = all_denoised(means.estimate, SUMMING * np.abs(means.estimate)), means.low, means.high
-    ends = np.where(statistics.tally.count > 0, shown, np.nan)
+    found, question = verdicts.current(record), record.question
+    plain = anytime_means(statistics, settings.binary, settings.alpha / (2 * len(active)))
+    plain = plain._replace(estimate=all_denoised(plain.estimate, SUMMING * np.abs(plain.estimate)))
+    means = reconciled(statistics.tally.count, plain, found, settings.sign)
+    ends = np.where(statistics.tally.count > 0, means, np.nan)
+    ends = ends.clip(0, 1) if settings.binary else ends
+    base = found.leader if question.control is None else question.control
+    from_base = (found.from_control or found.differences).oriented(-1)._asdict()
+    differences = [
+        {"arm": arm, "versus": record.arms[base], **{k: finite(v[i]) for k, v in from_base.items()}}
+        for i, arm in enumerate(record.arms)
+        if active[i] and i != base
+    ]
+    ahead = Outlook()
+    if not (record.contextual or settings.looks or verdicts.chosen(record, found)):
+        ahead = outlook(statistics, found, question)
     arms = [
         {
             "name": arm,
@@ -193,7 +229,9 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
             "n": int(statistics.tally.count[k]),
             "missing": int(statistics.missing[k]),
             "late": counts["late_by_arm"][k],
-            **dict(zip(("mean", "low", "high"), map(finite, ends[:, k]), strict=True)),
+            **dict(
+                zip(("mean", "like_for_like", "low", "high"), map(finite, ends[:, k]), strict=True)
+            ),
         }
         for k, arm in enumerate(record.arms)
     ]
@@ -204,6 +242,12 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
             "state": record.state,
             "winner": record.winner,
             "verdict": record.verdict,
+            "leader": record.arms[found.leader] if statistics.tally.count.any() else None,
+            "differences": differences,
+            "plain_means_mislead": not record.contextual
+            and counts["closed"] > 0
+            and means.misleading,
+            **ahead._asdict(),
             "arms": arms,
             **{key: counts[key] for key in COUNTED},
             "open": counts["decisions"] - counts["closed"],
@@ -211,7 +255,7 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
             "segments": segments,
             "warnings": [
                 *_warnings(counts),
-                *_verdict_warnings(record),
+                *_verdict_warnings(record, found),
                 *_silence_warnings(record),
                 *_outlier_warnings(record),
                 *_context_warnings(record, identifiers),

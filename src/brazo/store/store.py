@@ -13,10 +13,11 @@ from brazo._base.errors import Conflict, InputError, NotFound, choices, needs_ex
 from brazo._base.files import replacing
 from brazo._base.passwords import require_plain_path
 from brazo.agent.rewards import checked_name, distinct
+from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import checked_arm_features
 from brazo.policies.machinery.base import Policy
 from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
-from brazo.store.allocation import live_run
+from brazo.stats.design import Design, Source, read_design
 from brazo.store.backends import forking
 from brazo.store.backends.database import Database
 from brazo.store.backends.sqlite import Sqlite
@@ -28,6 +29,7 @@ from brazo.store.upgrading import upgrade_experiments
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it becomes part of a URL
 MOST_EXPERIMENTS = 10_000
+OLD_DEFAULT = "thompson"  # the policy of an experiment that was created with none, in 0.2.0
 
 
 class Store(Mapping[str, Experiment]):
@@ -55,45 +57,59 @@ class Store(Mapping[str, Experiment]):
     def close(self) -> None:
         self.database.close()
 
-    def _policy(self, text: str) -> Policy:
+    def _policy(self, text: str | None) -> Policy | None:
+        if text is None:
+            return None
         return resolve(self._policies[text]) if text in self._policies else built_in(text)
 
     def create(
         self,
         name: str,
-        arms: Iterable[str],
+        arms: Iterable[str] | None = None,
         *,
+        design: Source | None = None,
         arm_features: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Experiment:
         """Takes the fields of `Settings`. Creating the same experiment again returns it."""
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise InputError(f"A name is 1 to 100 letters, digits, _ . or -, and not {name!r:.80}.")
+        if design is not None:
+            saved = read_design(design)
+            arms, options = _from_design(saved, arms, options)
         known = [field.name for field in fields(Settings)]
         for key in options.keys() - known:
             raise InputError(f"There is no setting {key!r}. They are: {choices(key, known)}")
-        names = [checked_name("An arm", arm) for arm in distinct(arms, MOST_ARMS)]
+        names = [
+            checked_name("An arm", arm) for arm in distinct(() if arms is None else arms, MOST_ARMS)
+        ]
         if described := checked_arm_features(arm_features, names):
             options["context"] = options.get("context") or True
         settings = Settings(**options)
-        settings.check_floor(len(names))
-        if not isinstance(settings.policy, str):
+        settings.check_arms(names)
+        if not isinstance(settings.policy, str | None):
             raise InputError(
                 "Give the policy as text; name your own in open(path, policies={...})."
             )
         counts: dict[str, Any] = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names)}
         counts.update(late_by_arm=counts["served"], prefetched=False)
-        policy = self._policy(settings.policy)  # what follows may compile, so it holds no lock
-        settings.context = settings.context or policy.contextual
-        if described or (settings.context and policy.with_context().contextual):
+        policy = self._policy(settings.policy_text)  # what follows may compile, so it holds no lock
+        settings.context = settings.context or bool(policy and policy.contextual)
+        if policy and (described or (settings.context and policy.with_context().contextual)):
             settings.require_fit_for_context()
             context_run(policy, settings, names, described)
             counts["lesson"] = NO_LESSON
-        else:
-            live_run(policy, settings, names)
+        elif policy:
+            TalliedRun(policy, settings, names)
         with self.database.transaction() as sql:
             if found := sql.execute("SELECT id FROM experiments WHERE name = ?", [name]).fetchone():
-                _require_alike(name, Record(sql, found[0], 0.0), settings, names, described or {})
+                record = Record(sql, found[0], 0.0)
+                if (
+                    not options.keys() & {"goal", "policy"}
+                    and record.settings.policy == OLD_DEFAULT
+                ):
+                    settings = replace(settings, policy=OLD_DEFAULT, goal=None)
+                _require_alike(name, record, settings, names, described or {})
             elif len(self) >= MOST_EXPERIMENTS:
                 raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
             else:
@@ -126,7 +142,7 @@ class Store(Mapping[str, Experiment]):
                 row[0],
                 name,
                 settings,
-                lambda: self._policy(settings.policy),
+                lambda: self._policy(settings.policy_text),
                 self._clock or self.database.now,
                 self._generator,
             )
@@ -156,6 +172,17 @@ class Store(Mapping[str, Experiment]):
         """Copy every experiment into an empty database of either kind, or nothing at all."""
         with closing(connect(place, self.database.timeout)) as other:
             self.database.copy_to(other)
+
+
+def _from_design(saved: dict[str, Any], arms: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    """Settings that are the store's own, such as the window, may be given beside a design."""
+    fixed = {field.name for field in fields(Design)} & saved.keys()
+    clashes = [key for key in fixed & options.keys() if options[key] != saved[key]]
+    if arms is not None and list(arms) != saved["arms"]:
+        clashes.append("arms")
+    if clashes:
+        raise InputError(f"The design sets {min(clashes)}, so it cannot be given as well.")
+    return saved.pop("arms"), saved | options
 
 
 def _require_alike(

@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 
+from brazo.analysis.claims import claims_of
+from brazo.stats.course import Course
 from brazo.stats.sums import Tally
 from brazo.store import verdicts
 from brazo.store.backends.database import Sql
@@ -39,6 +41,8 @@ def upgrade_experiments(sql: Sql, version: int, now: float) -> None:
         del counts["time"]
         counts.update(closed=0, silent=0, late_by_arm=[0] * arms)
         if record.verdict:
+            record.verdict = {**claims_of(Course.start(arms), record.arms), **record.verdict}
+            record.verdict["final"] = False
             record.note("verdict", **record.verdict)
         verdicts.match_arms(record)
         record.save()

@@ -1,56 +1,132 @@
-"""Names an experiment's winner, and withdraws a verdict that has lost its grounds.
+"""Records what an experiment has established, and withdraws what has lost its grounds.
 
 A verdict is about the arms that it compared. Each one stays in the history.
 """
 
+from typing import Any
+
 import numpy as np
 
-from brazo.stats.verdict import NO_WINNER, Verdict
+from brazo.analysis.claims import claims_of
+from brazo.presentation.document import finite
+from brazo.stats.course import Course, advance, verdict_at
+from brazo.stats.intervals import anytime_differences
+from brazo.stats.verdict import NO_WINNER, Verdict, lead_of
 from brazo.store.record import CONCLUDED, RUNNING, Record
 
 
 def current(record: Record) -> Verdict:
-    return record.evidence.verdict(record.settings, record.active(), record.now)
+    """On all closed decisions. Between a trial's looks it has the next look's intervals."""
+    settings, evidence = record.settings, record.evidence
+    look = min(record.counts.get("looks", 0), len(settings.looks) - 1)
+    late = evidence.late(settings, record.now)
+    return verdict_at(settings, record.question, evidence.statistics, look, record.active(), late)
+
+
+def course_of(record: Record) -> Course:
+    claims, course = record.verdict or {}, Course.start(len(record.arms))
+    course.winner, course.good_enough = (
+        NO_WINNER if claims.get(key) is None else record.number_of(claims[key])
+        for key in ("winner", "good_enough")
+    )
+    course.better, course.worse = (
+        np.isin(record.arms, claims.get(key, []))
+        for key in ("better_than_control", "worse_than_control")
+    )
+    course.dropped[record.counts.get("dropped", [])] = True
+    course.futile, course.stopped = claims.get("futile", False), claims.get("final", False)
+    return course
 
 
 def review(record: Record) -> None:
-    if record.contextual:  # the arms then serve different people, so no one of them wins
+    """For an experiment with no looks. A contextual one has no winner, as arms suit people."""
+    if record.contextual or record.settings.looks:
         return
     found = current(record)
-    if record.verdict:
-        winner = record.number_of(record.verdict["winner"])
-        doubts_after = record.frontier.doubts_after
-        in_doubt = doubts_after is not None and record.verdict["time"] > doubts_after
-        if in_doubt and found.winner != winner:
-            withdraw(record, "it did not hold when the decisions were counted again")
-        elif found.overturned and found.leader == winner:
-            withdraw(record, f"the {found.obstacle} rewards could reverse it")
-    if not record.verdict and found.winner != NO_WINNER:
-        _name(record, found)
+    if record.verdict and (reason := _lost_grounds(record, found)):
+        withdraw(record, reason)
+    _advance(record, found, 0)
+    winner = course_of(record).winner
+    beaten = found.beaten if winner == NO_WINNER else np.arange(len(record.arms)) != winner
+    if (listed := np.flatnonzero(beaten).tolist()) != record.counts.get("beaten", []):
+        record.counts["beaten"], record.changed = listed, True
+
+
+def take_look(record: Record) -> None:
+    look = record.counts.get("looks", 0)
+    if not course_of(record).stopped:
+        record.note("look", number=look + 1, closed=record.counts["closed"])
+        _advance(record, current(record), look)
+    record.counts["looks"] = look + 1
+
+
+def _advance(record: Record, found: Verdict, look: int) -> None:
+    settings, before = record.settings, course_of(record)
+    course = advance(before, found, settings, record.question, look)
+    if course.dropped.any():
+        record.counts["dropped"] = np.flatnonzero(course.dropped).tolist()
+    claims, final = claims_of(course, record.arms), bool(settings.looks and course.stopped)
+    if claims == claims_of(before, record.arms) and not final:
+        return
+    differences = [
+        {
+            "arm": record.arms[found.leader],
+            "versus": record.arms[k],
+            **{end: finite(values[k]) for end, values in found.differences._asdict().items()},
+        }
+        for k in np.flatnonzero(found.rivals)
+    ]
+    facts = {
+        **claims,
+        "final": final,
+        "closed": record.counts["closed"],
+        "differences": differences,
+    }
+    record.verdict = {**facts, "time": record.now}
+    record.note("verdict", **facts)
+    if course.stopped and record.state != CONCLUDED:
+        record.counts["stopped_by_verdict"] = record.state
+        record.state, record.winner = CONCLUDED, chosen(record, found) or record.fallback
+        record.note("concluded", arm=record.winner)
+
+
+def chosen(record: Record, found: Verdict) -> str | None:
+    """The arm that the verdict says to serve, if it says so and that arm still leads."""
+    claims, leader = record.verdict or {}, record.arms[found.leader]
+    named = claims.get("winner") or claims.get("good_enough")
+    if named and (named == leader or claims.get("final")):
+        return str(named)
+    better = claims.get("better_than_control", []) if claims.get("final") else []
+    return leader if leader in better else None
 
 
 def contradicted(record: Record, found: Verdict) -> bool:
-    """Whether another arm has taken the lead since the verdict."""
-    return bool(record.verdict and record.arms[found.leader] != record.verdict["winner"])
+    """Whether another arm has taken the lead since a winner was named."""
+    return bool(record.verdict and record.verdict["winner"] and not chosen(record, found))
 
 
-def _name(record: Record, found: Verdict) -> None:
-    winner = record.arms[found.winner]
-    differences = [
-        {
-            "arm": winner,
-            "versus": record.arms[k],
-            **{end: float(values[k]) for end, values in found.differences._asdict().items()},
-        }
-        for k in np.flatnonzero(found.beaten)
-    ]
-    facts = {"winner": winner, "closed": record.counts["closed"], "differences": differences}
-    record.verdict = {**facts, "time": record.now}
-    record.note("verdict", **facts)
-    if record.settings.stop_on_verdict and record.state != CONCLUDED:
-        record.counts["stopped_by_verdict"] = record.state
-        record.state, record.winner = CONCLUDED, winner
-        record.note("concluded", arm=winner)
+def _lost_grounds(record: Record, found: Verdict) -> str | None:
+    standing, doubts_after = course_of(record), record.frontier.doubts_after
+    assert record.verdict
+    if doubts_after is not None and record.verdict["time"] > doubts_after:
+        fresh = advance(Course.start(len(record.arms)), found, record.settings, record.question, 0)
+        if claims_of(fresh, record.arms) != claims_of(standing, record.arms):
+            return "it did not hold when the decisions were counted again"
+    statistics, control = record.evidence.statistics, record.question.control
+    late = record.evidence.late(record.settings, record.now)
+    # Each arm that is claimed to beat others, with those others.
+    claims: list[tuple[Any, Any]] = [(arm, [control]) for arm in np.flatnonzero(standing.better)]
+    claims += [(control, standing.worse)] * bool(standing.worse.any())
+    for arm, others in claims:
+        lead = lead_of(arm, statistics, record.question, late, anytime_differences)
+        if (lead.overturned | (lead.plain.estimate < 0))[others].any():
+            return "later rewards went against it"
+    for arm in {standing.winner, standing.good_enough} - {NO_WINNER}:
+        if late or statistics.missing.any():
+            lead = lead_of(arm, statistics, record.question, late, anytime_differences)
+            if (lead.overturned & record.active() & (np.arange(len(record.arms)) != arm)).any():
+                return "missing or late rewards could reverse it"
+    return None
 
 
 def withdraw(record: Record, reason: str) -> None:
@@ -58,6 +134,8 @@ def withdraw(record: Record, reason: str) -> None:
     assert record.verdict
     record.note("verdict withdrawn", winner=record.verdict["winner"], reason=reason)
     record.verdict = None
+    for key in ("beaten", "dropped"):
+        record.counts.pop(key, None)
     if before := record.counts.pop("stopped_by_verdict", None):
         record.state, record.winner = before, None
         record.note("resumed" if before == RUNNING else "paused")
@@ -65,12 +143,14 @@ def withdraw(record: Record, reason: str) -> None:
 
 def match_arms(record: Record) -> None:
     """Withdraw a verdict that is not about today's arms."""
-    if not record.verdict:
+    record.counts.pop("batch", None)
+    if not (claims := record.verdict):
         return
-    winner = record.verdict["winner"]
-    compared = {winner, *(gap["versus"] for gap in record.verdict["differences"])}
-    active = [arm for arm, offered in zip(record.arms, record.active(), strict=True) if offered]
-    if winner not in active:
-        withdraw(record, "its winner was retired")
-    elif not compared.issuperset(active):
+    compared = {gap[side] for gap in claims["differences"] for side in ("arm", "versus")}
+    active = {arm for arm, offered in zip(record.arms, record.active(), strict=True) if offered}
+    if not active >= {claims["winner"], claims["good_enough"], *claims["better_than_control"]} - {
+        None
+    }:
+        withdraw(record, "an arm that it favoured was retired")
+    elif not compared >= active:
         withdraw(record, "an arm was added")
