@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs outputs bench
 
 demo: .venv/run.stamp
 	@echo "Deaths within 14 days in the International Stroke Trial"
@@ -17,6 +17,13 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/dev.stamp
+	$(BIN)/sphinx-build -q -E --fail-on-warning docs build/docs
+	@echo "Open build/docs/index.html"
+
+outputs: .venv/dev.stamp
+	$(BIN)/python docs/outputs.py $(PAGES)
 
 bench: .venv/dev.stamp
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"

@@ -1,43 +1,41 @@
-"""The code in the README and the guides runs, and says what they say it does."""
+"""The examples in the README, the manual and the docstrings run, and print what they show."""
 
+import doctest
 import functools
+import inspect
 import re
-import shlex
-import shutil
 
 import pytest
-from conftest import ROOT
+from outputs import PAGES, ROOT, with_outputs
 
 import brazo as bz
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LESSONS = [ROOT / "docs" / name for name in ("lesson.md", "leccion.md")]
-GUIDES = [ROOT / "docs" / f"guide-{name}.md" for name in ("ab-test", "routing")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-
-
-def run(page):
-    scope = {"__name__": "example"}
-    exec("\n".join(blocks(page, "python")), scope)
-    return scope
+LESSONS = [ROOT / "docs/tutorials" / name for name in ("lesson.md", "leccion.md")]
+PUBLIC = {
+    name: found
+    for module in (bz, bz.charts, bz.policies, bz.theory)
+    for name in module.__all__
+    if not inspect.ismodule(found := getattr(module, name))
+}
 
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if blocks(p, "python") and p not in LESSONS + GUIDES],
-    ids=lambda p: p.name,
-)
-def test_python_examples(page):
-    assert run(page)["bz"] is bz
+@pytest.mark.parametrize("page", [p for p in PAGES if p not in LESSONS], ids=lambda p: p.name)
+def test_a_page_shows_what_its_examples_print(page):
+    fresh = with_outputs(page, {"__name__": "example"})
+    assert fresh == page.read_text("utf-8"), "`make outputs` writes the new outputs into the page."
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_an_example_and_a_place_in_the_reference(name):
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"bz": bz}, name, None, 0)
+    assert example.examples
+    assert not doctest.DocTestRunner().run(example).failed
+    assert name not in bz.__all__ or f"brazo.{name}" in (ROOT / "docs/reference/api.md").read_text()
 
 
 def test_both_lessons(monkeypatch, capsys):
@@ -48,35 +46,11 @@ def test_both_lessons(monkeypatch, capsys):
     )
     monkeypatch.setitem(vars(bz), "simulate", lambda a, p, *r, **n: remembered(tuple(p), *r, **n))
     for lesson in LESSONS:
-        assert run(lesson)["a"].means.tolist() == [0.3, 0.5, 0.7]
+        text = lesson.read_text("utf-8")
+        exec("\n".join(re.findall("```python\n(.*?)```", text, re.DOTALL)), {})
         printed = [line.split() for line in capsys.readouterr().out.splitlines()[-4:-1]]
         for _, regret, slope in printed:
-            row = f"| {regret} | {float(slope):.1f} ("
-            assert row in lesson.read_text("utf-8").replace(",", ".")
-
-
-def test_the_ab_test_guide():
-    scope = run(GUIDES[0])
-    with scope["store"]:
-        assert scope["checkout"]("ana") == scope["checkout"]("ana")
-        assert [scope["purchase"](user)["recorded"] for user in ("ana", "bo")] == [
-            "accepted",
-            "unknown",
-        ]
-
-
-def test_the_routing_guide(data):
-    shutil.copy(data / "routellm_outcomes.csv", ".")
-    scope = run(GUIDES[1])
-    assert scope["earned"] / 15_361 > max(scope["always"].values())
-
-
-def test_readme_commands(cli):
-    lines = "".join(blocks(PAGES[0], "sh")).replace("\\\n", "").splitlines()
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("brazo ")]
-    assert commands
-    for command in commands:
-        assert cli(*command)[0] == 0, command
+            assert f"| {regret} | {float(slope):.1f} (" in text.replace(",", ".")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

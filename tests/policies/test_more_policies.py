@@ -260,5 +260,5 @@ def test_an_adversary_is_judged_by_the_best_single_arm():
 
 
 def test_the_guide_lists_what_the_command_does(cli):
-    assert bz.list_policies().markdown() in (ROOT / "docs/policies.md").read_text("utf-8")
+    assert bz.list_policies().markdown() in (ROOT / "docs/reference/policies.md").read_text("utf-8")
     assert "tsallis-inf" in cli("policies")[1]

@@ -6,11 +6,31 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """An argument or a file cannot be used; the message names the cause and the fix."""
+    """An argument or a file cannot be used; the message names the cause and the fix.
+
+    Examples
+    --------
+    >>> try:
+    ...     bz.Bernoulli([0.5, 1.5])
+    ... except bz.InputError as error:
+    ...     print(error)
+    Bernoulli means must be from 0 to 1, not 1.5.
+    """
 
 
 class PolicyError(InputError):
-    """A policy does not compile, or breaks the contract that every policy must keep."""
+    """A policy does not compile, or breaks the contract that every policy must keep.
+
+    Examples
+    --------
+    >>> class Idle(bz.Policy):
+    ...     pass
+    >>> try:
+    ...     bz.simulate("A", [Idle])
+    ... except bz.PolicyError as error:
+    ...     print(str(error)[:36])
+    Idle needs a method score(self, arm)
+    """
 
 
 class NotFound(InputError, KeyError):
@@ -22,7 +42,18 @@ class Conflict(InputError):
 
 
 class StoreError(RuntimeError):
-    """The database is locked, full or out of reach. Nothing was acknowledged; try again."""
+    """The database is locked, full or out of reach. Nothing was acknowledged; try again.
+
+    Examples
+    --------
+    >>> with bz.open("shop.db") as first, bz.open("shop.db", timeout=0.01) as second:
+    ...     with first.transaction():
+    ...         try:
+    ...             second.create("banner", ["red", "blue"])
+    ...         except bz.StoreError:
+    ...             print("Busy; try again.")
+    Busy; try again.
+    """
 
 
 @contextmanager

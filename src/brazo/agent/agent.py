@@ -30,11 +30,40 @@ REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their 
 
 
 class Agent:
-    """Runs the same compiled policy as `simulate`. It is not thread-safe; `open` is.
+    """A policy that chooses and learns in memory, one decision at a time.
 
-    `reward` is "binary", "count", "duration" or "real"; a `sigma` makes real rewards Gaussian.
-    `floor` is each eligible arm's least probability. With `auto` or a contextual policy, calls
-    take a `context`, a dict of the request's features; `arm_features` has such a dict by arm.
+    It runs the same compiled policy as `simulate`. It is not thread-safe; a store from `open` is.
+
+    Parameters
+    ----------
+    policy : str or Policy
+        With "auto" or a contextual policy, calls take a `context`: a dict of the request's
+        features.
+    arms : list
+        The arms' names.
+    reward : {"binary", "count", "duration", "real"}
+        The kind of reward.
+    sigma : float, optional
+        The known standard deviation of real rewards, which makes them Gaussian.
+    minimize : bool
+        Whether lower rewards are better.
+    floor : float
+        Each eligible arm's least probability.
+    horizon : int, optional
+        The number of decisions to come, if it is known.
+    seed : int, optional
+        It fixes the choices.
+    arm_features : dict, optional
+        A dict of features for each arm, by which similar arms learn from each other.
+
+    Examples
+    --------
+    >>> agent = bz.Agent("thompson", ["red", "blue"], seed=0)
+    >>> for _ in range(100):
+    ...     arm = agent.choose()
+    ...     agent.learn(arm, arm == "blue")
+    >>> agent.choose()
+    'blue'
     """
 
     def __init__(
@@ -120,7 +149,7 @@ class Agent:
         return mask
 
     def choose(self, eligible: Iterable[Any] | None = None, *, context: Any = None) -> Any:
-        """An arm to play, from `eligible` if that is given."""
+        """Return the arm to play, from `eligible` if that is given."""
         state = self._state
         if context is not None or self._contextual:
             (model := self._contextual or self._use_context()).show(context, False)
@@ -193,6 +222,7 @@ class Agent:
         raise InputError("Give the context that this arm was chosen for.")
 
     def choose_many(self, count: int, eligible: Iterable[Any] | None = None) -> list[Any]:
+        """Return a list of `count` arms to play, with no learning in between."""
         eligible = None if eligible is None else list(eligible)
         return [self.choose(eligible) for _ in range(whole("count", count, 0, 10**8))]
 
@@ -203,7 +233,7 @@ class Agent:
         *,
         contexts: Iterable[Any] | None = None,
     ) -> None:
-        """All of them or, if one is refused, none."""
+        """Take in several rewards. If one is refused, none is taken."""
         arms, rewards = list(arms), [checked_reward(self.settings["reward"], r) for r in rewards]
         if len([self._number(arm) for arm in arms]) != len(rewards):
             raise InputError(f"There are {len(arms):,} arms but {len(rewards):,} rewards.")
@@ -257,7 +287,10 @@ class Agent:
     def probabilities(
         self, eligible: Iterable[Any] | None = None, *, context: Any = None
     ) -> dict[Any, float]:
-        """Of the next choice. For a random score other than Thompson's, they are estimated."""
+        """Return each arm's probability of being chosen next.
+
+        Thompson sampling's come from quadrature, up to 24 arms. Other random scores are sampled.
+        """
         self._show(context)
         mask = self._eligible(eligible)
         probabilities = with_floor(
@@ -266,12 +299,12 @@ class Agent:
         return dict(zip(self.arms, probabilities.tolist(), strict=True))
 
     def predict(self, context: Any) -> dict[Any, float]:
-        """Each arm's expected reward for this request, by a contextual policy's model."""
+        """Return each arm's expected reward for this request, by a contextual policy's model."""
         (means,) = self._use_context().expected([context])
         return dict(zip(self.arms, means.tolist(), strict=True))
 
     def scores(self) -> dict[Any, float]:
-        """Each arm's index, or a draw of it; infinity for an arm that must be tried first."""
+        """Return each arm's index, or a draw of it. An arm that must be tried first has infinity."""
         if self._contextual:
             raise InputError(
                 "With context, ask for predict(context) or probabilities(context=...)."
@@ -284,6 +317,7 @@ class Agent:
         )
 
     def statistics(self) -> dict[Any, dict[str, float]]:
+        """Return a dict for each arm that sums up its rewards so far."""
         pulls, totals, _ = self._settle().tallies()
         means = (
             self._family.sign * (totals / np.where(pulls, pulls, np.nan) - self._family.offset)
@@ -293,7 +327,7 @@ class Agent:
         return {arm: {"pulls": n, "mean": mean} for arm, n, mean in rows}
 
     def add_arm(self, arm: Any, features: Any = None) -> None:
-        """Or bring a retired one back. EXP3 and its like start their memory afresh."""
+        """Add an arm, or bring a retired one back. EXP3 and its like then forget their past."""
         returning = {self._numbers.get(arm)} & self._state.retired
         if returning and features is None:
             self._state.retired -= returning
@@ -332,7 +366,7 @@ class Agent:
         self._simple = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As JSON. The file is replaced whole or not at all."""
+        """Write the agent as JSON. The file is replaced whole or not at all."""
         if not all(isinstance(arm, str | int) for arm in self.arms):
             raise InputError("To be saved, arms must be text or whole numbers.")
         header = {"policy": str(self.policy), "arms": self.arms, "settings": self.settings}
@@ -340,7 +374,7 @@ class Agent:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], policy: PolicyLike | None = None) -> Self:
-        """A file never loads code, so pass `policy` again if it is your own."""
+        """Return a saved agent. A file never loads code, so pass your own `policy` again."""
         with saving.reading(path) as saved:
             agent = cls(policy or built_in(saved["policy"]), saved["arms"], **saved["settings"])
             if "model" in saved["run"]:

@@ -56,11 +56,51 @@ def analyze(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Analysis:
-    """`table` is a path, a pandas or Polars frame, or a dict of columns.
+    """Say whether an experiment has a winner, by a rule that allows for peeking and drift.
 
-    `probability` is that of the arm played; columns named p_<arm> give every arm's. `margin` is the
-    smallest difference that matters, and `split` the intended shares. `fixed` gives the ordinary
-    test, for a finished experiment whose size and split were set in advance.
+    Parameters
+    ----------
+    table : path, data frame or dict of columns
+        The log.
+    arm, reward : str, optional
+        The columns that hold each row's arm and reward.
+    trials : str, optional
+        A column of counts. Each row is then `reward` successes in `trials` tries.
+    probability : str, optional
+        The column with the probability of the arm played. Columns named p_<arm> give every arm's.
+    time, unit : str, optional
+        The columns that say when each row happened, and who it is about.
+    control : str, optional
+        The arm that others are compared with.
+    minimize : bool
+        Whether lower rewards are better.
+    fixed : bool
+        Whether to use the ordinary test, for a finished experiment whose size and split were set in
+        advance.
+    alpha : float, optional
+        The largest chance of a false claim. The default is 0.05.
+    margin : float, optional
+        The smallest difference that matters.
+    split : list or dict, optional
+        The intended shares, which the traffic is checked against.
+    design : path or dict, optional
+        A design that `plan` saved. It settles the question and the looks.
+    seed : int
+        It fixes the draws behind "chance best".
+    encoding, decimal, sheet : str, optional
+        As for `compare`.
+
+    Returns
+    -------
+    Analysis
+        It has the `winner` or None, `better_than_control`, the `arms`, their `differences` and any
+        `warnings`. It prints as tables, and `report(path)` writes a page.
+
+    Examples
+    --------
+    >>> totals = {"page": ["old", "new"], "sales": [150, 240], "visits": [2000, 2000]}
+    >>> bz.analyze(totals, arm="page", reward="sales", trials="visits").winner
+    'new'
     """
     columns = {
         "arm": arm,

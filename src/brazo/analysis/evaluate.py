@@ -54,15 +54,47 @@ def evaluate(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Evaluation:
-    """Give one of four targets.
+    """Estimate from a log what another policy would have earned.
 
-    `target` is "uniform", an arm's name, or shares by name. `target_column` holds the arm that the
-    target would play in each row, and `target_probability` its probability of the arm that was
-    played. `policy` is a learning policy, which is replayed.
+    Give one of `target`, `target_column`, `target_probability`, `policy` and `context`. With none
+    of them, an export that has context is evaluated as with `context`.
 
-    With `context`, the columns of features, a policy is learned from half of the rows and judged
-    on the rest: the one that plays the best prediction of `policy`'s model, by default `auto`'s.
-    That is also what happens with no target on an export that has context.
+    Parameters
+    ----------
+    table : path, data frame or dict of columns
+        The log, with a row for each decision.
+    target : str or dict, optional
+        "uniform", an arm's name, or shares by name.
+    arm, reward, probability, time : str, optional
+        The log's columns. `probability` is that of the arm that was played.
+    target_column : str, optional
+        A column with the arm that the target would play in each row.
+    target_probability : str, optional
+        A column with the target's probability of the arm that was played.
+    policy : str or Policy, optional
+        A learning policy, which is replayed on the log. With `context`, it supplies the model.
+    context : list of str, optional
+        Columns of features. A policy is learned from half of the rows, and judged on the rest.
+    minimize : bool
+        Whether lower rewards are better.
+    alpha : float
+        The chance that an interval misses.
+    seed : int
+        It fixes the replays and the split of the rows.
+    encoding, decimal, sheet : str, optional
+        As for `compare`.
+
+    Returns
+    -------
+    Evaluation
+        The estimates, their intervals, and warnings where they are not to be trusted.
+
+    Examples
+    --------
+    >>> log = {"arm": ["a", "b"] * 200, "reward": [0, 1, 0, 0] * 100, "probability": [0.5] * 400}
+    >>> value, low, high = bz.evaluate(log, "b").estimates["dr"]  # the doubly robust estimate
+    >>> round(float(value), 2)
+    0.5
     """
     given = target, target_column, target_probability, policy or context
     if (targets := sum(item is not None for item in given)) > 1:

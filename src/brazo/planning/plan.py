@@ -61,7 +61,67 @@ def plan(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Plan:
-    """Compare an even split with adaptive designs, and recommend one."""
+    """Simulate an even split and some adaptive designs for a test or trial, and recommend one.
+
+    Give `horizon`, `power` or both.
+
+    Parameters
+    ----------
+    problem : Problem or str
+        The arms, with the means that you expect.
+    policies : list, optional
+        Policies to try in place of the usual adaptive designs.
+    horizon : int, optional
+        The largest number of patients or visitors.
+    power : float, optional
+        The power to find a size for, such as 0.8.
+    alpha : float
+        The two-sided error rate.
+    control : str, optional
+        The arm that others must beat. It keeps at least an even share.
+    null : {"any", "equal"}
+        Whether the error rate must hold whichever arms are tied, or only when all are equal.
+    looks : int, optional
+        How many times the data are judged. The default is 1, or 10 in order to stop or drop early.
+    boundary : {"obrien-fleming", "pocock", "anytime"}
+        How alpha is spent over the looks. The last is the rule of an experiment with no fixed size.
+    stop_early : bool, optional
+        Whether a verdict ends the trial. By default it does, if there are several looks.
+    futility : float
+        The trial stops at a look where its chance of success is below this.
+    drop : bool
+        Whether an arm that the leader has beaten gets no more patients.
+    burn_in : int, optional
+        The number of patients on an even split at the start. The default is about a fifth.
+    batch : int, optional
+        The number of patients between changes of the split.
+    floor, cap : float, optional
+        Each arm's least and largest share.
+    softening : float
+        From 0, which leaves the probabilities alone, to 1, which is an even split.
+    silence : {"missing", "ignored"} or float, optional
+        What it means when a patient has no recorded outcome. The default for a trial is "missing".
+    delay : int
+        The number of patients who enrol before an outcome is known.
+    drift : float
+        An amount that is added gradually to every mean.
+    outcome : str, optional
+        What a reward counts, such as "deaths", for the report's sentences.
+    runs, seed, threads, client, checkpoint : optional
+        As for `simulate`.
+
+    Returns
+    -------
+    Plan
+        Its `designs` have their power, error rates and sizes. `recommended` is one of them, and
+        `save(path)` writes it for a store and for `analyze`.
+
+    Examples
+    --------
+    >>> plan = bz.plan(bz.Bernoulli([0.3, 0.5]), horizon=148)
+    >>> plan.recommended.name, round(plan.recommended["power"], 2)
+    ('adaptive-2:1', 0.66)
+    """
     given = {key: value for key, value in locals().items() if key not in NOT_IN_CODE}
     problem = as_problem(problem, same_in_every_run=True)
     if problem.changes or not 2 <= problem.arms <= MOST_ARMS:

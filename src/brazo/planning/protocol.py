@@ -159,9 +159,10 @@ class Plan(Answer):
                 rule += f" and a clear leader gets up to {design.lean:g} times its usual weight" * (
                     design.lean > 1
                 )
+            start = f"The first {design.burn_in:,} are split evenly. " * bool(design.burn_in)
             split = (
-                f"Of up to {design.horizon:,} patients, the first {design.burn_in:,} are split "
-                f"evenly. The split then follows {rule}, and is updated every {design.batch:,}"
+                f"There are up to {design.horizon:,} patients. {start}The split follows {rule}. "
+                f"It is updated every {design.batch:,} patients"
             )
         rules = [split + f", in shuffled blocks of {design.batch:,}" * design.blocks + "."]
         if design.protect_control and design.policy != EVEN:

@@ -26,6 +26,13 @@ class Auto(Policy):
     each. A pull whose reward is still out counts in n, which spreads a batch over the arms in
     doubt. With `anytime` it ignores the horizon. It has no proven regret bound.
     Where requests have features, it uses them (see ContextualAuto) unless `context` is false.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Auto()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    4
     """
 
     name = "auto"

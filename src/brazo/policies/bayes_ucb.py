@@ -17,6 +17,18 @@ class BayesUCB(Bayesian):
 
     Kaufmann, Cappé and Garivier (2012). They prove that it meets the Lai-Robbins bound on
     Bernoulli arms with a slightly higher quantile, and advise this one.
+
+    Parameters
+    ----------
+    alpha, beta, prior_mean, prior_sd : float, optional
+        The prior, as for `Thompson`.
+
+    Examples
+    --------
+    >>> policy = bz.policies.BayesUCB()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    7
     """
 
     name = "bayes-ucb"

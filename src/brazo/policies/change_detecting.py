@@ -22,6 +22,18 @@ class ChangeDetecting(Forgetful):
     Besson, Kaufmann, Maillard and Seznec (2022), with local restarts and the threshold
     ln(n^1.5 / delta), delta = 1 / sqrt(T). It tests every fifth pull, at up to 64 evenly spaced
     points, and explores at the rate sqrt(changes K ln T / T) / 10 so as to see idle arms change.
+
+    Parameters
+    ----------
+    changes : float
+        How many abrupt changes the defaults are tuned for.
+
+    Examples
+    --------
+    >>> policy = bz.policies.ChangeDetecting()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    10
     """
 
     name = "change-detecting"

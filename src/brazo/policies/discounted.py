@@ -18,6 +18,18 @@ class Discounted(Forgetful):
     """KL-UCB on rewards that fade by `discount` each round, with ln of the faded count for ln t.
 
     Garivier and Moulines (2011). The default discount is 1 - sqrt(changes / T) / 4.
+
+    Parameters
+    ----------
+    changes : float
+        How many abrupt changes the defaults are tuned for.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Discounted(discount=0.99)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    14
     """
 
     name = "discounted"

@@ -11,6 +11,13 @@ class EpsilonGreedy(Greedy):
     A constant epsilon loses linearly. With `decay` = c in its place, the probability is
     min(1, c K / t) on K arms, and regret is logarithmic if c is large enough for the smallest
     gap (Auer, Cesa-Bianchi and Fischer, 2002, Theorem 3, for rewards in [0, 1]).
+
+    Examples
+    --------
+    >>> policy = bz.policies.EpsilonGreedy(epsilon=0.05)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    10
     """
 
     name = "epsilon-greedy"

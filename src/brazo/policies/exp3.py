@@ -16,6 +16,19 @@ class EXP3(Adversarial):
 
     Auer, Cesa-Bianchi, Freund and Schapire (2002), in the anytime form of Bubeck and
     Cesa-Bianchi (2012, Theorem 3.1): regret is at most 2 sqrt(T K ln K) on any rewards in range.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        The range of the rewards. The default is 0 to 1 on Bernoulli arms, and elsewhere the
+        extremes seen so far, to which no proof applies.
+
+    Examples
+    --------
+    >>> policy = bz.policies.EXP3()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    20
     """
 
     name = "exp3"

@@ -18,6 +18,13 @@ class ExploreThenCommit(Policy):
 
     The default, (T / K)^(2/3) pulls, gives the best worst case of any fixed length: regret of
     order T^(2/3) (Lattimore and Szepesvári, Bandit Algorithms, 2020, chapter 6).
+
+    Examples
+    --------
+    >>> policy = bz.policies.ExploreThenCommit(pulls=10)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    14
     """
 
     name = "explore-then-commit"

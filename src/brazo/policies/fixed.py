@@ -7,6 +7,13 @@ class Fixed(Policy):
     """Always plays one arm: `arm` is its name or its number from 0, and the first by default.
 
     It shows the cost of committing without evidence: that arm's gap, every round.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Fixed(arm=1)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    40
     """
 
     name = "fixed"

@@ -18,6 +18,18 @@ class Gittins(Policy):
     Gittins (1979): this maximises the expected discounted reward. It stops exploring in the end,
     so plain regret grows linearly. Past 200 pulls, the index's excess over the mean is that of
     the same mean at 200, shrinking as 1 / pulls.
+
+    Parameters
+    ----------
+    discount : float
+        What a reward is worth one round later.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Gittins(discount=0.9)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    8
     """
 
     name = "gittins"

@@ -6,6 +6,13 @@ class Greedy(Policy):
     """Tries each arm once, then plays the best mean so far.
 
     A best arm that starts unluckily may never be played again, so regret grows linearly.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Greedy()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    14
     """
 
     name = "greedy"

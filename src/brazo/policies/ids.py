@@ -19,6 +19,20 @@ class IDS(Bayesian):
     An arm's gain is the variance of its posterior mean given which arm is best. Both are estimated
     from `samples` posterior draws (Russo and Van Roy, 2018, Algorithms 4 and 6), which are renewed
     for arms with new rewards and for one other arm each round. A round costs samples x arms.
+
+    Parameters
+    ----------
+    samples : int
+        The number of posterior draws.
+    alpha, beta, prior_mean, prior_sd : float, optional
+        The prior, as for `Thompson`.
+
+    Examples
+    --------
+    >>> policy = bz.policies.IDS()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    6
     """
 
     name = "ids"

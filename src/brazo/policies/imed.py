@@ -15,6 +15,13 @@ class IMED(Policy):
     """Plays the least pulls * KL(mean, best mean) + ln pulls.
 
     Honda and Takemura (2015). It meets the Lai-Robbins bound, and solves no equation.
+
+    Examples
+    --------
+    >>> policy = bz.policies.IMED()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    8
     """
 
     name = "imed"

@@ -11,6 +11,13 @@ class KLUCB(Policy):
 
     Its regret meets the Lai-Robbins bound in one-parameter exponential families (Cappé,
     Garivier, Maillard, Munos and Stoltz, 2013). They prove it for c = 3 and advise c = 0.
+
+    Examples
+    --------
+    >>> policy = bz.policies.KLUCB(c=3)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    12
     """
 
     name = "kl-ucb"

@@ -17,6 +17,18 @@ class LinearThompson(Contextual):
 
     Agrawal and Goyal (2013). It assumes that means are linear in the features. `scale` widens the
     posterior; their proof needs it wider than works well.
+
+    Parameters
+    ----------
+    ridge : float
+        The precision of the prior on each weight.
+
+    Examples
+    --------
+    >>> policy = bz.policies.LinearThompson()
+    >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    16
     """
 
     name = "linear-thompson"

@@ -14,6 +14,18 @@ class LinUCB(Contextual):
 
     Li, Chu, Langford and Schapire (2010). It assumes that means are linear in the features. As in
     UCB1, the bonus is in units of twice the noise: 1 on 0/1 rewards, and learned on others.
+
+    Parameters
+    ----------
+    ridge : float
+        The precision of the prior on each weight.
+
+    Examples
+    --------
+    >>> policy = bz.policies.LinUCB()
+    >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    9
     """
 
     name = "linucb"

@@ -6,6 +6,18 @@ class LogisticThompson(LinearThompson):
 
     Chapelle and Li (2011), with a full covariance. It assumes that the log-odds of a reward are
     linear in the features. The posterior is a normal approximation, updated once for each reward.
+
+    Parameters
+    ----------
+    ridge : float
+        The precision of the prior on each weight.
+
+    Examples
+    --------
+    >>> policy = bz.policies.LogisticThompson()
+    >>> (outcome,) = bz.simulate(bz.Logistic([[2.0], [-2.0]]), [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    7
     """
 
     name = "logistic-thompson"

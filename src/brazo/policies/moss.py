@@ -14,6 +14,13 @@ class MOSS(Policy):
 
     Its worst-case regret, of order sqrt(K T), is the best possible for rewards in [0, 1]
     (Audibert and Bubeck, 2009). Where no horizon is known, t stands in for T.
+
+    Examples
+    --------
+    >>> policy = bz.policies.MOSS()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    11
     """
 
     name = "moss"

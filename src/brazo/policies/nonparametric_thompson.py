@@ -19,6 +19,13 @@ class NonparametricThompson(Policy):
     Riou and Honda (2020) prove it optimal for bounded rewards. Here the top is the best reward
     that any arm has paid, or 1 on Bernoulli arms. Past 32 distinct values, an arm's two nearest
     merge, keeping their mean, so that a round does not grow slower.
+
+    Examples
+    --------
+    >>> policy = bz.policies.NonparametricThompson()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    9
     """
 
     name = "nonparametric-thompson"

@@ -19,6 +19,18 @@ class Optimal(Bayesian):
     It comes from dynamic programming over every count of wins and losses (Bellman, 1956), so it
     is limited by memory: to about 1,000 rounds on two arms, and 100 on three. No policy does
     better on arms drawn from the prior; on fixed arms, others may.
+
+    Parameters
+    ----------
+    alpha, beta : float, optional
+        The Beta prior. The default is uniform.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Optimal()
+    >>> (outcome,) = bz.simulate("A", [policy], 30, runs=100).values()
+    >>> round(outcome.mean)
+    2
     """
 
     name = "optimal"

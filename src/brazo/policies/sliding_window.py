@@ -18,6 +18,18 @@ class SlidingWindow(Forgetful):
     """KL-UCB on the last `window` rewards, with ln min(t, window) in place of ln t.
 
     Garivier and Moulines (2011). The default window is 2 sqrt(T ln T / changes).
+
+    Parameters
+    ----------
+    changes : float
+        How many abrupt changes the defaults are tuned for.
+
+    Examples
+    --------
+    >>> policy = bz.policies.SlidingWindow(window=50)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    17
     """
 
     name = "sliding-window"

@@ -16,6 +16,13 @@ class Softmax(Policy):
 
     The default temperature is a fifth of the family's sigma. Like epsilon-greedy, it loses
     linearly (Cesa-Bianchi, Gentile, Lugosi and Neu, 2017, study its limits).
+
+    Examples
+    --------
+    >>> policy = bz.policies.Softmax(temperature=0.1)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    9
     """
 
     name = "softmax"

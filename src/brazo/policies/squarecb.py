@@ -17,6 +17,18 @@ class SquareCB(Contextual):
 
     Inverse-gap weighting (Abe and Long, 1999; Foster and Rakhlin, 2020) on a linear model, with
     gamma = scale sqrt(K t) and gaps in units of twice the noise. Its regret grows as sqrt(T).
+
+    Parameters
+    ----------
+    ridge : float
+        The precision of the prior on each weight.
+
+    Examples
+    --------
+    >>> policy = bz.policies.SquareCB()
+    >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    15
     """
 
     name = "squarecb"

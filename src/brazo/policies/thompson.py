@@ -36,6 +36,20 @@ class Thompson(Bayesian):
     Thompson (1933). Its regret meets the Lai-Robbins bound on Bernoulli arms (Kaufmann, Korda
     and Munos, 2012), and under Jeffreys' prior in one-parameter exponential families (Korda,
     Kaufmann and Munos, 2013).
+
+    Parameters
+    ----------
+    alpha, beta : float, optional
+        A Beta prior on Bernoulli arms, or a Gamma prior on Poisson and exponential ones.
+    prior_mean, prior_sd : float, optional
+        A normal prior on other arms.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Thompson(alpha=2, beta=2)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    8
     """
 
     name = "thompson"

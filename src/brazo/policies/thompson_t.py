@@ -15,6 +15,13 @@ class ThompsonT(Policy):
     The prior is flat in the mean and in sigma, under which Honda and Takemura (2014) prove it
     optimal; each arm needs three pulls first. An arm whose rewards are all equal looks certain,
     so use `thompson` on zero-heavy rewards.
+
+    Examples
+    --------
+    >>> policy = bz.policies.ThompsonT()
+    >>> (outcome,) = bz.simulate("B", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    31
     """
 
     name = "thompson-t"

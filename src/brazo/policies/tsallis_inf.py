@@ -16,6 +16,19 @@ class TsallisINF(Adversarial):
 
     Zimmert and Seldin (2021), with importance-weighted losses and rate 2 / sqrt(t). Regret is of
     order sqrt(K T) against an adversary and ln T on fixed arms, without being told which.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        The range of the rewards. The default is 0 to 1 on Bernoulli arms, and elsewhere the
+        extremes seen so far, to which no proof applies.
+
+    Examples
+    --------
+    >>> policy = bz.policies.TsallisINF()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    16
     """
 
     name = "tsallis-inf"

@@ -13,6 +13,13 @@ class UCB1(Policy):
     Auer, Cesa-Bianchi and Fischer (2002) prove logarithmic regret for rewards in [0, 1] and a
     scale of 1. The default scale is twice the family's sigma: 1 on Bernoulli arms, 2 sigma on
     Gaussian ones, and learned from the rewards elsewhere, where their proof does not apply.
+
+    Examples
+    --------
+    >>> policy = bz.policies.UCB1(scale=0.5)
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    9
     """
 
     name = "ucb1"

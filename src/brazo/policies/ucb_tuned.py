@@ -14,6 +14,13 @@ class UCBTuned(Policy):
 
     Auer, Cesa-Bianchi and Fischer (2002) propose it for rewards in [0, 1], with no proof. Other
     families put their sigma in place of 1/2.
+
+    Examples
+    --------
+    >>> policy = bz.policies.UCBTuned()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    6
     """
 
     name = "ucb-tuned"

@@ -3,7 +3,15 @@ from brazo.policies.machinery.base import Policy
 
 
 class Uniform(Policy):
-    """Plays any arm at random: a classic A/B test, which loses the mean gap every round."""
+    """Plays any arm at random: a classic A/B test, which loses the mean gap every round.
+
+    Examples
+    --------
+    >>> policy = bz.policies.Uniform()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    40
+    """
 
     name = "uniform"
     use = "A classic randomised A/B test."

@@ -98,10 +98,21 @@ class Phased(Changing):
 
 
 class Piecewise(Phased):
-    """Means that jump. Regret is against each round's best arm.
+    """Arms whose means jump. Regret is against each round's best arm.
 
-    Each phase is a problem, or a list of Bernoulli means. Phases last `lengths` rounds, and the
-    last one goes on; without `lengths` they share the horizon equally.
+    Parameters
+    ----------
+    phases : list
+        Each is a problem, or a list of Bernoulli means.
+    lengths : list of int, optional
+        How many rounds each phase lasts. The last phase goes on to the end. By default the phases
+        share the horizon equally.
+
+    Examples
+    --------
+    >>> swap = bz.Piecewise([[0.9, 0.1], [0.1, 0.9]])
+    >>> round(bz.simulate(swap, ["fixed"], horizon=100)["fixed"].mean)
+    40
     """
 
     def __init__(self, phases: Sequence[Problem | ArrayLike], lengths: Sequence[int] = ()) -> None:
@@ -123,7 +134,21 @@ class Piecewise(Phased):
 
 
 class Drifting(Phased):
-    """Means that glide evenly from the first phase to the last. Regret is as for `Piecewise`."""
+    """Arms whose means glide evenly from the first phase to the last.
+
+    Regret is against each round's best arm.
+
+    Parameters
+    ----------
+    phases : list
+        Each is a problem, or a list of Bernoulli means.
+
+    Examples
+    --------
+    >>> glide = bz.Drifting([[0.9, 0.1], [0.1, 0.9]])
+    >>> round(bz.simulate(glide, ["fixed"], horizon=100)["fixed"].mean)
+    20
+    """
 
     def timetable(self, horizon: int) -> dict[str, Any]:
         times = np.linspace(0, horizon - 1, len(self.phases)).round().astype(np.int64)
@@ -136,9 +161,22 @@ class Exact(Source):
 
 
 class RewardTable(Changing):
-    """An adversary: a row of rewards for each round, fixed in advance, or a dict of columns.
+    """Rewards that an adversary has fixed in advance.
 
     Regret is against the best single arm in hindsight, so it can fall, and even be negative.
+
+    Parameters
+    ----------
+    rewards : array or dict
+        A row for each round and a column for each arm, or a dict of columns.
+    names, minimize
+        As for `Bernoulli`.
+
+    Examples
+    --------
+    >>> table = bz.RewardTable({"a": [1, 0, 0, 0], "b": [0, 1, 1, 1]})
+    >>> bz.simulate(table, ["fixed"])["fixed"].mean
+    2.0
     """
 
     def __init__(

@@ -22,11 +22,28 @@ MOST_LABELS = 1000
 
 
 class ContextTable(ContextProblem):
-    """Each row is a request, and each run meets the rows once, in an order of its own.
+    """A table in which each row is a request. Each run meets the rows once, in an order of its own.
 
-    With `label`, the arms are its values, a right guess pays 1, and regret counts mistakes. With
-    `columns`, each holds an arm's reward, and regret is against the best of each row. `context`
-    names the features; by default they are all the other columns.
+    Parameters
+    ----------
+    table : path, data frame or dict of columns
+        The requests.
+    label : str, optional
+        A column with the right arm. A right guess pays 1, and regret counts the mistakes.
+    columns : list of str, optional
+        In place of `label`, a column of rewards for each arm. Regret is against each row's best.
+    context : list of str, optional
+        The columns of features. The default is all the others.
+    minimize, arm_features
+        As for `Linear`.
+    encoding, decimal, sheet : str, optional
+        As for `compare`.
+
+    Examples
+    --------
+    >>> pets = {"sound": ["woof", "miaow"] * 50, "pet": ["dog", "cat"] * 50}
+    >>> bz.simulate(bz.ContextTable(pets, label="pet"), ["auto", "uniform"], runs=20).best
+    'auto'
     """
 
     def __init__(

@@ -66,9 +66,29 @@ class ContextProblem(Problem):
 
 
 class Linear(ContextProblem):
-    """Arm k pays intercepts[k] + weights[k] . x, with normal noise. Each x is standard normal.
+    """Arms whose means depend on the request. Arm k pays intercepts[k] + weights[k] . x, plus
+    noise.
 
-    `means` and `gaps` are estimated from a sample of requests.
+    Each feature in x is standard normal. `means` and `gaps` are estimated from a sample of
+    requests.
+
+    Parameters
+    ----------
+    weights : array or dict
+        A row for each arm, with a weight for each feature.
+    intercepts : float or list
+        Each arm's mean where all features are 0.
+    sigma : float
+        The standard deviation of the normal noise.
+    names, minimize
+        As for `Bernoulli`.
+    arm_features : dict, optional
+        A dict of features for each arm, by which similar arms learn from each other.
+
+    Examples
+    --------
+    >>> bz.simulate(bz.Linear([[1.0], [-1.0]]), ["linucb", "uniform"], 200, runs=20).best
+    'linucb'
     """
 
     logistic, usual_horizon = False, 5000
@@ -145,7 +165,15 @@ class Linear(ContextProblem):
 
 
 class Logistic(Linear):
-    """Arm k pays 0 or 1, with log-odds intercepts[k] + weights[k] . x, for x as in `Linear`."""
+    """Arms that pay 0 or 1, with log-odds intercepts[k] + weights[k] . x.
+
+    The parameters are those of `Linear`, without `sigma`.
+
+    Examples
+    --------
+    >>> bz.simulate(bz.Logistic.random(arms=3, features=2), ["auto", "uniform"], 500, 20).best
+    'auto'
+    """
 
     logistic = True
 

@@ -16,7 +16,20 @@ from brazo.rewards.unknown import UnknownFamily
 
 
 class Resampled(Problem):
-    """Each arm pays one of its observed rewards, at random. If all are 0 or 1, it is Bernoulli."""
+    """Arms that pay one of their observed rewards, at random.
+
+    Parameters
+    ----------
+    rewards : list of lists, or dict
+        Each arm's observed rewards. If all are 0 or 1, the arms are Bernoulli.
+    names, minimize
+        As for `Bernoulli`.
+
+    Examples
+    --------
+    >>> bz.Resampled({"old": [0, 0, 30], "new": [0, 15, 45]}).means.tolist()
+    [10.0, 20.0]
+    """
 
     def __init__(
         self,
@@ -43,7 +56,21 @@ class Resampled(Problem):
 
 
 class Distributions(Problem):
-    """Each arm is a SciPy distribution with a finite mean, such as `stats.lognorm(1.5)`."""
+    """Arms that pay from SciPy distributions.
+
+    Parameters
+    ----------
+    arms : list or dict
+        A distribution with a finite mean for each arm.
+    names, minimize
+        As for `Bernoulli`.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> bz.Distributions([stats.gamma(2), stats.gamma(3)]).gaps.tolist()
+    [1.0, 0.0]
+    """
 
     def __init__(
         self,

@@ -14,7 +14,24 @@ from brazo.rewards.poisson import PoissonFamily
 
 
 class Bernoulli(Problem):
-    """Arms that pay 1 with probability `means`, and otherwise 0."""
+    """Arms that pay 1 with some probability, and otherwise 0.
+
+    Parameters
+    ----------
+    means : list or dict
+        Each arm's probability. A dict names the arms. An array of shape (runs, arms) gives each run
+        its own arms.
+    names : list of str, optional
+        The arms' names.
+    minimize : bool
+        Whether lower rewards are better, as when a 1 is a death.
+
+    Examples
+    --------
+    >>> arms = bz.Bernoulli({"red": 0.3, "blue": 0.5})
+    >>> arms.gaps.tolist(), round(float(arms.lai_robbins()), 2)
+    ([0.2, 0.0], 2.43)
+    """
 
     mean_range = (0, 1)
 
@@ -24,7 +41,20 @@ class Bernoulli(Problem):
 
 
 class Gaussian(Problem):
-    """Normal rewards. `sigma`, one number or one for each arm, is known to the policies."""
+    """Arms whose rewards are normal.
+
+    Parameters
+    ----------
+    means, names, minimize
+        As for `Bernoulli`.
+    sigma : float or list
+        The standard deviation, or one for each arm. Policies know it.
+
+    Examples
+    --------
+    >>> float(bz.Gaussian([1, 2, 3], sigma=1.5).lai_robbins())
+    6.75
+    """
 
     def __init__(
         self, means: Means, sigma: ArrayLike = 1.0, *, names: Names = None, minimize: bool = False
@@ -45,7 +75,13 @@ class Gaussian(Problem):
 
 
 class Poisson(Problem):
-    """Counts with the given means."""
+    """Arms that pay counts. The parameters are those of `Bernoulli`.
+
+    Examples
+    --------
+    >>> bz.Poisson([2, 5]).gaps.tolist()
+    [3.0, 0.0]
+    """
 
     mean_range = (0, 1e15)  # beyond it, floats skip whole numbers
 
@@ -58,7 +94,13 @@ class Poisson(Problem):
 
 
 class Exponential(Problem):
-    """Waiting times with the given means, not rates."""
+    """Arms that pay waiting times. The parameters are those of `Bernoulli`: means, and not rates.
+
+    Examples
+    --------
+    >>> bz.Exponential([2, 5], minimize=True).gaps.tolist()
+    [0.0, 3.0]
+    """
 
     mean_range = (1 / LARGEST, LARGEST)
 
@@ -85,7 +127,25 @@ def as_problem(given: object, *, same_in_every_run: bool = False) -> Problem:
 
 
 def problem(name: str, *, minimize: bool = False) -> Problem:
-    """A: Bernoulli 0.3, 0.5 and 0.7. B: Gaussian 1, 2 and 3, with sigma 1.5."""
+    """Make one of the two problems that the lesson uses.
+
+    Parameters
+    ----------
+    name : {"A", "B"}
+        A has Bernoulli arms of 0.3, 0.5 and 0.7. B has Gaussian arms of 1, 2 and 3, with sigma 1.5.
+    minimize : bool
+        Whether lower rewards are better.
+
+    Returns
+    -------
+    Problem
+        The arms.
+
+    Examples
+    --------
+    >>> bz.problem("B").gaps.tolist()
+    [2.0, 1.0, 0.0]
+    """
     known = {
         "A": Bernoulli([0.3, 0.5, 0.7], minimize=minimize),
         "B": Gaussian([1, 2, 3], sigma=1.5, minimize=minimize),

@@ -32,9 +32,27 @@ def serve(
     demo: bool = False,
     policies: Mapping[str, PolicyLike] | None = None,
 ) -> None:
-    """Tokens come from BRAZO_ADMIN_TOKEN and BRAZO_CLIENT_TOKEN; one that is unset is made up.
+    """Run the HTTP service and its console until the process is told to stop.
 
-    `demo` adds two experiments with simulated visitors, by default in a temporary file.
+    Tokens come from BRAZO_ADMIN_TOKEN and BRAZO_CLIENT_TOKEN. One that is unset is made up and
+    printed.
+
+    Parameters
+    ----------
+    db : path or str, optional
+        An SQLite file, or a postgresql:// URL.
+    host : str
+        The address to listen on. The default is reachable from this machine only.
+    port : int
+        The port to listen on.
+    demo : bool
+        Whether to add experiments with simulated visitors, by default in a temporary file.
+    policies : dict, optional
+        Your own policies, by the names that experiments use.
+
+    Examples
+    --------
+    >>> bz.serve("shop.db", port=8000)  # doctest: +SKIP
     """
     with needs_extra("serve"):
         import uvicorn

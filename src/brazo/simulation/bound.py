@@ -90,7 +90,26 @@ class Bound(Answer):
 
 
 def bound(problem: Problem | str, horizon: int = 1000) -> Bound:
-    """Gaps, KL divergences, the Lai-Robbins coefficient, and the pulls that each arm needs."""
+    """Work out what theory says of a problem, without simulating it.
+
+    Parameters
+    ----------
+    problem : Problem or str
+        The arms.
+    horizon : int
+        The number of rounds at which the bound is evaluated.
+
+    Returns
+    -------
+    Bound
+        The gaps, the KL divergences, the Lai-Robbins coefficient, and the pulls that each arm
+        needs.
+
+    Examples
+    --------
+    >>> round(bz.bound("A").to_dict()["lai_robbins"], 3)
+    3.474
+    """
     problem = as_problem(problem, same_in_every_run=True)
     if not problem.has_bound:
         raise InputError(NO_BOUND)

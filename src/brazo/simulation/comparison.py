@@ -224,12 +224,46 @@ def compare(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Comparison:
-    """What `brazo compare` does. `data` is a problem, a path, a frame or a dict of columns.
+    """Simulate policies on the arms in a results file. This is what `brazo compare` does.
 
-    With `trials`, each row holds `reward` successes in `trials` tries. With `group`, each group
-    is a problem of its own. The default horizon is the number of observations. With `columns`,
-    each row instead holds every arm's reward for one round, as in a `RewardTable`. With
-    `label`, or with `columns` and `context`, the file is a `ContextTable`.
+    The parameters that are not listed here are those of `simulate`.
+
+    Parameters
+    ----------
+    data : Problem, path, data frame or dict of columns
+        The results, or a problem.
+    arm, reward : str, optional
+        The columns that hold each row's arm and reward.
+    trials : str, optional
+        A column of counts. Each row is then `reward` successes in `trials` tries.
+    group : str, optional
+        A column whose every value is a problem of its own.
+    columns : list of str, optional
+        One column for each arm, where a row holds every arm's reward for one round.
+    label : str, optional
+        A column with the right arm for each row, as in `ContextTable`.
+    context : list of str, optional
+        The columns of features, with `label` or `columns`.
+    minimize : bool
+        Whether lower rewards are better.
+    horizon : int, optional
+        The default is the number of observations.
+    encoding, decimal, sheet : str, optional
+        The file's encoding, decimal mark and sheet, where they cannot be told from the file.
+
+    Returns
+    -------
+    Comparison
+        Its `result` is the simulation on the observed means. Where the best arm is in doubt, it
+        also has the regret with the means redrawn from their posterior.
+
+    Examples
+    --------
+    >>> totals = {"page": ["old", "new"], "sales": [30, 60], "visits": [500, 500]}
+    >>> columns = {"arm": "page", "reward": "sales", "trials": "visits"}
+    >>> found = bz.compare(totals, ["thompson", "uniform"], **columns)
+    >>> found.result.best
+    'thompson'
     """
     timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
     timing |= {"client": client, "checkpoint": checkpoint}

@@ -46,10 +46,26 @@ def _problems(family: str) -> list[Problem]:
 
 
 def check_policy(policy: PolicyLike, families: Iterable[str] = FAMILIES) -> None:
-    """Raise PolicyError, in plain words, unless a policy keeps the contract on these families.
+    """Try a policy of your own on awkward problems.
 
-    It must compile; choose a real arm in every round, also on equal arms, one arm, and rewards
-    that are constant, huge or tiny; and take all its randomness from `rng`.
+    It must compile. It must choose a real arm in every round, also on equal arms, on one arm, and
+    on rewards that are constant, huge or tiny. It must take all its randomness from `rng`.
+
+    Parameters
+    ----------
+    policy : str, Policy or class
+        The policy to try.
+    families : list of str
+        The kinds of reward to try it on. The default is all of them.
+
+    Raises
+    ------
+    PolicyError
+        If it breaks one of those rules. Otherwise nothing is returned.
+
+    Examples
+    --------
+    >>> bz.check_policy("greedy", ["bernoulli"])
     """
     checked = resolve(policy)
     if not is_own(type(checked)):

@@ -103,7 +103,34 @@ def play(
     lang: str = "en",
     moves: Iterable[object] | None = None,
 ) -> Game:
-    """Ask for moves on standard error, or take them from `moves`: "2", "2 x5" or "q"."""
+    """Play slot machines yourself, and see your regret beside that of some policies.
+
+    Parameters
+    ----------
+    machines : int
+        From 2 to 20.
+    horizon : int
+        The number of pulls.
+    policies : list
+        Those to compare yourself with.
+    seed : int, optional
+        It fixes the machines.
+    lang : {"en", "es"}
+        The language of the prompts.
+    moves : iterable, optional
+        Moves such as "2", "2 x5" or "q". Without it, they are asked for in the terminal.
+
+    Returns
+    -------
+    Game
+        It prints the machines' true odds and everyone's regret.
+
+    Examples
+    --------
+    >>> game = bz.play(2, 10, ["thompson"], seed=0, moves=["1 x4", "2 x6"])
+    >>> sorted(game.to_dict())
+    ['means', 'policies', 'pulls', 'regret', 'seed', 'wins']
+    """
     say, chosen = Translator(lang), labelled(policies)
     machines = whole("machines", machines, 2, MOST_MACHINES)
     horizon = whole("horizon", horizon, 1, MOST_ROUNDS)

@@ -70,16 +70,45 @@ def simulate(
     client: Any = None,
     checkpoint: Folder = None,
 ) -> Result | GroupedResult:
-    """Play each policy for `runs` independent runs of `horizon` rounds.
+    """Play policies on a problem many times, and measure their regret.
 
-    The numbers depend on `seed`, and not on `threads` or on the other policies. By default there
-    are 1,000 runs, and fewer in a large job. A dict of problems, with one horizon or a dict of
-    them, runs side by side and gives a `GroupedResult`.
+    Parameters
+    ----------
+    problem : Problem, str or dict
+        The arms, or "A" or "B". A dict of problems runs them side by side.
+    policies : list or dict, optional
+        Names such as "thompson" or "ucb1:scale=0.5", policy objects or classes. A dict gives them
+        labels. The default is a set of well-known policies.
+    horizon : int or dict, optional
+        The number of rounds in a run. With a dict of problems, it may be a dict too.
+    runs : int, optional
+        The number of independent runs. The default is 1,000, and fewer in a large job.
+    seed : int
+        The numbers depend on it, and not on `threads` or on the other policies.
+    threads : int, optional
+        The default is one for each core.
+    delay : int
+        A reward reaches the policy this many rounds late.
+    batch : int
+        The policy is shown new rewards only once in this many rounds.
+    progress : bool
+        Whether a long job reports its progress on standard error.
+    client : distributed.Client or str, optional
+        A Dask client, or its scheduler's address.
+    checkpoint : path, optional
+        A folder for finished work. A call that was cut short resumes when it is made again.
 
-    A reward reaches the policy `delay` rounds late, and only every `batch` rounds.
+    Returns
+    -------
+    Result
+        A mapping from each policy's label to its outcome. It prints as a table. A dict of problems
+        gives a `GroupedResult`, whose `groups` has a result for each.
 
-    `client` is a Dask client or a scheduler's address. With a `checkpoint` folder, a call that was
-    cut short resumes when it is made again. Neither changes any number.
+    Examples
+    --------
+    >>> result = bz.simulate(bz.Bernoulli([0.3, 0.5, 0.7]), ["thompson", "ucb1"], horizon=1000)
+    >>> result.best, round(result["thompson"].mean), round(result["ucb1"].mean)
+    ('thompson', 13, 45)
     """
     groups = problem if isinstance(problem, Mapping) else {"": problem}
     problems = [as_problem(item) for item in groups.values()]

@@ -188,7 +188,29 @@ def sweep(
     client: Any = None,
     checkpoint: Folder = None,
 ) -> Study:
-    """`study` is a TOML file, or the same as a dict. Its paths are relative to the file."""
+    """Simulate every combination of some problems, policies and settings.
+
+    Parameters
+    ----------
+    study : path or dict
+        A TOML file, or the same as a dict. Paths in a file are relative to that file.
+    seed : int, optional
+        It replaces the study's own seed.
+    threads, client, checkpoint : optional
+        As for `simulate`.
+
+    Returns
+    -------
+    Study
+        It prints as a table, and its `to_polars()` has a row for each setting and policy.
+
+    Examples
+    --------
+    >>> problems = {"easy": {"bernoulli": [0.2, 0.8]}}
+    >>> study = bz.sweep({"policies": ["thompson"], "horizon": [100, 1000], "problems": problems})
+    >>> study.to_polars()["horizon"].to_list()
+    [100, 1000]
+    """
     folder, source = Path(), repr(study if isinstance(study, Mapping) else os.fspath(study))
     if not isinstance(study, Mapping):
         try:

@@ -139,7 +139,29 @@ class Trace(Answer, Tidy):
 def trace(
     problem: Problem | str, policy: PolicyLike = "thompson", horizon: int = 30, seed: int = 0
 ) -> Trace:
-    """Each round's scores, choice and reward, and the beliefs that follow."""
+    """Play one run, and record every round.
+
+    Parameters
+    ----------
+    problem : Problem or str
+        The arms.
+    policy : str or Policy
+        The policy to watch.
+    horizon : int
+        The number of rounds.
+    seed : int
+        It fixes the run.
+
+    Returns
+    -------
+    Trace
+        Each round's `scores`, choice and reward, and the beliefs that follow.
+
+    Examples
+    --------
+    >>> bz.trace("A", "ucb1", horizon=10).scores.shape
+    (10, 3)
+    """
     problem, horizon = as_problem(problem, same_in_every_run=True), whole("horizon", horizon)
     if horizon * problem.arms > MOST_CELLS:
         raise InputError(f"A trace holds at most {MOST_CELLS:,} rounds times arms.")

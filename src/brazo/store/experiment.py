@@ -47,6 +47,8 @@ def checked_unit(unit: object) -> str | None:
 
 
 class Experiment:
+    """One experiment in a store, as `Store.create` and `store[name]` return it."""
+
     def __init__(
         self,
         database: Database,
@@ -80,9 +82,24 @@ class Experiment:
         eligible: Iterable[str] | None = None,
         force: str | None = None,
     ) -> Decision:
-        """A unit gets the same decision every time, which also makes a retry safe.
+        """Choose an arm. A unit gets the same decision every time, which also makes a retry safe.
 
-        `context` is a dict of the request's features. It is logged, whatever the policy.
+        Parameters
+        ----------
+        unit : str or int, optional
+            Whoever the decision is for.
+        context : dict, optional
+            The request's features. They are logged, whatever the policy.
+        eligible : list of str, optional
+            The only arms that may be chosen.
+        force : str, optional
+            An arm to show, without counting it.
+
+        Returns
+        -------
+        Decision
+            It has an `id`, the `arm`, its `probability`, all the `probabilities`, and a `reason`.
+            That is "drawn" or "holdout" if the decision counts.
         """
         return self.decide_many([unit], contexts=[context], eligible=eligible, force=force)[0]
 
@@ -95,7 +112,10 @@ class Experiment:
         force: str | None = None,
         prefetch: bool = False,
     ) -> list[Decision]:
-        """With `prefetch`, the arms are reserved for the units, and count once they are decided."""
+        """Return a decision for each unit, with one write to disk.
+
+        With `prefetch`, the arms are only reserved for the units, and count once they are decided.
+        """
         if len(units) > MOST_AT_ONCE:
             raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} decisions.")
         if contexts is not None and len(contexts) != len(units):
@@ -230,6 +250,7 @@ class Experiment:
         return self._allocator
 
     def status(self) -> Status:
+        """Return the experiment as it stands, as a dict that prints as a table."""
         allocator = self.prepare()
         self.settle()
         with self._record() as record:
@@ -238,7 +259,9 @@ class Experiment:
             return status_of(self.name, record, allocator)
 
     def pause(self) -> None:
-        """Known units keep their arms; new ones see the control or the first arm, uncounted."""
+        """Stop drawing arms. Known units keep theirs, and new ones see the control or the first
+        arm.
+        """
         self.settle()
         with self._record() as record:
             _require_open(record)
@@ -277,7 +300,7 @@ class Experiment:
                 ledger.lengthen_window(record, length)
 
     def add_arm(self, arm: str, features: Any = None) -> None:
-        """Or bring a retired one back. It is compared with others only while both are on offer."""
+        """Add an arm, or bring a retired one back. It is compared while it is on offer."""
         with self._record() as record:
             _require_changeable(record)
             if checked_name("An arm", arm) not in record.arms:
@@ -314,8 +337,10 @@ class Experiment:
             verdicts.match_arms(record)
 
     def export(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """Closed decisions, as `analyze` and `evaluate` read them: to a .csv or .parquet file or,
-        with no path, as a Polars frame.
+        """Write the closed decisions to a .csv or .parquet file, as `analyze` and `evaluate` read
+        them.
+
+        With no path, return them as a Polars frame.
         """
         from brazo.store.export import export
 

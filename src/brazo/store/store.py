@@ -33,7 +33,10 @@ OLD_DEFAULT = "thompson"  # the policy of an experiment that was created with no
 
 
 class Store(Mapping[str, Experiment]):
-    """Experiments by name. Threads may share one, and so may processes forked from this one."""
+    """Experiments by name, as `open` returns them.
+
+    Threads may share a store, and so may processes that are forked from this one.
+    """
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Store(Mapping[str, Experiment]):
         self.close()
 
     def close(self) -> None:
+        """Close the connection to the database."""
         self.database.close()
 
     def _policy(self, text: str | None) -> Policy | None:
@@ -71,7 +75,27 @@ class Store(Mapping[str, Experiment]):
         arm_features: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Experiment:
-        """Takes the fields of `Settings`. Creating the same experiment again returns it."""
+        """Create an experiment. Creating the same one again returns it.
+
+        Parameters
+        ----------
+        name : str
+            The experiment's name.
+        arms : list of str
+            The arms' names.
+        design : path or dict, optional
+            A design that `plan` saved. It gives the arms and the settings.
+        arm_features : dict, optional
+            A dict of features for each arm, by which similar arms learn from each other.
+        **options
+            Settings such as `reward`, `window`, `goal` and `control`. The manual's page on
+            experiments lists them.
+
+        Returns
+        -------
+        Experiment
+            It makes the decisions and takes the rewards.
+        """
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise InputError(f"A name is 1 to 100 letters, digits, _ . or -, and not {name!r:.80}.")
         if design is not None:
@@ -157,11 +181,11 @@ class Store(Mapping[str, Experiment]):
             return int(sql.execute("SELECT count(*) FROM experiments").fetchone()[0])
 
     def transaction(self) -> AbstractContextManager[Any]:
-        """Calls inside it share one write to disk, and are only safe there once it ends."""
+        """Return a context in which calls share one write to disk. They are safe once it ends."""
         return self.database.transaction()
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """A consistent copy as an SQLite file, made without stopping anything."""
+        """Write a consistent copy as an SQLite file, without stopping anything."""
         require_plain_path(path)
         if Path(path).exists():
             raise InputError(f"{path} exists already; give a new name for the backup.")
@@ -218,8 +242,32 @@ def open(
     timeout: float = 5.0,
     seed: int | None = None,
 ) -> Store:
-    """Open or create an SQLite file, or a store at a postgresql:// URL. `policies` names your own.
+    """Open a store of durable experiments, and create it if need be.
 
-    `timeout` is the wait for a lock, in seconds. `clock` and `seed` are for tests and replays.
+    Parameters
+    ----------
+    path : path or str
+        An SQLite file, or a postgresql:// URL.
+    policies : dict, optional
+        Your own policies, by the names that experiments use.
+    clock : callable, optional
+        It returns the time in seconds. It is for tests and replays.
+    timeout : float
+        How many seconds to wait for a lock.
+    seed : int, optional
+        It fixes the draws. It is for tests and replays.
+
+    Returns
+    -------
+    Store
+        A mapping from names to experiments. Use it in a `with` block, or `close` it.
+
+    Examples
+    --------
+    >>> with bz.open("shop.db") as store:
+    ...     banner = store.create("banner", ["red", "blue"])
+    ...     decision = banner.decide("user-17")
+    ...     banner.reward(decision.id, 1)
+    'accepted'
     """
     return Store(path, policies or {}, clock, timeout, seed)

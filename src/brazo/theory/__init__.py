@@ -25,7 +25,25 @@ __all__ = [
 
 
 def bayes_optimal_reward(arms: int, horizon: int, alpha: float = 1.0, beta: float = 1.0) -> float:
-    """The most successes that a policy can expect on arms drawn from Beta(alpha, beta)."""
+    """Work out exactly how many successes the best policy can expect.
+
+    Parameters
+    ----------
+    arms, horizon : int
+        The numbers of Bernoulli arms and of rounds.
+    alpha, beta : float
+        The Beta prior that the arms' means are drawn from.
+
+    Returns
+    -------
+    float
+        The expected number of successes.
+
+    Examples
+    --------
+    >>> round(bz.theory.bayes_optimal_reward(arms=2, horizon=2), 4)
+    1.0833
+    """
     from brazo.theory.optimum import solve  # imports numba
 
     prior = number("alpha", alpha, 1 / LARGEST), number("beta", beta, 1 / LARGEST)

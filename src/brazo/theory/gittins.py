@@ -20,7 +20,27 @@ def _depth(discount: float, accuracy: float) -> int:
 def gittins_index(
     alpha: float, beta: float, discount: float = 1.0, horizon: int | None = None
 ) -> float:
-    """Of a Beta(alpha, beta) arm, with a discount below 1, `horizon` rounds left, or both."""
+    """Work out the Gittins index of a Bernoulli arm.
+
+    Parameters
+    ----------
+    alpha, beta : float
+        The arm's Beta posterior.
+    discount : float
+        What a reward is worth one round later. Give a discount below 1, a horizon, or both.
+    horizon : int, optional
+        The number of rounds left.
+
+    Returns
+    -------
+    float
+        The sure reward for each round that is worth as much as this arm.
+
+    Examples
+    --------
+    >>> round(bz.theory.gittins_index(1, 1, discount=0.9), 4)
+    0.7029
+    """
     alpha, beta = number("alpha", alpha, 1 / LARGEST), number("beta", beta, 1 / LARGEST)
     if number("discount", discount, 0, 1) == 1 and horizon is None:
         raise InputError("Give a discount below 1, or a horizon.")

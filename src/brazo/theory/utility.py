@@ -8,10 +8,24 @@ from brazo._base.errors import InputError
 
 
 def expected_utilities(probabilities: ArrayLike, utilities: ArrayLike) -> np.ndarray:
-    """Each action's expected utility.
+    """Weigh each action's utilities by their probabilities.
 
-    `utilities` has a row per action and a column per state. `probabilities` has an item per
-    state, or a row per action where the action changes the odds.
+    Parameters
+    ----------
+    probabilities : array
+        One for each state, or a row for each action where the action changes the odds.
+    utilities : array
+        A row for each action, and a column for each state.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each action's expected utility.
+
+    Examples
+    --------
+    >>> bz.theory.expected_utilities([0.25, 0.75], [[6, 7], [0, 8]]).tolist()
+    [6.75, 6.0]
     """
     odds, table = distribution("probabilities", probabilities), numbers("utilities", utilities)
     if table.ndim != 2 or not table.size or odds.shape not in (table.shape, table.shape[1:]):
@@ -23,5 +37,13 @@ def expected_utilities(probabilities: ArrayLike, utilities: ArrayLike) -> np.nda
 
 
 def best_action(probabilities: ArrayLike, utilities: ArrayLike) -> int:
-    """The row of maximum expected utility; the first, if several tie."""
+    """Return the number of the action with the most expected utility, or the first of a tie.
+
+    The parameters are those of `expected_utilities`.
+
+    Examples
+    --------
+    >>> bz.theory.best_action([0.25, 0.75], [[6, 7], [0, 8]])
+    0
+    """
     return int(expected_utilities(probabilities, utilities).argmax())

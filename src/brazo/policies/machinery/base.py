@@ -33,17 +33,27 @@ class Setting(NamedTuple):
 
 
 class Policy(Compiled):
-    """A rule for choosing arms. Class attributes are its parameters; its methods are compiled.
+    """The base class of compiled policies. Class attributes are a policy's parameters.
 
-    Define `score`, and the arm with the top score is played, with ties broken at random:
+    Define `score`, and the arm with the top score is played, with ties broken at random::
 
         score(self, arm)            changes only when that arm is pulled
         score(self, arm, now)       changes with time
         score(self, arm, now, rng)  is random
 
-    `arm` is what `summarise` returned for it, and `now` what `tick` returned. A policy that
+    `arm` is what `summarise` returned for it, and `now` is what `tick` returned. A policy that
     ignores rewards defines `schedule(self, now)` instead, which returns an arm's number. One that
     needs all arms at once, or a memory, defines `weigh(self, run, now, rng, weights)`.
+
+    Examples
+    --------
+    >>> class Optimist(bz.Policy):
+    ...     bonus: float = 1.0
+    ...
+    ...     def score(self, arm):
+    ...         return arm.mean + self.bonus / arm.pulls**0.5
+    >>> bz.simulate("A", [Optimist(bonus=0.5), "uniform"]).best
+    'Optimist:bonus=0.5'
     """
 
     __python_only__: ClassVar[tuple[str, ...]] = (

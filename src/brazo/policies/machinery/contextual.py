@@ -16,11 +16,24 @@ if TYPE_CHECKING:
 
 
 class Contextual(Policy):
-    """Define `index(self, mean, sd, now, rng)`, and the arm with the top index is played.
+    """The base class of policies that predict each arm's reward from the request's features.
 
-    `mean` and `sd` describe the posterior of an arm's expected reward for this request, up to an
-    offset common to all arms; with `logistic = True`, of its log-odds. `ridge` is the precision
-    of the prior on each weight.
+    Define `index(self, mean, sd, now, rng)`, and the arm with the top index is played. `mean` and
+    `sd` describe the posterior of an arm's expected reward for this request, up to an offset common
+    to all arms. With `logistic = True` they describe its log-odds.
+
+    Parameters
+    ----------
+    ridge : float
+        The precision of the prior on each weight.
+
+    Examples
+    --------
+    >>> class Bold(bz.Contextual):
+    ...     def index(self, mean, sd, now, rng):
+    ...         return mean + 2 * sd
+    >>> bz.simulate(bz.Linear([[1.0], [-1.0]]), [Bold, "uniform"], 200, runs=20).best
+    'Bold'
     """
 
     __python_only__ = ("_bind_model",)

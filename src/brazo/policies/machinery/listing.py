@@ -42,5 +42,16 @@ class Listing(Answer):
 
 
 def list_policies() -> Listing:
-    """Each built-in policy, with when to use it."""
+    """List the built-in policies.
+
+    Returns
+    -------
+    Listing
+        It prints each policy's name, when to use it, and its parameters.
+
+    Examples
+    --------
+    >>> bz.list_policies().to_dict()["policies"][0]["name"]
+    'auto'
+    """
     return Listing()

@@ -117,7 +117,35 @@ def identify(
     seed: int = 0,
     threads: int | None = None,
 ) -> Identification:
-    """Simulate finding the best arm with error at most `delta`, or within a `budget` of draws."""
+    """Simulate methods that look for the best arm, and count their draws and errors.
+
+    Parameters
+    ----------
+    problem : Problem or str
+        The arms.
+    methods : list of str, optional
+        Of "track-and-stop", "top-two-thompson", "successive-elimination" and "sequential-halving".
+        The default is all that suit the mode.
+    delta : float
+        The largest chance of naming the wrong arm.
+    budget : int, optional
+        A fixed number of draws, in place of `delta`.
+    heuristic : bool
+        Whether to stop by a threshold that is quicker and has no guarantee.
+    runs, seed, threads : int, optional
+        As for `simulate`.
+
+    Returns
+    -------
+    Identification
+        Each method's mean number of draws and error rate, beside the lower bound.
+
+    Examples
+    --------
+    >>> found = bz.identify("A", ["track-and-stop"], runs=100)
+    >>> found.to_dict()["methods"][0]["name"]
+    'track-and-stop'
+    """
     problem = as_problem(problem, same_in_every_run=True)
     delta = number("delta", delta, 1e-100, 0.5)
     if problem.arms < 2 or problem.changes:

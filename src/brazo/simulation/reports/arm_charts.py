@@ -20,7 +20,17 @@ MARKED_ARMS = 6
 
 
 def arms(problem: Problem, *, lang: str = "en") -> Chart:
-    """Each arm's distribution of rewards or, with more than 12 arms, all their means in order."""
+    """Each arm's distribution of rewards or, with more than 12 arms, all their means in order.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.arms(bz.problem("B")).savefig("arms.svg")
+    """
     if isinstance(problem, Changing):
         return _means_over_time(problem, lang)
     if as_problem(problem, same_in_every_run=True).arms > LISTED_ARMS or problem.features:
@@ -75,7 +85,17 @@ def _histograms(problem: Problem, lang: str) -> Chart:
 
 
 def kl(problem: Problem, *, lang: str = "en") -> Chart:
-    """KL divergence to the best mean, against an arm's own. It vanishes faster than the gap."""
+    """KL divergence to the best mean, against an arm's own. It vanishes faster than the gap.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.kl(bz.problem("A")).savefig("kl.svg")
+    """
     if not as_problem(problem, same_in_every_run=True).has_bound:
         raise InputError(NO_BOUND)
     canvas = Canvas(lang, Text("An arm's mean"), Text("KL divergence to the best mean"))
@@ -101,7 +121,17 @@ def kl(problem: Problem, *, lang: str = "en") -> Chart:
 
 
 def beliefs(trace: Any, *, lang: str = "en") -> Chart:
-    """Each arm's posterior mean and 90% interval after every round, above the arms played."""
+    """Each arm's posterior mean and 90% interval after every round, above the arms played.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.beliefs(bz.trace("A", "thompson")).savefig("beliefs.svg")
+    """
     problem, rounds = trace.problem, 1 + np.arange(len(trace.choices))
     pulls = np.bincount(trace.choices, minlength=problem.arms)
     shown = np.sort((-pulls).argsort(kind="stable")[:MARKED_ARMS])

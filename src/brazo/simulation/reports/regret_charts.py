@@ -44,6 +44,15 @@ def regret(result: Any, *, log: bool = False, lang: str = "en") -> Chart:
 
     With `log`, time is logarithmic, the Lai-Robbins slope is drawn, and policies that lose
     far more than the best leave by the top.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.regret(bz.simulate("A", ["thompson", "ucb1"])).savefig("regret.svg")
     """
     result = _unwrapped(result)
     canvas = _over_time(result, Text("Cumulative regret"), log, lang)
@@ -77,7 +86,17 @@ def regret(result: Any, *, log: bool = False, lang: str = "en") -> Chart:
 
 
 def best_share(result: Any, *, lang: str = "en") -> Chart:
-    """The share of all pulls so far that went to a best arm."""
+    """The share of all pulls so far that went to a best arm.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.best_share(bz.simulate("A", ["thompson", "ucb1"])).savefig("best_share.svg")
+    """
     result = _unwrapped(result)
     canvas = _over_time(result, Text("Pulls on the best arm so far"), False, lang)
     canvas.legend(_lines(canvas, result, "best_share"))
@@ -99,7 +118,17 @@ def _shares(result: Any) -> tuple[list[str], np.ndarray]:
 
 
 def regret_by_arm(result: Any, *, lang: str = "en") -> Chart:
-    """Each policy's mean regret, split into gap times pulls for the costliest arms."""
+    """Each policy's mean regret, split into gap times pulls for the costliest arms.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.regret_by_arm(bz.simulate("A", ["thompson", "ucb1"])).savefig("regret_by_arm.svg")
+    """
     result = _unwrapped(result)
     names, shares = _shares(result)
     order = [arm for arm in (-shares.sum(axis=0)).argsort(kind="stable") if shares[:, arm].any()]
@@ -122,7 +151,17 @@ def regret_by_arm(result: Any, *, lang: str = "en") -> Chart:
 
 
 def spread(result: Any, *, lang: str = "en") -> Chart:
-    """The final regret of single runs, out to the unluckiest one in a hundred."""
+    """The final regret of single runs, out to the unluckiest one in a hundred.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The chart. With `lang="es"`, its words are Spanish.
+
+    Examples
+    --------
+    >>> bz.charts.spread(bz.simulate("A", ["thompson", "ucb1"])).savefig("spread.svg")
+    """
     result = _unwrapped(result)
     canvas = Canvas(lang, Text("Final regret of one run"))
     rows, axes = canvas.rows(list(result)), canvas.axes
