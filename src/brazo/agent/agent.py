@@ -304,7 +304,7 @@ class Agent:
         return dict(zip(self.arms, means.tolist(), strict=True))
 
     def scores(self) -> dict[Any, float]:
-        """Return each arm's index, or a draw of it. An arm that must be tried first has infinity."""
+        """Return each arm's index, or a draw of it. It is infinite if the arm must be tried."""
         if self._contextual:
             raise InputError(
                 "With context, ask for predict(context) or probabilities(context=...)."
