@@ -11,7 +11,7 @@ import sys
 import numpy as np
 from scipy import special
 
-from brazo.stats.boundary import radius
+from brazo.stats.boundary import radius, unbounded
 from brazo.stats.contrasts import Contrast, about, both_sides, in_period, one_side, ready
 
 ALPHA, DRAWS = 0.05, 40
@@ -46,7 +46,7 @@ def experiment(design, rates, revenue, drift, runs, batches, batch, rng, floor=N
     arms = len(rates)
     floor, risk, rows = (
         0.2 / arms if floor is None else floor,
-        ALPHA / arms,
+        ALPHA / 2,
         np.arange(runs),
     )
     sums, nonzero, moments = np.zeros((3, runs, arms)), np.zeros((runs, arms)), np.zeros((2, runs))
@@ -106,13 +106,20 @@ def experiment(design, rates, revenue, drift, runs, batches, batch, rng, floor=N
                 if method == "played"
                 else 1
             )
+            square = state[2]
+            if revenue and method != "played":
+                spread, count, events = (
+                    s[:, :, None] + s[:, None] for s in (sums[2], sums[0], nonzero)
+                )
+                pooled = state[1] * spread / count.clip(1)
+                square, scale = unbounded(square + 1e-12, pooled, scale, events)
             beats = (
-                outside(state[0].clip(0), state[2], scale, risk, state[4 : 4 + len(higher)]) & known
+                outside(state[0].clip(0), square, scale, risk, state[4 : 4 + len(higher)]) & known
             )
             _name(named[method], beats.sum(2) == arms - 1)
             off = outside(
                 (state[0] - state[3])[:, :1],
-                state[2][:, :1],
+                square[:, :1],
                 scale[:, :1],
                 ALPHA / (2 * arms - 2),
                 state[4 : 4 + len(higher), :, :1],

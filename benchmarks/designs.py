@@ -17,12 +17,16 @@ from brazo.planning.outcomes import Payouts
 from brazo.planning.rehearsal import Rehearsal, Scenario
 from brazo.stats.design import Design
 
-# Written down before the race was tuned, and run only at the end.
+# No constant was tuned on these. The last four were written down after all the rules were fixed.
 KEPT_ASIDE = {
     "2 arms, common": ([0.40, 0.44], 100),
     "3 arms": ([0.20, 0.22, 0.25], 300),
     "4 arms, a close second": ([0.08, 0.09, 0.11, 0.12], 1000),
     "6 rare arms": ([0.010, 0.011, 0.012, 0.012, 0.014, 0.018], 3000),
+    "3 arms, a close second": ([0.10, 0.125, 0.14], 500),
+    "4 arms, evenly spaced": ([0.30, 0.32, 0.34, 0.36], 500),
+    "8 arms, one ahead": ([0.03] * 4 + [0.035] * 3 + [0.048], 1000),
+    "2 rare arms": ([0.02, 0.028], 500),
 }
 EARNING = {"2 arms": [0.10, 0.13], "5 arms": [0.04, 0.045, 0.05, 0.05, 0.07]}
 FOUR = bz.Bernoulli({"ctl": 0.25, "A": 0.2, "B": 0.25, "C": 0.3}, minimize=True)
@@ -154,7 +158,8 @@ def false_claims(design, means, drift=0.0, runs=20_000, seed=99):
 def ties(_):
     print("| Anytime, under `learn` | No drift | Rates double |\n|---|--:|--:|")
     for control, shape in itertools.product(
-        (None, "ctl"), ([1, 1], [1] * 5, [1, 1, 0.8, 0.7, 0.5], [0.8, 1, 1, 0.5])
+        (None, "ctl"),
+        ([1, 1], [1] * 5, [1, 1, 0.8, 0.7, 0.5], [0.8, 1, 1, 0.5], [1, 1, 1], [1] + [0.97] * 7),
     ):
         design = Design(control=control, horizon=100_000, batch=1000)
         rates = (

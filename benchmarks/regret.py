@@ -10,16 +10,14 @@ import numpy as np
 from problem_sets import held_out
 
 import brazo as bz
-from brazo.problems.observed import evidence_by_group
-from brazo.tables.observations import read_observations
-from brazo.tables.table import FileOptions
+from brazo.problems.observed import observed
 
 RUNS = 4000
 
 
 def upworthy(path):
     columns = {"arm": "arm", "reward": "clicks", "trials": "impressions", "group": "test_id"}
-    tests = evidence_by_group(read_observations(path, columns, FileOptions()), minimize=False)
+    tests, _ = observed(path, columns, minimize=False)
     horizons = {name: int(test.counts.sum()) for name, test in tests.items()}
     return {name: test.problem for name, test in tests.items()}, horizons
 

@@ -159,9 +159,10 @@ def test_as_good_as_equal():
 def test_other_checks_speak_up():
     rewards = [None if k % 4 == 0 else k % 3 for k in range(400)]
     result = bz.analyze(
-        {"arm": "ab" * 200, "reward": rewards, "unit": [k // 2 for k in range(400)]}
+        {"arm": "ab" * 200, "reward": rewards, "user_id": [k // 2 for k in range(400)]},
+        blank="missing",
     )
-    assert warned(result, "100 rows repeat a unit")
+    assert warned(result, '100 rows repeat a value of "user_id"')
     assert warned(result, 'missing more often for "a"')
 
 
@@ -241,7 +242,7 @@ def test_bad_logs(change, cause):
 def test_reports(browser, tmp_path, inputs):
     log = thompson_log([0.1, 0.3], 0)
     for answer, words in [
-        (bz.analyze(inputs / "markup.csv", **TOTALS), 'No winner yet. "=1+1" leads'),
+        (bz.analyze(inputs / "markup.csv", **TOTALS), 'is 5.00% with "=1+1"'),
         (bz.analyze(inputs / "spreadsheet.csv", arm="variante", reward="ingreso"), "too few data"),
         (bz.analyze(log), '"1" wins'),
         (bz.evaluate(log, "uniform"), "would have earned about"),
@@ -258,7 +259,9 @@ def test_a_log_sorted_by_reward():
     log = pl.DataFrame({"arm": arms, "reward": rewards, "probability": np.full(20_000, 0.5)})
     usual, by_reward = (bz.analyze(t) for t in (log, log.sort("reward", maintain_order=True)))
     assert by_reward.winner == "1"
-    assert by_reward.closest.estimate == pytest.approx(usual.closest.estimate, rel=0.02)
+    assert by_reward.differences[0].estimate == pytest.approx(
+        usual.differences[0].estimate, rel=0.02
+    )
 
 
 def test_arms_that_never_ran_together_get_no_winner():

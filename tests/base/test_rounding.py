@@ -99,7 +99,7 @@ def test_a_table_of_requests():
 def test_tiny_and_close_means_are_told_apart():
     tiny = bz.analyze(log_of({"a": [0, 2e-12] * 50, "b": [1e-12, 5e-12] * 50}), fixed=True)
     assert [arm.mean for arm in tiny.arms] == [1e-12, 3e-12]
-    assert "differs by 2e-12" in printed(tiny)
+    assert "is 3e-12 with" in printed(tiny)
     close = {"a": [1e9, 1e9 + 0.0002] * 50, "b": [1e9 + 0.0001, 1e9 + 0.0003] * 50}
     assert "1,000,000,000.0002" in printed(bz.analyze(log_of(close), fixed=True))
     bound = bz.bound(bz.Gaussian([100000.1, 100000.2, 99000]))

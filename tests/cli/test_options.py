@@ -11,13 +11,22 @@ from brazo.cli.main import COMMANDS
 
 NAMES = [module.__name__.rpartition(".")[2] for module in COMMANDS]
 REPEATABLE = {
+    "analyze": {"--reward", "--guardrail", "--covariate"},
     "compare": {"--policy", "--then"},
     "identify": {"--method"},
     "plan": {"--policy"},
     "play": {"--policy"},
 }
 
-VALID = {"--lang": "en", "--boundary": "pocock", "--null": "any", "--goal": "earn"}
+VALID = {
+    "--lang": "en",
+    "--boundary": "pocock",
+    "--null": "any",
+    "--goal": "earn",
+    "--blank": "zero",
+    "--combine": "rate",
+    "--repeats": "add",
+}
 
 
 @pytest.fixture
@@ -33,10 +42,10 @@ def refusal(outcome):
     return err.splitlines()[-1]
 
 
-@pytest.mark.parametrize("again", [["--reward", "spend"], ["--rew=spend"]])
-def test_a_second_reward(cli, log, again):
-    outcome = cli("analyze", log, "--arm", "arm", "--reward", "reward", *again)
-    assert "--reward: was given more than once" in refusal(outcome)
+@pytest.mark.parametrize("again", [["--trials", "spend"], ["--tri=spend"]])
+def test_a_second_value(cli, log, again):
+    outcome = cli("analyze", log, "--arm", "arm", "--trials", "reward", *again)
+    assert "--trials: was given more than once" in refusal(outcome)
 
 
 @pytest.mark.parametrize("command", NAMES)
@@ -100,5 +109,5 @@ def test_an_encoding_for_what_is_not_text(log, tmp_path):
     frame.write_excel(tmp_path / "a.xlsx")
     frame.write_parquet(tmp_path / "a.parquet")
     for source in (frame, tmp_path / "a.xlsx", tmp_path / "a.parquet"):
-        with pytest.raises(bz.InputError, match="not a text file, so --encoding"):
+        with pytest.raises(bz.InputError, match="not a text file, so `encoding`"):
             bz.analyze(source, encoding="latin-1")

@@ -207,13 +207,13 @@ def test_a_checkpoint_resumes_with_the_same_numbers(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "--horizon"),
+        ({}, "`horizon`"),
         ({"horizon": 100, "floor": 0.5}, "floor must be"),
         ({"horizon": 100, "cap": 0.2}, "cap must be"),
         ({"horizon": 100, "control": "x"}, "not an arm"),
         ({"horizon": 100, "drift": 0.5}, "With the drift added"),
         ({"horizon": 100, "null": "all"}, "no null"),
-        ({"horizon": 10**6, "batch": 1}, "--batch of at least 200"),
+        ({"horizon": 10**6, "batch": 1}, "`batch` of at least 200"),
         ({"horizon": 12, "policies": "exp3"}, "no experiment can run it"),
     ],
 )

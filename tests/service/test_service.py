@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -236,3 +237,28 @@ def test_the_dashboard(browser, tmp_path):
         )
         assert (errors, page.evaluate("document.documentElement.scrollWidth")) == ([], 380)
         page.close()
+
+
+def test_every_total_is_exact_across_retries_and_a_kill(tmp_path):
+    """One arm earns 50 from a tenth of its users, and the other 30 and then 60."""
+    database, path, owed = tmp_path / "shop.db", "/v1/experiments/shop", {}
+    spending, sent = {"a": [50], "b": [30, 60]}, []
+    for attempt in range(2):
+        with (
+            served("--db", database) as (process, url, _),
+            httpx.Client(base_url=url, headers=ADMIN, timeout=60, trust_env=False) as client,
+        ):
+            create(client, "shop", reward="real", window="1h")
+            for start in range(0, 5000, 1000) if not attempt else ():
+                units = list(map(str, range(start, start + 1000)))
+                made = client.post(f"{path}/decisions/batch", json={"units": units}).json()
+                for unit, decision in zip(units, made["decisions"], strict=True):
+                    orders = spending[decision["arm"]] * unit.endswith("0")
+                    owed[unit] = sum(orders)
+                    sent += [{"unit": unit, "value": v, "event": f"o{v}"} for v in orders]
+            for reward in sent if attempt else sent[: len(sent) // 2]:
+                assert client.post(f"{path}/rewards", json=reward).is_success
+            process.kill()
+    with bz.open(database, clock=lambda: time.time() + 3600) as store:
+        assert dict(store["shop"].export().select("unit", "reward").rows()) == owed
+        assert store["shop"].status()["verdict"]["winner"] == "b"

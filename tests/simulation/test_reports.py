@@ -97,6 +97,7 @@ def test_every_sentence_is_translated_with_the_same_fields():
         for path in (ROOT / "src").rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Text"
+        if isinstance(node.args[0], ast.Constant)
     }
     assert templates == set(catalogue("es"))
     for pair in catalogue("es").items():

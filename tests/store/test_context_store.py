@@ -124,7 +124,7 @@ def test_files_of_format_2_give_the_probabilities_that_they_were_saved_with(inpu
 def test_a_file_of_format_1_takes_context_and_keeps_its_experiments(inputs, tmp_path):
     with bz.open(shutil.copy(inputs / "format-1.db", tmp_path)) as store:
         old = store["banner"]
-        settings = {k: v for k, v in vars(old.settings).items() if k != "context"}
+        settings = {k: v for k, v in old.status()["settings"].items() if k != "context"}
         assert store.create("banner", ["red", "blue"], **settings).export().height == 300
         assert (
             store.create("new", ["a", "b"], context=True).decide(context={"x": 1}).probability

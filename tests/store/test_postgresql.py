@@ -1,13 +1,18 @@
 """What is particular to PostgreSQL. The ledger's own tests run on it too, through `place`."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
+import psycopg
 import pytest
 from serving import fail_under_load
 from test_context_store import probabilities, traffic
 from visitors import Shop
 
 import brazo as bz
+from brazo.store.backends.postgres import PostgresSql
+from brazo.store.backends.schema import MIGRATIONS, TABLES
 
 
 def test_two_services_outlive_a_kill_and_a_crash_of_the_database(postgres):
@@ -44,3 +49,20 @@ def test_a_file_moves_there_and_back_whole(postgres, inputs, tmp_path, cli):
                 (exports, store["banner"].decide("user-0"), probabilities(store["x"]), new)
             )
     assert found == [found[0]] * 3
+
+
+def test_a_database_of_format_2_opens_whole(postgres, inputs, tmp_path):
+    url, file = postgres.new_database(), shutil.copy(inputs / "format-2.db", tmp_path)
+    with psycopg.connect(url) as new, closing(sqlite3.connect(file)) as old:
+        new.execute("CREATE SCHEMA brazo; SET search_path = brazo")
+        new.execute("CREATE TABLE format AS SELECT 2 AS version")
+        sql = PostgresSql(new, "")
+        for step in MIGRATIONS[:2]:
+            sql.execute(step)
+        for table in TABLES[:6]:
+            sql.load(table, old.execute(f"SELECT * FROM {table}"))
+    with bz.open(url) as there, bz.open(file) as here:
+        assert list(there) == list(here) != []
+        for name in here:
+            assert there[name].export().rows() == here[name].export().rows() != []
+            assert there[name].status()["arms"] == here[name].status()["arms"]

@@ -181,7 +181,7 @@ def test_the_export_gives_the_same_answer(shop, cli, tmp_path):
     assert ",=1+1" not in (tmp_path / "log.csv").read_text()
     analysis = bz.analyze(tmp_path / "log.csv")
     assert (analysis.winner, analysis.warnings) == ("=1+1", [])
-    assert analysis.closest.estimate == pytest.approx(live["estimate"], abs=0.01)
+    assert -analysis.differences[0].estimate == pytest.approx(live["estimate"], abs=0.01)
     assert experiment.status()["holdout"]["n"] == pytest.approx(600, abs=90)
     assert cli("evaluate", tmp_path / "log.csv", "--target", "uniform")[0] == 0
 
@@ -295,7 +295,7 @@ class Ledger(RuleBasedStateMachine):
             "unknown"
             if unit not in self.made
             else "duplicate"
-            if unit in self.rewards
+            if self.rewards.get(unit, -1) >= value
             else "accepted"
         )
         if expected == "accepted" and self.shop.now >= self.made[unit][1] + HOUR:

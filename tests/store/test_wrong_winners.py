@@ -52,7 +52,7 @@ def test_a_verdict_is_about_the_arms_that_it_compared(shop):
 def test_a_winner_that_has_lost_the_lead_is_not_concluded_on(shop):
     shop.traffic(experiment := shop.create(floor=0.5), {"a": 0.4, "b": 0.1}, 1)
     shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 2)
-    assert warned(experiment, '"b" has taken the lead')
+    assert warned(experiment, 'Since the verdict, "b" has')
     with pytest.raises(bz.InputError, match="lost the lead"):
         experiment.conclude()
 

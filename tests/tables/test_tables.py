@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import brazo as bz
 from brazo.tables import delimited
-from brazo.tables.observations import read_observations
+from brazo.tables.observations import observations
+from brazo.tables.results import read_results
 from brazo.tables.table import FileOptions
 
 CLEAN = "arm,pay\n007,1200.5\n7,0\nBotón azul,3\n"
@@ -18,7 +19,8 @@ ROWS = [("007", 1200.5), ("7", 0), ("Botón azul", 3)]
 
 def read(source, trials=None, **options):
     columns = {"arm": "arm", "reward": "pay", "trials": trials}
-    table = read_observations(source, columns, FileOptions(**options))
+    reading = FileOptions(**options)
+    table = observations(read_results(source, columns, reading), reading)
     return table.frame.select(list(table.wanted)).rows(), table.notes
 
 
@@ -91,9 +93,9 @@ def test_dropped_rows_are_reported_and_make_no_arm(saved):
     rows, notes = read(saved("Title\narm,pay\na,1\n\nghost,n/a\n,4\nb,2\nghost,\nTotal,3\n"))
     assert rows == [("a", 1), ("b", 2)]
     assert notes == [
-        'Left out 2 rows with no "pay" (lines 5, 8).',
         'Left out 1 row with no "arm" (line 6).',
         "Left out 1 row of totals (line 9).",
+        'Left out 2 rows with no "pay" (lines 5, 8).',
     ]
 
 
@@ -105,7 +107,7 @@ def test_thousands_in_counts_are_not_decimals(saved):
 @pytest.mark.parametrize(("decimal", "value"), [(".", 1.234), (",", 1234)])
 def test_an_ambiguous_mark_takes_an_option(saved, decimal, value):
     path = saved("arm;pay\na;7\nb;1.234\n")
-    with pytest.raises(bz.InputError, match=r'line 3: "1.234".*--decimal'):
+    with pytest.raises(bz.InputError, match=r'line 3: "1.234".*decimal='):
         read(path)
     assert read(path, decimal=decimal)[0][1] == ("b", value)
 

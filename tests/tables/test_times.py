@@ -137,7 +137,7 @@ def test_one_time_in_many_spellings():
         ("31-janv-24 | 01-févr-24", "not a date"),
         ("soon | Jan | Feb", 'row 1: "soon".*not a date'),
         ("0.25 | 0.5 | #REF!", "not a date"),
-        ("1,250 | 900", "--decimal"),
+        ("1,250 | 900", "decimal="),
     ],
 )
 def test_what_is_in_doubt_is_named(times, cause):

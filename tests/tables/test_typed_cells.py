@@ -61,7 +61,7 @@ def test_numbers_stay_numbers(stored, cells, decimal, values):
 
 
 def test_a_stored_number_does_not_settle_the_mark_of_a_text_cell(stored):
-    with pytest.raises(bz.InputError, match=r'"1,234".*--decimal'):
+    with pytest.raises(bz.InputError, match=r'"1,234".*decimal='):
         read(stored(arm=["a", "b"], reward=[1.5, "1,234"]))
 
 

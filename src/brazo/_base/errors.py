@@ -1,8 +1,26 @@
 """The errors that users can cause and fix."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+# Messages are written with the command line's flags. Elsewhere they name Python's parameters.
+COMMAND = ContextVar("command", default="")  # the one that is running, if any
+QUOTED_OR_FLAG = re.compile(
+    r"""("[^"]*"|(?<!\w)'[^']*')|(?<![^\s(])--(no-)?([a-z][a-z-]*)"""
+    r"(?: (zero|missing|total|rate|mean|[.,])(?!\w))?"
+)
+SWITCHES = ("cumulative", "minimize", "fixed", "heuristic")
+
+
+def _as_parameter(found: re.Match[str]) -> str:
+    quoted, negated, name, value = found.groups()
+    if quoted:
+        return quoted
+    setting = f'"{value}"' if value else str(not negated) if name in SWITCHES else ""
+    return f"`{name.replace('-', '_')}{'=' * bool(setting)}{setting}`"
 
 
 class InputError(ValueError):
@@ -16,6 +34,10 @@ class InputError(ValueError):
     ...     print(error)
     Bernoulli means must be from 0 to 1, not 1.5.
     """
+
+    def __str__(self) -> str:
+        text = str(self.args[0]) if self.args else ""
+        return text if COMMAND.get() else QUOTED_OR_FLAG.sub(_as_parameter, text)
 
 
 class PolicyError(InputError):

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from brazo._base.chunking import chunks, each_of
+
 ROUNDING = 2 * math.ulp(1.0)  # the relative error of a few operations on decimals
 SUMMING = 1e-12  # and of a long running sum
 
@@ -22,12 +24,20 @@ def all_denoised(values: ArrayLike, errors: ArrayLike) -> np.ndarray:
     return np.asarray(np.vectorize(denoised, otypes=[float])(values, errors))
 
 
-def group_means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+def group_means(groups: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Equal means come out equal, whatever the groups' sizes and the order of their values."""
-    counts, sizes = np.bincount(groups), np.bincount(groups, np.abs(values))
-    coarse = _coarse(values, sizes[groups])
-    totals = np.bincount(groups, coarse) + np.bincount(groups, values - coarse)
-    return all_denoised(totals / counts, ROUNDING * sizes / counts)
+    size, parts = len(counts), chunks(len(values))
+    sizes: Any = sum(
+        each_of(lambda rows: np.bincount(groups[rows], abs(values[rows]), size), parts)
+    )
+
+    def in_two_parts(rows: slice) -> Any:
+        some = groups[rows].astype(np.intp)
+        coarse = _coarse(values[rows], sizes[some])
+        return [np.bincount(some, part, size) for part in (coarse, values[rows] - coarse)]
+
+    exact, rest = np.sum(each_of(in_two_parts, parts), axis=0)
+    return all_denoised((exact + rest) / counts, ROUNDING * sizes / counts)
 
 
 def mean(values: np.ndarray) -> Any:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -58,6 +58,21 @@ def checked_name(what: str, name: object) -> str:
             f"or stray spaces, not {name!r:.80}."
         )
     return str(name)
+
+
+def checked_unit(unit: object, what: str = "A unit") -> str | None:
+    if unit is None:
+        return None
+    text = str(unit)
+    if (
+        not isinstance(unit, str | Integral)
+        or not 0 < len(text) <= LONGEST_NAME
+        or not text.isprintable()
+    ):
+        raise InputError(
+            f"{what} must be 1 to {LONGEST_NAME} printable characters, not {unit!r:.80}."
+        )
+    return text
 
 
 def distinct(arms: Iterable[object], most: int) -> list[object]:

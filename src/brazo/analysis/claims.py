@@ -1,17 +1,22 @@
-"""What a verdict claims, by name and in words. A file and a live experiment say it alike."""
+"""What a verdict claims, by name and in words. A file and a live experiment say it alike.
 
+`facts` is the dict that either prints as JSON, with the verdict's claims at its top level.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from brazo.presentation.text import quoted
+from brazo.presentation.text import Numeral, Text, amounts, figure, listed, quoted
 from brazo.stats.course import Course
-from brazo.stats.outlook import Outlook
-from brazo.stats.verdict import LATE, MISSING, NO_WINNER
+from brazo.stats.verdict import LATE, MISSING, NO_WINNER, REPEATED
 
-NAMED = 5
-LIKE_FOR_LIKE = "Arms ran at different times, so compare them like for like, not by plain means."
+LIKE_FOR_LIKE = Text(
+    "Arms ran at different times, so compare them like for like, not by plain means."
+)
+Facts = Mapping[str, Any]
 
 
 def claims_of(course: Course, names: Sequence[str]) -> dict[str, Any]:
@@ -24,44 +29,179 @@ def claims_of(course: Course, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def listed(names: Sequence[str]) -> str:
-    words = [*map(quoted, names[:NAMED]), *[f"{len(names) - NAMED:,} more"] * (len(names) > NAMED)]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def known(*values: float | None) -> bool:
+    return all(value is not None and math.isfinite(value) for value in values)
 
 
-def control_sentences(claims: Mapping[str, Any], control: str | None) -> list[str]:
-    sentences, base = [], f"the control, {quoted(control or '')}"
-    if better := claims["better_than_control"]:
-        sentences.append(f"{listed(better)} {'beat' if better[1:] else 'beats'} {base}.")
-    if worse := claims["worse_than_control"]:
-        sentences.append(f"{listed(worse)} {'are' if worse[1:] else 'is'} worse than {base}.")
+def span(low: float | None, high: float | None, as_rates: bool = False) -> str:
+    if low is None or high is None or not known(low, high):
+        return Text("too few data")
+    first, second = amounts([low, high], as_rates)
+    return Text("{low} to {high}", low=first, high=second)
+
+
+def lift_figure(lift: float | None) -> str:
+    return Numeral(f"{lift:+,.1%}") if known(lift) else ""
+
+
+def lift_span(gap: Facts) -> str:
+    low, high = lift_figure(gap["relative_low"]), lift_figure(gap["relative_high"])
+    return Text("{low} to {high}", low=low, high=high) if low and high else ""
+
+
+def _change(value: float, relative: bool, as_rate: bool) -> Text:
+    size = figure(abs(value) * (100 if relative or as_rate else 1), 2 if relative else 3)
+    if relative or as_rate:
+        size = Numeral(f"{size}%") if relative else Text("{size} points", size=size)  # type: ignore[assignment]
+    return Text("{size} lower", size=size) if value < 0 else Text("{size} higher", size=size)
+
+
+def main_gap(facts: Facts) -> Facts | None:
+    """The leader's against the control. Failing that, the one that is furthest from a verdict."""
+    gaps, sign = facts["differences"], -1 if facts["minimize"] else 1
+    if own := [gap for gap in gaps if gap["arm"] == facts["leader"]]:
+        return own[0]  # type: ignore[no-any-return]
+    met = [gap for gap in gaps if known(gap["estimate"])]
+    return max(met, key=lambda gap: sign * gap["estimate"], default=next(iter(gaps), None))
+
+
+def measure_sentence(facts: Facts) -> Text | None:
+    """Two arms' means, and how much higher or lower the second is."""
+    if not (gap := main_gap(facts)):
+        return None
+    arms, as_rate = {arm["name"]: arm for arm in facts["arms"]}, facts["is_rate"]
+    names = {"base": quoted(gap["versus"]), "arm": quoted(gap["arm"])}
+    if not known(gap["estimate"]):
+        waiting = not (arms[gap["arm"]]["n"] and arms[gap["versus"]]["n"])
+        return None if waiting else Text("{base} and {arm} never ran side by side.", **names)
+    levels = [arms[gap[side]]["mean"] for side in ("versus", "arm")]
+    agrees = math.isclose(levels[1] - levels[0], gap["estimate"], rel_tol=0.03, abs_tol=1e-12)
+    if not agrees:
+        levels = [gap["versus_mean"], gap["versus_mean"] + gap["estimate"]]
+    relative = known(gap["relative_low"], gap["relative_high"]) and gap["relative_high"] < 10
+    keys = (
+        ("relative", "relative_low", "relative_high") if relative else ("estimate", "low", "high")
+    )
+    size, low, high = (_change(gap[k], relative, as_rate) if known(gap[k]) else "" for k in keys)
+    within = Text(
+        "{level:g}% range: {low} to {high}", level=100 * (1 - facts["alpha"]), low=low, high=high
+    )
+    first, second = amounts(levels, as_rate)
+    values = {**names, "metric": facts["metric"], "first": first, "second": second, "change": size}
+    values["range"] = within if low and high else Text("too few data for a range")
+    if agrees:
+        return Text(
+            "{metric} is {first} with {base} and {second} with {arm}: {change} ({range}).", **values
+        )
+    return Text(
+        "Side by side, {metric} is {first} with {base} and {second} with {arm}: {change} "
+        "({range}).",
+        **values,
+    )
+
+
+def control_sentences(facts: Facts) -> list[Text]:
+    sentences, control = [], quoted(facts["control"] or "")
+    if better := facts["better_than_control"]:
+        names = {"arms": listed(better), "control": control}
+        one, many = (
+            Text("{arms} beats the control, {control}.", **names),
+            Text("{arms} beat the control, {control}.", **names),
+        )
+        sentences.append(many if better[1:] else one)
+    if worse := facts["worse_than_control"]:
+        names = {"arms": listed(worse), "control": control}
+        one, many = (
+            Text("{arms} is worse than the control, {control}.", **names),
+            Text("{arms} are worse than the control, {control}.", **names),
+        )
+        sentences.append(many if worse[1:] else one)
     return sentences
 
 
-def good_enough_sentence(arm: str) -> str:
-    return f"{quoted(arm)} is the best, or within the margin of it."
+def harm_sentences(facts: Facts) -> list[Text]:
+    return [
+        Text("{arm} harms {metrics}, so do not use it.", arm=quoted(arm), metrics=listed(metrics))
+        for arm, metrics in facts["harmed"].items()
+    ]
 
 
-def no_winner_sentence(claims: Mapping[str, Any], final: bool) -> str:
-    if claims.get("futile"):
-        return "The trial stopped for futility."
-    if len(claims.get("better_than_control", ())) > 0:
-        return "Which arm is best of all is " + ("not settled." if final else "still open.")
-    return "No winner." if final else "No winner yet."
+def verdict_sentences(facts: Facts, won: Text | None = None) -> list[Text]:
+    """The verdict, and what to do about it. `won` replaces the usual words for a win."""
+    if facts["winner"] is not None:
+        said = [won or Text("{arm} wins, so use it.", arm=quoted(facts["winner"]))]
+        said += [Text("Its lead is less than matters.")] * bool(facts.get("equivalent"))
+        return said + control_sentences(facts) * (len(facts["arms"]) > 2) + harm_sentences(facts)
+    said = harm_sentences(facts) + control_sentences(facts)
+    if equivalent := facts.get("equivalent"):
+        tied = listed([facts["leader"], *equivalent])
+        return [*said, Text("As good as equal: {arms} differ by less than matters.", arms=tied)]
+    if facts["good_enough"]:
+        arm = quoted(facts["good_enough"])
+        return [*said, Text("{arm} is the best, or within the margin of it, so use it.", arm=arm)]
+    if facts["final"] and facts["futile"]:
+        return [*said, Text("The trial stopped for futility.")]
+    if facts["better_than_control"] and facts["final"]:
+        return [*said, Text("Which arm is best of all is not settled.")]
+    if facts["better_than_control"]:
+        return [*said, Text("Which arm is best of all is still open.")]
+    if len(facts["harmed"]) == len(facts["arms"]) - 1:
+        (safe,) = (arm["name"] for arm in facts["arms"] if arm["name"] not in facts["harmed"])
+        return [*said, Text("Only {arm} is left, so use it.", arm=quoted(safe))]
+    return [*said, Text("No winner.") if facts["final"] else Text("No winner yet.")]
 
 
-def obstacle_sentence(obstacle: str, leader: str) -> str:
+def obstacle_sentence(obstacle: str, leader: str, rivals: Sequence[str]) -> Text:
+    names = {"arm": quoted(leader), "rivals": listed(rivals)}
     return {
-        MISSING: "{} leads on the rewards that came, but the missing ones could reverse that.",
-        LATE: "{} leads within the window, but slower rewards could reverse that.",
-    }[obstacle].format(quoted(leader))
+        MISSING: Text(
+            "{arm} leads {rivals} on the rewards that came, but the missing ones could reverse "
+            "that.",
+            **names,
+        ),
+        LATE: Text(
+            "{arm} leads {rivals} within the window, but slower rewards could reverse that.",
+            **names,
+        ),
+        REPEATED: Text(
+            "{arm} leads {rivals} only if equal rewards for one unit are not retries.", **names
+        ),
+    }[obstacle]
 
 
-def outlook_sentences(outlook: Outlook) -> list[str]:
-    if outlook.futile:
-        return ["Going on is futile: any difference that is left is too small to matter."]
-    if outlook.more_needed:
+def outlook_sentences(facts: Facts) -> list[Text]:
+    settled = len(facts["harmed"]) == len(facts["arms"]) - 1 or facts.get("equivalent")
+    if settled or facts["winner"] or facts["good_enough"] or facts["final"] or facts["obstacle"]:
+        return []
+    if facts["futile"]:
+        return [Text("Going on is futile: any difference that is left is too small to matter.")]
+    if more := facts["more_needed"]:
         return [
-            f"If the lead holds, a verdict needs roughly {outlook.more_needed:,} more visitors."
+            Text(
+                "Keep it running: if the lead holds, a verdict needs roughly {n:,} more visitors.",
+                n=more,
+            )
         ]
-    return []
+    return [Text("Keep it running.")]
+
+
+def figure_sentences(facts: Facts) -> list[Text]:
+    measure = measure_sentence(facts)
+    return [measure, *[Text("Lower is better.")] * facts["minimize"]] if measure else []
+
+
+def means_column(arms: Sequence[Facts], key: str, as_rates: bool) -> list[str]:
+    values = [arm[key] for arm in arms if known(arm[key])]
+    shown = iter(amounts(values, as_rates) if values else ())
+    return [next(shown) if known(arm[key]) else "" for arm in arms]
+
+
+def ranked(facts: Facts) -> list[Facts]:
+    """The arms, with the leader first and the others from best to worst."""
+    sign = -1 if facts["minimize"] else 1
+
+    def rank(arm: Facts) -> tuple[bool, float]:
+        mean = arm["like_for_like"]
+        return arm["name"] != facts["leader"], -sign * mean if known(mean) else math.inf
+
+    return sorted(facts["arms"], key=rank)

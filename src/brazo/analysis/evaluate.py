@@ -138,11 +138,21 @@ def evaluate(
         result.estimates = dict.fromkeys(
             ["replay"] if policy and not learns else ["dr", "snips", "ips"], NOTHING
         )
-        result.warnings.append(f"Cannot be estimated: {reason}.")
+        result.doubts.append(f"Cannot be estimated: {reason}.")
     noise = 4 * ROUNDING * np.abs(log.rewards).mean()
-    for name, (value, low, high) in result.estimates.items():
-        result.estimates[name] = denoised(value, noise), denoised(low, noise), denoised(high, noise)
-    result.warnings += checks.traffic(log, None)
+    result.metric, result.is_rate, result.minimize = (
+        log.table.wanted["reward"],
+        log.binary,
+        minimize,
+    )
+    for name, ends in result.estimates.items():
+        value, low, high = (
+            denoised(end, noise) for end in (np.clip(ends, 0, 1) if log.binary else ends)
+        )
+        result.estimates[name] = value, low, high
+    value, low, high = (denoised(end, noise) for end in result.change)
+    result.change = value, low, high
+    result.doubts += checks.traffic(log, None)
     return result
 
 
@@ -152,7 +162,7 @@ def _target(
     """Shares by arm, or a role with a value for each row."""
     table = log.table
     if "target_probability" in table.wanted:
-        return "chance", read_probabilities(table, "target_probability")
+        return "probability", read_probabilities(table, "target_probability")
     if "target_column" in table.wanted:
         table.parse_labels("target_column")
         table.require(pl.col("target_column").is_not_null(), "target_column", "is empty")
@@ -164,9 +174,9 @@ def _target(
         raise InputError("The target is 'uniform', an arm's name, or a dict of shares by name.")
     if target == "uniform" and "uniform" not in log.names:
         offered = [
-            role.removeprefix("chance of ")
+            role.removeprefix("probability of ")
             for role in table.wanted
-            if role.startswith("chance of ")
+            if role.startswith("probability of ")
         ]
         names = offered if log.probabilities and set(offered) > set(log.names) else log.names
         target = dict.fromkeys(names, 1 / len(names))
@@ -185,9 +195,9 @@ def _logged(log: Log, name: str) -> int:
     return log.names.index(name)
 
 
-def _require_overlap(log: Log, chance: np.ndarray, wanted: Any) -> None:
+def _require_overlap(log: Log, probability: np.ndarray, wanted: Any) -> None:
     """`wanted(k)` says in which rows the target may play arm k."""
-    certain = chance >= 1
+    certain = probability >= 1
     for k, name in enumerate(log.names if log.probabilities or certain.any() else ()):
         barred = log.probabilities[k] <= 0 if log.probabilities else certain & (log.arms != k)
         if rows := np.count_nonzero(barred & wanted(k)):
@@ -196,19 +206,19 @@ def _require_overlap(log: Log, chance: np.ndarray, wanted: Any) -> None:
             )
 
 
-def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: int) -> None:
-    rewards, arms, rows = log.rewards, len(log.names), len(chance)
+def _weigh(result: Evaluation, log: Log, probability: np.ndarray, target: Any, seed: int) -> None:
+    rewards, arms, rows = log.rewards, len(log.names), len(probability)
     kind, values = ("shares", target) if isinstance(target, np.ndarray) else target
     if kind == "shares":
-        _require_overlap(log, chance, lambda k: values[k] > 0)
-        weights = values[log.arms] / chance
+        _require_overlap(log, probability, lambda k: values[k] > 0)
+        weights = values[log.arms] / probability
     elif kind == "arm":
-        _require_overlap(log, chance, lambda k: values == k)
-        weights = (values == log.arms) / chance
+        _require_overlap(log, probability, lambda k: values == k)
+        weights = (values == log.arms) / probability
     else:
-        if ((chance >= 1) & (values < 1)).any():
+        if ((probability >= 1) & (values < 1)).any():
             raise NoOverlap("the log was certain of an arm where the target is not")
-        weights = values / chance
+        weights = values / probability
     total, snips = weights.sum(), self_normalised(weights, rewards)
     # Each row's model of the arms' means is fitted on the other folds, and leans on `snips`.
     fold = np.random.default_rng(seed).integers(FOLDS, size=rows)
@@ -222,7 +232,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
     lean = 10 * typical_weight(weights)
     model = (
         (sums[1] + lean * overall) / (sums[0] + lean)
-        if kind != "chance"
+        if kind != "probability"
         else overall.repeat(arms, 1)
     )
     direct = (
@@ -234,7 +244,7 @@ def _weigh(result: Evaluation, log: Log, chance: np.ndarray, target: Any, seed: 
 
 
 def _learn(
-    result: Evaluation, log: Log, chance: np.ndarray, rule: Policy, minimize: bool, seed: int
+    result: Evaluation, log: Log, probability: np.ndarray, rule: Policy, minimize: bool, seed: int
 ) -> None:
     from brazo.analysis.learning import learn_policy  # imports numba
 
@@ -243,13 +253,15 @@ def _learn(
     rewards, each = log.rewards[rows], np.arange(len(rows))
 
     def scored(arms: Any) -> tuple[np.ndarray, np.ndarray]:
-        weights = (log.arms[rows] == arms) / chance[rows]
+        weights = (log.arms[rows] == arms) / probability[rows]
         predicted = learned.predictions[each, arms]
         return weights, predicted + weights * (rewards - predicted)
 
     weights, scores = scored(learned.choices)
     result.logged_mean = float(mean(rewards))
-    heavy = typical_weight(1 / chance[rows])  # its rare mistakes may be where the log seldom went
+    heavy = typical_weight(
+        1 / probability[rows]
+    )  # its rare mistakes may be where the log seldom went
     _estimate(result, weights, rewards, scores, heavy)
     surprise = heavy * np.ptp(reward_range(rewards)) / 2 * (learned.choices != learned.usual).any()
     differences = scores - scored(learned.usual)[1]
@@ -282,7 +294,11 @@ def _estimate(
         float(total**2 / (weights @ weights)),
         float(total / rows),
     )
-    result.warnings += _doubts(result, weights, rewards)
+    moved = 1.0 * (weights != 1).any()
+    result.change = interval(
+        doubly_robust - rewards if moved else 0 * rewards, result.alpha, moved * surprises
+    )
+    result.doubts += _doubts(result, weights, rewards)
 
 
 def _doubts(result: Evaluation, weights: np.ndarray, rewards: np.ndarray) -> list[str]:
@@ -303,19 +319,21 @@ def _doubts(result: Evaluation, weights: np.ndarray, rewards: np.ndarray) -> lis
 
 
 def _replay(
-    result: Evaluation, log: Log, chance: np.ndarray, rule: Policy, minimize: bool, seed: int
+    result: Evaluation, log: Log, probability: np.ndarray, rule: Policy, minimize: bool, seed: int
 ) -> None:
     from brazo.analysis.replay import replay  # imports numba
 
     if rule.clairvoyant:
         raise InputError("The oracle needs the true means, which a log does not have.")
-    _require_overlap(log, chance, lambda k: True)
-    value, error, rounds = replay(log, chance, rule, minimize, seed)
+    _require_overlap(log, probability, lambda k: True)
+    value, error, rounds = replay(log, probability, rule, minimize, seed)
     if not rounds:
         raise NoOverlap("the log's smallest probability leaves too few rows to replay")
     reach = -special.ndtri(result.alpha / 2) * error
     result.estimates["replay"], result.effective_n = (value, value - reach, value + reach), rounds
-    result.warnings.append(
+    gain = value - result.logged_mean
+    result.change = gain, gain - reach, gain + reach
+    result.notes.append(
         f"Replay covers the policy's first {rounds:,} rounds; over more, its earnings per "
         "round may differ."
     )

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from brazo._base.rounding import ROUNDING, SUMMING, denoised
-from brazo.analysis import claims
+from brazo.analysis import claims, grids
+from brazo.analysis.gaps import Gap
 from brazo.presentation.answer import Answer
-from brazo.presentation.document import Document, Grid, finite
-from brazo.presentation.page import Page, Picture
-from brazo.presentation.text import distinct_figures, figure, percent, quoted
+from brazo.presentation.document import Document, Grid, finite, plain
+from brazo.presentation.page import Page
+from brazo.presentation.text import Numeral, Text, figure, paragraph, percent, quoted
 from brazo.stats.outlook import Outlook
 
-LISTED = 20
-FIXED_HINT = (
+FIXED_HINT = Text(
     "If the size and split were set in advance and it has finished, --fixed gives a more powerful "
     "test."
 )
@@ -33,38 +34,14 @@ class ArmSummary:
     expected_loss: float
 
 
-@dataclass
-class Gap:
-    """`arm`'s mean less that of `versus`."""
-
-    arm: str
-    versus: str
-    estimate: float
-    low: float
-    high: float
-    p_value: float = math.nan
-
-    def denoise(self, first: ArmSummary, second: ArmSummary) -> None:
-        width = self.high - self.low
-        error = ROUNDING * (abs(first.mean) + abs(second.mean))
-        self.estimate = denoised(self.estimate, error + SUMMING * (finite(width) or 0))
-        if first.low == first.high and second.low == second.high and math.isfinite(width):
-            # Neither arm's rewards vary, so the interval's width only allows for rounding.
-            self.low = self.high = self.estimate
-
-
-def span(low: float, high: float) -> str:
-    return (
-        " to ".join(distinct_figures([low, high])) if math.isfinite(high - low) else "too few data"
-    )
-
-
-def _plain(record: Any) -> dict[str, Any]:
-    return {k: finite(v) if isinstance(v, float) else v for k, v in asdict(record).items()}
-
-
 @dataclass(repr=False)
 class Analysis(Answer):
+    """Of one metric. That of the deciding metric also holds the others, and the segments."""
+
+    name: str  # of the metric, the segment or the group
+    metric: str
+    is_rate: bool
+    minimize: bool
     arms: list[ArmSummary]
     differences: list[Gap]
     leader: str
@@ -77,21 +54,24 @@ class Analysis(Answer):
     outlook: Outlook
     plain_means_mislead: bool
     final: bool  # whether no later look is due
-    obstacle: str | None  # which rewards, missing or late, deny the leader its win
-    closest: Gap  # the leader's difference from its nearest rival
+    obstacle: str | None  # which rewards, missing, late or repeated, deny the leader its win
+    obstructed: list[str]  # the arms that it would beat but for them
     equivalent: list[str]  # arms within the margin of the leader, once all others are behind it
+    trailing: list[str]  # the arms that it would blame, if it were a guardrail
+    errors: np.ndarray  # the standard error of each difference
     reward_lost: float
     alpha: float
-    fixed: bool
     could_be_fixed: bool
     method: str
     warnings: list[str]
+    guardrail: bool = False
+    harmed: dict[str, list[str]] = field(default_factory=dict)  # the guardrails, by arm
+    other_metrics: list[Analysis] = field(default_factory=list)
+    segments: list[Analysis] = field(default_factory=list)
+    segments_differ: bool | None = None
     code: str = ""
 
     def __post_init__(self) -> None:
-        arms = {arm.name: arm for arm in self.arms}
-        for gap in (*self.differences, self.closest):
-            gap.denoise(arms[gap.arm], arms[gap.versus])
         for arm in self.arms:
             arm.expected_loss = denoised(arm.expected_loss, ROUNDING * abs(arm.mean))
         errors = (
@@ -101,146 +81,118 @@ class Analysis(Answer):
         )
         self.reward_lost = denoised(self.reward_lost, sum(errors))
 
-    def answer(self) -> str:
-        gap, level = self.closest, f"{100 * (1 - self.alpha):g}%"
-        lead = (
-            f"{figure(gap.estimate, 3)} against {quoted(gap.versus)} "
-            f"({level} interval: {span(gap.low, gap.high)})"
-        )
-        said = claims.control_sentences(vars(self), self.control)
-        if self.winner is not None:
-            small = ", though by less than matters" if self.equivalent else ""
-            against = f": its mean differs by {lead}" * (self.winner == self.leader)
-            return " ".join(
-                [f"{quoted(self.winner)} wins{small}{against}.", *said * (len(self.arms) > 2)]
-            )
-        if self.equivalent:
-            tied = claims.listed([self.leader, *self.equivalent])
-            return " ".join([*said, f"As good as equal: {tied} differ by less than matters."])
-        if self.good_enough:
-            return " ".join([*said, claims.good_enough_sentence(self.good_enough)])
-        said.append(claims.no_winner_sentence(vars(self), self.final))
-        if self.obstacle:
-            said.append(claims.obstacle_sentence(self.obstacle, self.leader))
-        elif math.isnan(gap.estimate):
-            said.append(f"{quoted(gap.arm)} and {quoted(gap.versus)} never ran side by side.")
-        else:
-            said += [
-                f"{quoted(self.leader)} leads, by {lead}.",
-                *claims.outlook_sentences(self.outlook),
-            ]
-            said += [FIXED_HINT] * self.could_be_fixed
-        return " ".join(said)
+    @property
+    def metrics(self) -> list[Analysis]:
+        return [self, *self.other_metrics]
 
-    def to_dict(self) -> dict[str, Any]:
+    @property
+    def claims(self) -> tuple[Any, ...]:
+        """All that it asserts, to tell whether two readings of a file agree."""
+        against = self.better_than_control, self.worse_than_control
+        return self.winner, self.good_enough, *against, self.equivalent, self.harmed
+
+    def facts(self) -> dict[str, Any]:
+        copied = (
+            *("name", "metric", "is_rate", "minimize", "guardrail", "winner", "leader", "control"),
+            *("good_enough", "better_than_control", "worse_than_control", "harmed", "final"),
+            *("obstacle", "equivalent", "reward_lost", "alpha"),
+        )
         verdict = "winner" if self.winner is not None else "equal" if self.equivalent else "not yet"
         return {
-            "arms": list(map(_plain, self.arms)),
-            "differences": list(map(_plain, self.differences)),
-            "winner": self.winner,
+            **{key: getattr(self, key) for key in copied},
+            "arms": list(map(plain, self.arms)),
+            "differences": list(map(plain, self.differences)),
             "verdict": verdict,
-            "leader": self.leader,
-            "good_enough": self.good_enough,
-            "better_than_control": self.better_than_control,
-            "worse_than_control": self.worse_than_control,
             "futile": self.futile or self.outlook.futile,
             "more_needed": self.outlook.more_needed,
-            "final": self.final,
-            "obstacle": self.obstacle,
-            "equivalent": self.equivalent,
-            "reward_lost": self.reward_lost,
-            "alpha": self.alpha,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **self.facts(),
+            "metrics": [each.facts() for each in self.metrics],
+            "segments": [each.facts() for each in self.segments],
+            "segments_differ": self.segments_differ,
             "method": self.method,
             "answer": self.answer(),
             "warnings": self.warnings,
         }
 
-    def shown(self) -> tuple[list[ArmSummary], list[Gap]]:
-        if len(self.arms) <= LISTED:
-            return self.arms, self.differences
-        arms = sorted(self.arms, key=lambda arm: -arm.probability_best)[:LISTED]
-        names = {arm.name for arm in arms}
-        return arms, [gap for gap in self.differences if gap.arm in names][:LISTED]
+    def answer(self) -> str:
+        facts = self.facts()
+        said = [*claims.verdict_sentences(facts), *claims.figure_sentences(facts)]
+        if self.obstacle and self.winner is None:
+            said.append(claims.obstacle_sentence(self.obstacle, self.leader, self.obstructed))
+        ahead = claims.outlook_sentences(facts)
+        said += ahead + [FIXED_HINT] * bool(ahead and self.could_be_fixed)
+        if self.segments_differ is not None:
+            differ, alike = (
+                Text("The segments really differ."),
+                Text("The segments differ no more than chance explains."),
+            )
+            said.append(differ if self.segments_differ else alike)
+        return paragraph(*said)
 
-    def tables(self) -> tuple[Grid, Grid, str]:
-        arms, gaps = self.shown()
-        means = distinct_figures([arm.mean for arm in arms])
-        rows = [
-            [
-                a.name,
-                f"{a.n:,}",
-                mean,
-                *[figure(a.like_for_like)] * self.plain_means_mislead,
-                span(a.low, a.high),
-                percent(a.probability_best),
-                figure(a.expected_loss, 2),
-            ]
-            for a, mean in zip(arms, means, strict=True)
-        ]
-        caption = (
-            "Chance of being best and expected loss only describe the data; they are no verdict."
+    def arm_table(self) -> Grid:
+        arms, adjusted = grids.shown_arms(self.facts()), self.plain_means_mislead
+        columns = {
+            Text("Arm"): [arm["name"] for arm in arms],
+            Text("Count"): [Numeral(f"{arm['n']:,}") for arm in arms],
+            Text("Mean"): claims.means_column(arms, "mean", self.is_rate),
+            Text("Like for like"): claims.means_column(arms, "like_for_like", self.is_rate)
+            * adjusted,
+            Text("Interval"): [claims.span(a["low"], a["high"], self.is_rate) for a in arms],
+            Text("Chance best"): [percent(arm["probability_best"]) for arm in arms],
+            Text("Expected loss"): [self._loss(arm["expected_loss"]) for arm in arms],
+        }
+        caption = paragraph(
+            Text(
+                "Chance of being best and expected loss only describe the data; they are no "
+                "verdict."
+            ),
+            claims.LIKE_FOR_LIKE if adjusted else "",
+            Text("These are the best {n} of {all:,} arms.", n=len(arms), all=len(self.arms))
+            if len(arms) < len(self.arms)
+            else "",
         )
-        caption += f" {claims.LIKE_FOR_LIKE}" * self.plain_means_mislead
-        if len(arms) < len(self.arms):
-            caption += f" These are the likeliest {len(arms)} of {len(self.arms):,} arms."
-        first = Grid(
-            [
-                "Arm",
-                "Count",
-                "Mean",
-                *["Like for like"] * self.plain_means_mislead,
-                "Interval",
-                "Chance best",
-                "Expected loss",
-            ],
-            rows,
-            caption,
-        )
-        rows = [
-            [g.arm, figure(g.estimate), span(g.low, g.high), *([figure(g.p_value, 2)] * self.fixed)]
-            for g in gaps
-        ]
-        headings = ["Arm", "Difference", "Interval", *(["p"] * self.fixed)]
-        second = Grid(
-            headings, rows, f"Each arm's mean less that of {quoted(self.differences[0].versus)}."
-        )
-        lost = (
-            f"Reward lost so far, if {quoted(self.leader)} is best by the margins seen: "
-            f"{figure(self.reward_lost, 3)}."
-        )
-        return first, second, lost
+        return Grid.of(columns, caption)
 
-    def describe(self) -> Document:
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return Document([self.answer(), *warnings, *self.tables(), self.method])
+    def _loss(self, loss: float) -> str:
+        return Numeral(f"{loss:.2%}") if self.is_rate else figure(loss, 2)
 
-    def pictures(self) -> list[Any]:
-        from brazo.presentation.interval_charts import intervals
-
-        arms, gaps = self.shown()
-        means = intervals(
-            [
-                (a.name, a.like_for_like if self.plain_means_mislead else a.mean, a.low, a.high)
-                for a in arms
-            ],
-            "Mean reward",
+    def tables(self) -> list[Any]:
+        facts = {**self.facts(), "metrics": [each.facts() for each in self.metrics]}
+        segments = [each.facts() for each in self.segments[: 5 * grids.LISTED]]
+        caption = Text(
+            "The segments' intervals all hold together, so each is wider than it would be alone."
         )
-        differences = intervals(
-            [(g.arm, g.estimate, g.low, g.high) for g in gaps], "Difference", 0.0
-        )
-        against = (
-            f"From {quoted(self.differences[0].versus)}. An interval that crosses the dashed line "
-            "is undecided."
+        lost = Text(
+            "If {leader} is best by the margins seen, the other arms have cost {lost} in "
+            "{metric} so far.",
+            leader=quoted(self.leader),
+            lost=figure(self.reward_lost, 3),
+            metric=self.metric,
         )
         return [
-            Picture("Means", "With their intervals.", means),
-            Picture("Differences", against, differences),
+            self.arm_table(),
+            *grids.gap_table(facts),
+            *grids.metric_table(facts),
+            *grids.parts_table(segments, Text("Segment"), caption),
+            lost,
         ]
+
+    def describe(self) -> Document:
+        notes = [Text("Note: {warning}", warning=warning) for warning in self.warnings]
+        return Document([self.answer(), *notes, *self.tables(), self.method])
 
     def page(self, lang: str, command: str | None) -> Page:
+        from brazo.analysis.pictures import pictures  # imports Matplotlib
 
+        charts = pictures(self.facts(), self.plain_means_mislead, lang)
         sections: list[Any] = [
-            ("The arms", [*self.pictures(), *self.tables()]),
-            ("Method", [self.method]),
+            (Text("The arms"), [*charts, *self.tables()]),
+            (Text("Method"), [self.method]),
         ]
-        return Page("An experiment", self.answer(), self.warnings, sections, command or self.code)
+        return Page(
+            Text("An experiment"), self.answer(), self.warnings, sections, command or self.code
+        )

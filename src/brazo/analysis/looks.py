@@ -23,7 +23,7 @@ class Judged(NamedTuple):
     looks: int  # how many have been taken
 
 
-def judge_by_looks(log: Log, design: Design) -> Judged:
+def judge_by_looks(log: Log, design: Design, harmful: np.ndarray | None) -> Judged:
     """Before the first look nothing is claimed, and the intervals hold however often one looks."""
     arms, rewards, probabilities = _in_order(log, design)
     centres, question = Centres().take(rewards, design.binary), design.question(log.names)
@@ -37,7 +37,7 @@ def judge_by_looks(log: Log, design: Design) -> Judged:
     for look, size in enumerate(design.looks):
         if size > len(arms) or judged.course.stopped:
             break
-        verdict = verdict_at(design, question, statistics := up_to(size), look)
+        verdict = verdict_at(design, question, statistics := up_to(size), look, harmful=harmful)
         course = advance(judged.course, verdict, design, question, look)
         judged = Judged(statistics, verdict, course, look + 1)
     return judged

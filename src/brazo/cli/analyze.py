@@ -4,26 +4,34 @@ import argparse
 
 import brazo
 from brazo.cli import options as shared
+from brazo.problems.description import FILE_KEYS
+
+OWN_KEYS = ("control", "fixed", "margin", "split", "design", "guardrail", "covariate", "cap", "by")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_log(parser)
-    parser.add_argument(
-        "--trials", metavar="COL", help="each row is REWARD successes in TRIALS tries"
+    shared.add_log(parser, metrics=True)
+    shared.add_layout(parser.add_argument_group("the file's layout"), "one column for each arm")
+    add = parser.add_argument_group("the question").add_argument
+    add("--control", metavar="ARM", help="say which arms beat this one")
+    add("--margin", type=float, help="the smallest difference that matters")
+    add(
+        "--guardrail",
+        metavar="COL",
+        action="append",
+        help="a metric not to harm: COL:lower or COL:higher, whichever is better",
     )
-    parser.add_argument("--unit", metavar="COL", help="who each row is about, to check for repeats")
-    parser.add_argument("--control", metavar="ARM", help="say which arms beat this one")
-    parser.add_argument("--design", metavar="FILE.json", help="judge by a design that plan saved")
-    parser.add_argument(
-        "--fixed", action="store_true", help="the size and split were set in advance"
-    )
-    parser.add_argument("--margin", type=float, help="the smallest difference that matters")
-    parser.add_argument("--split", type=shared.shares, help="intended shares: a=0.9,b=0.1")
-    shared.add_report(parser, translated=False)
+    add("--by", metavar="COL", help="also give each segment's result")
+    add("--group", metavar="COL", help="each group is a test of its own")
+    add = parser.add_argument_group("the method").add_argument
+    add("--design", metavar="FILE.json", help="judge by a design that plan saved")
+    add("--fixed", action="store_true", help="the size and split were set in advance")
+    add("--split", type=shared.shares, help="intended shares: a=0.9,b=0.1")
+    add("--covariate", metavar="COL", action="append", help="adjust for what was known beforehand")
+    add("--cap", type=float, metavar="QUANTILE", help="limit outliers, such as at 0.99")
+    shared.add_report(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    own = "trials", "unit", "control", "fixed", "margin", "split", "design"
-    shared.show(
-        brazo.analyze(options.file, **shared.picked(options, *shared.LOG_KEYS, *own)), options
-    )
+    settings = shared.picked(options, *shared.LOG_KEYS, *FILE_KEYS, *OWN_KEYS)
+    shared.show(brazo.analyze(shared.files(options), **settings), options)

@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
         options, "minimize", "horizon", "runs", "seed", *shared.SITE_KEYS, "delay", "batch"
     )
     comparison = brazo.compare(
-        described(vars(options), "--") or options.file,
+        described(vars(options), "--") or shared.files(options),
         options.policy,
         **settings,
         **shared.picked(options, *FILE_KEYS),

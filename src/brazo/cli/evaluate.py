@@ -24,4 +24,4 @@ def run(options: argparse.Namespace) -> None:
     settings = shared.picked(
         options, *shared.LOG_KEYS, "target_column", "target_probability", "policy", "context"
     )
-    shared.show(brazo.evaluate(options.file, options.target, **settings), options)
+    shared.show(brazo.evaluate(shared.files(options), options.target, **settings), options)

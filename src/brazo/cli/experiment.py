@@ -45,6 +45,9 @@ SETTINGS = (
     "stop_on_verdict",
     "context",
     "arm_features",
+    "outcome",
+    "repeats",
+    "metrics",
 )
 TAKES = {
     "create": {"arms", *SETTINGS},
@@ -61,6 +64,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     new = parser.add_argument_group("create")
     new.add_argument("--arms", type=shared.words, help="separated by commas")
     new.add_argument("--reward", help="binary (default), count, real or duration")
+    new.add_argument("--outcome", metavar="WORD", help="what a reward counts, such as sales")
+    new.add_argument("--repeats", choices=("add", "first"), help="which of a unit's rewards count")
+    new.add_argument(
+        "--metrics", type=json.loads, metavar="JSON", help="other metrics' settings, by name"
+    )
     new.add_argument("--window", help="how long a reward may take (default 1h)")
     new.add_argument("--goal", choices=("learn", "earn"), help="default: learn")
     new.add_argument("--control", metavar="ARM", help="say which arms beat this one")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 
 from brazo import __version__
-from brazo._base.errors import InputError, StoreError
+from brazo._base.errors import COMMAND, InputError, StoreError
 from brazo._base.passwords import without_passwords
 from brazo.cli import (
     analyze,
@@ -77,6 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     options = _parsed(arguments)
     options.command_line = shlex.join(["brazo", *arguments])
+    before = COMMAND.set(options.command)
     try:
         check_combinations(options)
         check_report_path(options)
@@ -93,4 +94,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    finally:
+        COMMAND.reset(before)
     return 0

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
-from brazo.problems.description import FAMILIES, described
+from brazo.problems.description import FAMILIES, FILE_KEYS, described
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem
 
 
+FORMATS = "CSV, TSV, xlsx, Parquet or JSON Lines"
 SITE_KEYS = ("threads", "client", "checkpoint")
 LOG_KEYS = (
     "arm",
@@ -112,23 +113,35 @@ def add_arms(parser: argparse.ArgumentParser) -> None:
 
 def add_file(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
     file = parser.add_argument_group("arms from a file")
-    file.add_argument("file", nargs="?", help="CSV, TSV, xlsx, Parquet or JSON Lines")
+    file.add_argument("file", nargs="*", help=FORMATS)
     file.add_argument("--arm", metavar="COL", help="the column of arm names")
     file.add_argument("--reward", metavar="COL", help="numbers, true/false or yes/no")
-    file.add_argument(
-        "--trials", metavar="COL", help="each row is REWARD successes in TRIALS tries"
-    )
+    file.add_argument("--time", metavar="COL", help="dates, times or periods")
+    wide = "instead: each arm's reward in every round" if groups else "instead: one for each arm"
+    add_layout(file, wide)
     if groups:
         file.add_argument("--group", metavar="COL", help="each group is a problem of its own")
-        file.add_argument(
-            "--columns",
-            type=words,
-            metavar="COLS",
-            help="instead: each arm's reward in every round",
-        )
         file.add_argument("--label", metavar="COL", help="instead: guess this from other columns")
         add_context(file, "features of each row, with --columns or --label")
     _add_reading(file)
+
+
+def add_layout(group: Any, columns: str) -> None:
+    add = group.add_argument
+    add("--columns", type=words, metavar="COLS", help=columns)
+    add("--trials", metavar="COL", help="each row sums up this many observations")
+    add("--variance", metavar="COL", help="with --trials: each row is a mean, with this variance")
+    add("--sd", metavar="COL", help="the same, with a standard deviation")
+    add(
+        "--cumulative",
+        action=argparse.BooleanOptionalAction,
+        help="whether rows are running totals",
+    )
+    add("--unit", metavar="COL", help="who each row is about; their rows are one observation")
+    add("--combine", choices=("total", "rate", "mean"), help="how a unit's rows add up")
+    add("--arms", type=words, metavar="NAMES", help="keep only these arms")
+    add("--event", metavar="TEXT", help="the outcome that counts as 1")
+    add("--blank", choices=("zero", "missing"), help="what a blank reward means")
 
 
 def add_context(parser: Any, meaning: str) -> None:
@@ -141,10 +154,15 @@ def _add_reading(group: Any) -> None:
     group.add_argument("--sheet", help="the sheet of a workbook, where several fit")
 
 
-def add_log(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="CSV, TSV, xlsx, Parquet or JSON Lines")
+def add_log(parser: argparse.ArgumentParser, *, metrics: bool = False) -> None:
+    parser.add_argument("file", nargs="+", help=FORMATS)
     parser.add_argument("--arm", metavar="COL", help="the column of arm names")
-    parser.add_argument("--reward", metavar="COL", help="numbers, true/false or yes/no")
+    meaning = (
+        "numbers, true/false or yes/no" + "; repeat it for metrics that do not decide" * metrics
+    )
+    parser.add_argument(
+        "--reward", metavar="COL", action="append" if metrics else "store", help=meaning
+    )
     parser.add_argument(
         "--probability", metavar="COL", help="of the arm played; p_<arm> columns give all"
     )
@@ -195,16 +213,13 @@ def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, 
     """The typed or observed arms, their usual horizon, and what must be said about them."""
     if problem := described(vars(options), "--"):
         return problem, problem.usual_horizon, ()
-    from brazo.problems.observed import evidence_by_group
-    from brazo.tables.observations import read_observations
-    from brazo.tables.table import FileOptions
+    from brazo.problems import observed
 
-    columns = {role: getattr(options, role) for role in ("arm", "reward", "trials")}
-    reading = FileOptions(options.encoding, options.decimal, options.sheet)
-    table = read_observations(options.file, columns, reading)
-    evidence = evidence_by_group(table, options.minimize)[""]
-    assumed = Text("The result holds if the observed means are the true ones.")
-    return evidence.problem, int(evidence.counts.sum()), (*table.notes, assumed)
+    return observed.one_problem(files(options), picked(options, *FILE_KEYS), options.minimize)
+
+
+def files(options: argparse.Namespace) -> Any:
+    return options.file if options.file[1:] else options.file[0]
 
 
 def check_combinations(options: argparse.Namespace) -> None:

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--drift", dest="shift", type=float, default=0.0, help="added to all means by the end")
     shared.add_simulation(parser)
     parser.add_argument("--save", metavar="FILE.json", help="write the recommended design")
-    shared.add_report(parser, translated=False)
+    shared.add_report(parser)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from brazo._base.chunking import chunks
 from brazo.logs.log import ALARM, Log
-from brazo.presentation.text import figure, quoted
+from brazo.presentation.text import Text, figure, listed, quoted
 from brazo.tables.header import LINE
 
 FEWEST_FOR_OUTLIER = 20
@@ -26,97 +27,111 @@ def _independence(counts: np.ndarray) -> float:
 
 def adaptation(log: Log) -> str | None:
     """The evidence that the split changed along the way, if there is any."""
-    if log.probability is not None:
-        usual = np.bincount(log.arms, log.probability) / np.bincount(log.arms)
-        if (abs(log.probability - usual[log.arms]) > 1e-6).any():
-            return "its probabilities change"
-    return (
-        "its arms' shares change over time"
-        if _independence(log.coarse_periods[0]) < ALARM
-        else None
-    )
+    if (probability := log.probability) is not None:
+        usual = np.zeros(len(log.names))
+        for rows in chunks(len(probability)):
+            arms, own = log.arms[rows], probability[rows]
+            usual[arms] = np.where(usual[arms] > 0, usual[arms], own)
+            if (abs(own - usual[arms]) > 1e-6).any():
+                return "its probabilities change"
+    return "its arms' shares change over time" if split_differs(log.coarse_periods[0]) else None
+
+
+def split_differs(counts: np.ndarray) -> bool:
+    """Whether the arms' shares differ between the rows of a table of counts."""
+    return _independence(counts) < ALARM
 
 
 def uneven(counts: np.ndarray, split: np.ndarray) -> bool:
     return _chi_square(counts, counts.sum() * split, len(counts) - 1) < ALARM
 
 
-def traffic(log: Log, split: np.ndarray | None) -> Iterator[str]:
+def traffic(log: Log, split: np.ndarray | None) -> Iterator[Text]:
     if len(off := np.flatnonzero(log.surplus)):
-        yield (
-            f"Traffic contradicts the logged probabilities, for {quoted(log.names[off[0]])}"
-            f"{f' and {len(off) - 1} more' * (len(off) > 1)}. Rows are missing, the "
-            "probabilities are wrong, or an arm was not always on offer."
+        yield Text(
+            "Traffic contradicts the logged probabilities, for {arms}. Rows are missing, the "
+            "probabilities are wrong, or an arm was not always on offer.",
+            arms=listed([log.names[k] for k in off]),
         )
     if split is not None and uneven(log.counts, split):
-        yield (
+        yield Text(
             "Traffic contradicts the stated split. Assignment or logging is faulty, and the "
             "verdict cannot be trusted."
         )
-    unexplained = split is None and log.probability is None and not adaptation(log)
-    if unexplained and uneven(log.counts, np.full(len(log.names), 1 / len(log.names))):
-        yield (
+    unstated, even = split is None and log.probability is None, 1 / len(log.names)
+    if unstated and uneven(log.counts, np.full(len(log.names), even)) and not adaptation(log):
+        yield Text(
             "Traffic contradicts an even split. If one was intended, assignment or logging is "
             "faulty; if not, state the --split or give the --probability."
         )
 
 
-def repeated_units(log: Log) -> Iterator[str]:
-    if "unit" in log.table.wanted:
-        units = log.table.frame["unit"].drop_nulls().cast(str)
-        units = units.filter(units != "")
+def repeated_units(log: Log) -> Iterator[Text]:
+    table = log.table
+    if "suspect" in table.wanted and "unit" not in table.wanted and log.trials is None:
+        units = table.frame["suspect"].drop_nulls()
         if repeats := len(units) - units.n_unique():
-            yield (
-                f"{repeats:,} rows repeat a unit. Rows count as independent, so the intervals may "
-                "be too narrow; keep one row for each unit."
+            yield Text(
+                "{n:,} rows repeat a value of {column}, yet rows count as independent. If that is "
+                "who was assigned to an arm, name it with --unit, or the verdict may be wrong.",
+                n=repeats,
+                column=table.title("suspect"),
             )
 
 
-def missing_rewards(log: Log) -> Iterator[str]:
+def missing_rewards(log: Log) -> Iterator[Text]:
     for name in log.table.missing.keys() - {*log.names, None}:
-        yield f"{quoted(name)} has no rewards at all, and is left out of the comparison."
+        yield Text(
+            "{arm} has no rewards at all, and is left out of the comparison.", arm=quoted(name)
+        )
     missing = np.array([log.table.missing.get(name, 0) for name in log.names])
-    if (
-        log.trials is None
-        and missing.any()
-        and _independence(np.stack([missing, log.counts])) < ALARM
-    ):
+    if log.trials is None and missing.any() and split_differs(np.stack([missing, log.counts])):
         worst = log.names[(missing / (missing + log.counts)).argmax()]
-        yield f"Rewards are missing more often for {quoted(worst)}, which may bias the comparison."
+        yield Text(
+            "Rewards are missing more often for {arm}, which may bias the comparison.",
+            arm=quoted(worst),
+        )
 
 
-def drift(log: Log, handled: bool) -> Iterator[str]:
-    counts, totals, _ = log.coarse_periods
+def drift(log: Log, handled: bool) -> Iterator[Text]:
+    counts, totals = log.coarse_periods[:2]
     variances = log.deviations / np.maximum(log.counts - 1, 1)
     surprise = (totals - counts * (log.means - log.origin)).sum(axis=1)
     spread = counts @ variances
     used = spread > 0
     statistic = (surprise[used] ** 2 / spread[used]).sum()
-    if used.sum() > 1 and special.chdtrc(used.sum() - 1, statistic) < ALARM:
-        yield "Rewards drift over time. " + (
-            "Each difference is a weighted average over time, and the arms' plain means may "
-            "not be comparable."
-            if handled
-            else (
-                "Traffic shares moved too, so the verdict may be wrong; give --time or "
-                "--probability."
-            )
+    if used.sum() < 2 or not special.chdtrc(used.sum() - 1, statistic) < ALARM:
+        return
+    if handled:
+        yield Text(
+            "Rewards drift over time. Each difference is a weighted average over time, and the "
+            "arms' plain means may not be comparable."
+        )
+    else:
+        yield Text(
+            "Rewards drift over time. Traffic shares moved too, so the verdict may be wrong; give "
+            "--time or --probability."
         )
 
 
-def outlier(log: Log, leader: int, sign: float) -> Iterator[str]:
-    if log.binary or len(log.arms) < FEWEST_FOR_OUTLIER:
+def outlier(log: Log, leader: int, sign: float) -> Iterator[Text]:
+    if log.binary or log.trials is not None or len(log.arms) < FEWEST_FOR_OUTLIER:
         return
-    row = int(abs(log.centred).argmax())
+    ends = int(log.rewards.argmax()), int(log.rewards.argmin())
+    row = max(ends, key=lambda row: abs(log.rewards[row] - log.origin))
     arm, away = log.arms[row], log.rewards[row] - log.means[log.arms[row]]
     share = away**2 / (log.deviations.sum() or 1)
     without = log.means.copy()
     without[arm] -= away / max(log.counts[arm] - 1, 1)
     flips = (sign * without).argmax() != leader == (sign * log.means).argmax()
     if share > 0.5 or (flips and share > 0.1):
-        where = f"{'line' if log.table.has_lines else 'row'} {log.table.frame[LINE][row]}"
-        effect = "Without it, another arm leads." if flips else "It decides the intervals' width."
-        yield (
-            f"One outlier, {figure(log.rewards[row])} at {where}, makes up {share:.0%} of the "
-            f"variance. {effect}"
+        yield Text(
+            "One outlier, {value} at {where}, makes up {share:.0%} of the variance. {effect} To "
+            "limit outliers, give --cap 0.99.",
+            value=figure(log.rewards[row]),
+            where=log.table.place(log.table.frame[LINE][row]),
+            share=share,
+            effect=Text("Without it, another arm leads.")
+            if flips
+            else Text("It decides the intervals' width."),
         )

@@ -1,7 +1,7 @@
 """An experiment's record, as arrays. Analysis and evaluation read nothing else."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,14 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brazo._base.chunking import SIZE, chunks, each_of
 from brazo._base.errors import InputError, choices
-from brazo._base.rounding import group_means, mean
+from brazo._base.rounding import group_means
 from brazo.context.columns import EXPORTED, ROLE, feature_roles
+from brazo.presentation.text import Text, listed
 from brazo.stats.boundary import radius
-from brazo.tables.header import Wanted
-from brazo.tables.observations import read_observations
+from brazo.tables.first_contact import suggestion
+from brazo.tables.header import MissingColumn, Wanted
+from brazo.tables.observations import observations
+from brazo.tables.results import read_results
 from brazo.tables.table import FileOptions, Table
 from brazo.tables.times import time_ranks
+from brazo.tables.totals import WITHIN
+from brazo.tables.units import PAID
 
 ALARM = 1e-3  # each check's chance of a false alarm
 PROBABILITY_COLUMN = re.compile(
@@ -25,26 +31,34 @@ PROBABILITY_COLUMN = re.compile(
 OWN_COLUMNS = ("probability", "time", "unit", "holdout")
 LOWER_IS_BETTER, BY_CONTEXT = "lower_is_better", "by_context"  # an export's marks
 MISSING_MATTERS, LATE_REWARD, REWARD_DUE = "missing_matters", "late_reward", "reward_due"
+WITHOUT_REPEATS, GUARDRAIL, RETIRED = "reward_without_repeats", "guardrail_", "retired"
+DOUBTS = (LATE_REWARD, REWARD_DUE, WITHOUT_REPEATS)
+LIKE_A_UNIT = re.compile(r"(?i)(user|customer|visitor|patient|client|usuario)[ _]?(id)?|uid")
 MARKS = (LOWER_IS_BETTER, BY_CONTEXT, MISSING_MATTERS)
-COARSE_PERIODS, ROWS_PER_ARM_IN_PERIOD = 100, 20
+COARSE_PERIODS, STRETCHES, ROWS_PER_ARM_IN_PERIOD = 100, 20, 20
 
 
 @dataclass
 class Log:
-    """A row is one reward or, with `trials`, that many 0/1 rewards summed."""
+    """A row is one reward or, with `trials`, the sum of that many."""
 
     table: Table
     names: list[str]
     arms: np.ndarray
     rewards: np.ndarray
     trials: np.ndarray | None = None
+    within: np.ndarray | None = None  # each row's squared deviations, if its rewards are not 0 or 1
+    paid: np.ndarray | None = None  # which rows had a reward, where adjusted ones cannot tell
     probability: np.ndarray | None = None  # of the arm played
     probabilities: list[np.ndarray] | None = None  # of each arm
     times: np.ndarray | None = None  # ranks
+    strata: np.ndarray | None = None  # segments that were split differently between the arms
+    adjusted: Callable[[np.ndarray], np.ndarray] = np.asarray  # what was done to the raw rewards
     by_context: bool = False  # whether probabilities depend on logged context
     minimize: bool = False
     missing_matters: bool = False  # whether a reward may have gone missing because of its value
     from_store: bool = False
+    active: Any = True  # which arms have not been retired
 
     @property
     def has_context(self) -> bool:
@@ -52,43 +66,92 @@ class Log:
 
     @cached_property
     def binary(self) -> bool:
-        return self.trials is not None or bool(((self.rewards == 0) | (self.rewards == 1)).all())
+        if self.trials is not None:
+            return self.within is None
+        parts = (self.rewards[rows] for rows in chunks(len(self.rewards)))
+        return all((part == (part != 0)).all() for part in parts)
+
+    def by_arm(self, term: Callable[[slice], Any]) -> np.ndarray:
+        """Each arm's sum of a term, which is worked out for a few rows at a time."""
+        arms, size = self.arms, len(self.names)
+        parts = each_of(lambda rows: _sums(arms[rows], term(rows), size), chunks(len(arms)))
+        return np.asarray(sum(parts), float)
+
+    @cached_property
+    def stretches(self) -> list[slice]:
+        """The rows in equal parts, to tell whether things changed along the way."""
+        count = np.clip(len(self.arms) // (ROWS_PER_ARM_IN_PERIOD * len(self.names)), 1, STRETCHES)
+        edges = np.linspace(0, len(self.arms), count + 1).astype(int).tolist()
+        return list(map(slice, edges, edges[1:]))
+
+    @cached_property
+    def by_stretch(self) -> np.ndarray:
+        """Counts, and sums about the first reward, of the shape (2, stretches, arms)."""
+        trials, first = self.trials, self._first
+
+        def sums(rows: slice) -> Any:
+            arms, size = self.arms[rows], len(self.names)
+            counts = _sums(arms, None if trials is None else trials[rows], size)
+            return counts, _sums(
+                arms, self.rewards[rows] - first if first else self.rewards[rows], size
+            )
+
+        many = len(self.arms) > STRETCHES * SIZE
+        found = each_of(sums, self.stretches) if many else list(map(sums, self.stretches))
+        return np.array(found, float).swapaxes(0, 1)
+
+    @property
+    def _first(self) -> float:
+        return 0.0 if self.binary or self.trials is not None else float(self.rewards[0])
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.arms, self.trials, len(self.names)).astype(float)
+        return np.asarray(self.by_stretch[0].sum(axis=0))
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return np.asarray(
+            self.by_stretch[1].sum(axis=0) if self.binary else self.means * self.counts
+        )
 
     @cached_property
     def means(self) -> np.ndarray:
         if self.binary:
+            return np.asarray(self.totals / self.counts)
+        if self.trials is not None:
             return np.asarray(np.bincount(self.arms, self.rewards) / self.counts)
-        return group_means(self.arms, self.rewards)
+        return group_means(self.arms, self.rewards, self.counts)
 
     @cached_property
     def nonzero(self) -> np.ndarray:
-        return np.bincount(self.arms, self.rewards != 0, len(self.names))
+        if self.binary or self.trials is not None:
+            return self.totals if self.binary else self.counts
+        marks = self.rewards if self.paid is None else self.paid
+        return self.by_arm(lambda rows: 1.0 * (marks[rows] != 0))
 
     @cached_property
     def origin(self) -> float:
         """Sums of squares are taken about this, so that a large offset costs no digits."""
-        return 0.0 if self.binary else float(mean(self.rewards))
+        return 0.0 if self.binary else float(self.totals.sum() / self.counts.sum())
 
-    @cached_property
-    def centred(self) -> np.ndarray:
-        return self.rewards if self.binary else self.rewards - self.origin
-
-    def sums(self, groups: np.ndarray, size: int) -> np.ndarray:
-        """Count, sum and sum of squares, about `origin`, for each group of rows."""
-        totals = np.bincount(groups, self.centred, size)
-        squares = totals if self.binary else np.bincount(groups, self.centred**2, size)
-        return np.stack([np.bincount(groups, self.trials, size), totals, squares])
+    def centred(self, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's sum and sum of squares, about `origin`."""
+        if self.binary:
+            return self.rewards[rows], self.rewards[rows]
+        if self.within is None or self.trials is None:
+            return (away := self.rewards[rows] - self.origin), away * away
+        away = self.rewards[rows] - self.origin * self.trials[rows]
+        return away, self.within[rows] + away * away / self.trials[rows]
 
     @cached_property
     def deviations(self) -> np.ndarray:
         """Each arm's sum of squared deviations from its own mean."""
         if self.binary:
             return np.asarray(self.counts * self.means * (1 - self.means))
-        return np.bincount(self.arms, (self.rewards - self.means[self.arms]) ** 2)
+        if self.within is None or self.trials is None:
+            return self.by_arm(lambda rows: (self.rewards[rows] - self.means[self.arms[rows]]) ** 2)
+        between = (self.rewards - self.means[self.arms] * self.trials) ** 2 / self.trials
+        return np.bincount(self.arms, self.within + between)
 
     @cached_property
     def interleaved(self) -> bool:
@@ -107,29 +170,74 @@ class Log:
             return True
         if not self.interleaved:
             return False
-        away = self.centred - self.centred.mean()
-        return bool(away[1:] @ away[:-1] <= (0.02 + 4 / len(away) ** 0.5) * (away @ away))
+        mean = self.totals.sum() / self.counts.sum()
+
+        def products(rows: slice) -> Any:
+            away = self.rewards[rows] - mean
+            return away[1:] @ away[:-1], away @ away
+
+        lagged, squares = np.sum(each_of(products, chunks(len(self.arms))), axis=0)
+        return bool(lagged <= (0.02 + 4 / len(self.arms) ** 0.5) * squares)
 
     @cached_property
     def periods(self) -> np.ndarray:
-        """Sums by period and arm, shape (3, periods, arms). Without times, by stretches of rows."""
-        rows, arms = len(self.arms), len(self.names)
-        most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * arms)))
-        if self.times is None:
-            count = min(most, 20) if self.interleaved else 1
-            period = np.arange(count).repeat(np.diff(np.linspace(0, rows, count + 1).astype(int)))
-        else:
-            sizes = np.bincount(self.times, self.trials)
-            period = self.times.astype(np.int64)
-            if self.counts.sum() < len(sizes) * 4 * arms:  # too fine to hold two arms each
-                starts = (sizes.cumsum() - sizes) * (most / sizes.sum())
-                period = starts.astype(np.int64)[period]
-        size = (int(period.max()) + 1) * arms
-        return self.sums(period * arms + self.arms, size).reshape(3, -1, arms)
+        """Counts, sums and squares about `origin`, of the shape (3, periods, arms)."""
+        most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * len(self.names))))
+        return self.sums_by(self._period_of_rows(most))
+
+    def _period_of_rows(self, most: int) -> np.ndarray:
+        sizes, period = np.bincount(self.times, self.trials), np.asarray(self.times, np.int64)  # type: ignore[arg-type]
+        if self.counts.sum() < len(sizes) * 4 * len(self.names):  # too fine to hold two arms each
+            return np.asarray((sizes.cumsum() - sizes) * (most / sizes.sum()), np.int64)[period]
+        return period
+
+    def sums_by(self, codes: np.ndarray) -> np.ndarray:
+        """Of the shape (3, codes, arms)."""
+        cells, size = codes * len(self.names) + self.arms, (int(codes.max()) + 1) * len(self.names)
+        away, squared = self.centred()
+        totals = np.bincount(cells, away, size)
+        squares = totals if self.binary else np.bincount(cells, squared, size)
+        sums = np.stack([np.bincount(cells, self.trials, size), totals, squares])
+        return sums.reshape(3, -1, len(self.names))
+
+    @cached_property
+    def comparable(self) -> np.ndarray:
+        """Sums for the sets of rows within which the split was steady, as far as is known."""
+        if self.strata is None and self.times is None:
+            away = self.totals if self.binary else self.counts * (self.means - self.origin)
+            squares = away if self.binary else self.deviations + away * away / self.counts
+            return np.stack([self.counts, away, squares])[:, None]
+        if self.strata is None:
+            return self.periods
+        count = int(self.strata.max()) + 1
+        most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * len(self.names) * count)))
+        period = 0 if self.times is None else self._period_of_rows(most)
+        return self.sums_by(np.unique(period * count + self.strata, return_inverse=True)[1])
+
+    @cached_property
+    def inverse_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each arm's sums of 1 / probability, and of its square."""
+        probability: Any = self.probability
+
+        def sums(rows: slice) -> Any:
+            weights = (1.0 if self.trials is None else self.trials[rows]) / probability[rows]
+            terms = weights, weights / probability[rows]
+            return [_sums(self.arms[rows], term, len(self.names)) for term in terms]
+
+        return tuple(np.sum(each_of(sums, chunks(len(self.arms))), axis=0))
+
+    @property
+    def rounds(self) -> float:
+        """How many decisions there were, with those of arms that are left out."""
+        return float(self.counts.sum() + self.table.other_arms)
 
     @cached_property
     def coarse_periods(self) -> np.ndarray:
-        """Few enough for a chi-square test."""
+        """Few enough for a chi-square test. With no times, they are stretches and lack squares."""
+        if self.times is None:
+            counts, totals = self.by_stretch
+            sums = np.stack([counts, totals + (self._first - self.origin) * counts])
+            return sums if self.interleaved else sums.sum(axis=1, keepdims=True)
         step = -(-self.periods.shape[1] // COARSE_PERIODS)
         return np.add.reduceat(self.periods, np.arange(0, self.periods.shape[1], step), axis=1)
 
@@ -138,19 +246,14 @@ class Log:
         """By arm: 1 or -1 where it was played more or less than its probabilities allow, else 0."""
         if self.probability is None:
             return np.zeros(len(self.names))
-        rows, trials = self.counts.sum(), 1.0 if self.trials is None else self.trials
         if self.probabilities is not None:
-            expected = np.array(
-                [(trials * probability).sum() for probability in self.probabilities]
-            )
-            squares = np.array(
-                [(trials * probability) @ (1 - probability) for probability in self.probabilities]
-            )
-            excess, scale = self.counts - expected, np.ones(1)
+            due = [p if self.trials is None else self.trials * p for p in self.probabilities]
+            expected = np.array([each.sum() for each in due])
+            squares = expected - np.array(list(map(np.dot, due, self.probabilities)))
+            excess, scale, squares = self.counts - expected, np.ones(1), squares.clip(0)
         else:
-            weights = np.bincount(self.arms, trials / self.probability)
-            excess = weights - rows
-            squares = np.bincount(self.arms, trials / self.probability**2) - 2 * weights + rows
+            weights, squared = self.inverse_sums
+            excess, squares = weights - self.rounds, squared - 2 * weights + self.rounds
             # A shortfall can come from one rare heavy weight that has not turned up.
             scale = np.where(excess < 0, 1 / self.probability.min(), 1.0)
         reach = radius(squares, scale, ALARM / (2 * len(self.names)))
@@ -172,14 +275,42 @@ class Log:
         return self.names.index(str(name))
 
 
+def _sums(arms: np.ndarray, values: np.ndarray | None, size: int) -> Any:
+    """As `np.bincount`, which is slow when most rows add to the same few places."""
+    if size > 2:
+        return np.bincount(arms, values, size)
+    if values is None:
+        return np.array([len(arms) - (second := np.count_nonzero(arms)), second][:size])
+    return np.array([values @ (1.0 * (arms == arm)) for arm in range(size)])
+
+
 def read_log(
     source: Any, columns: Mapping[str, str | None], options: FileOptions, *, exported: bool = False
 ) -> Log:
+    log = log_of(observations(read_rows(source, columns, options, exported=exported), options))
+    log.arms = log.arms.astype(np.intp)
+    return log
+
+
+def read_rows(
+    source: Any,
+    columns: Mapping[str, str | None],
+    options: FileOptions,
+    *,
+    exported: bool = False,
+    suspects: bool = False,
+) -> Table:
     """With no columns named, it takes those of Brazo's own export; with `exported`, also the
-    export's context unless other features are named.
+    export's context unless other features are named. With `suspects`, it also reads a column that
+    is named like a unit.
     """
-    own = all(columns.get(role) is None for role in ("arm", "reward"))
-    named = {**columns, **({"arm": "arm", "reward": "reward"} if own else {})}
+    own = (
+        columns.get("arm") is None and not options.columns and not isinstance(source, list | tuple)
+    )
+    named = {
+        **columns,
+        **({"arm": "arm", "reward": columns.get("reward") or "reward"} if own else {}),
+    }
     exported &= not any(role.startswith(ROLE) for role in columns)
 
     def optional(header: Iterable[str]) -> dict[str, str]:
@@ -189,21 +320,44 @@ def read_log(
             for cell in cells
             if (m := PROBABILITY_COLUMN.fullmatch(cell))
         }
-        known = (*OWN_COLUMNS * own, *MARKS, LATE_REWARD, REWARD_DUE)
-        usual = {cell.lower(): cell for cell in cells if cell.lower() in known}
+        is_export = own or {"holdout", "probability", "unit"} <= {*cells}
+        known = (*OWN_COLUMNS * is_export, *[RETIRED] * ("holdout" in cells), *MARKS, *DOUBTS)
+        found |= {cell.lower(): cell for cell in cells if cell.lower() in known}
+        for cell in cells if is_export else ():
+            if cell.startswith(GUARDRAIL) and (name := cell.removeprefix(GUARDRAIL)) in cells:
+                found |= {f"guardrail of {name}": name, f"direction of {name}": cell}
+        if suspects and (cell := next(filter(LIKE_A_UNIT.fullmatch, cells), "")):
+            found["suspect"] = cell
         features = [cell for cell in cells if exported and cell.startswith(EXPORTED)]
-        return {**found, **usual, **(feature_roles(features) if features else {})}
+        return {**found, **(feature_roles(features) if features else {})}
 
-    table = read_observations(source, named, options, optional)
+    try:
+        return read_results(source, named, options, optional)
+    except MissingColumn:
+        if not own:
+            raise
+        given = {role: name for role, name in columns.items() if name is not None}
+        raise suggestion([source], given, options) from None
+
+
+def log_of(table: Table) -> Log:
     arms, names = table.labels("arm")
-    log = Log(table, names, arms.astype(np.intp), table.frame["reward"].to_numpy())
+    log = Log(table, names, arms, table.frame["reward"].to_numpy())
     if "trials" in table.wanted:
         log.trials = table.frame["trials"].to_numpy()
+    log.within, log.paid = (
+        table.frame[name].to_numpy() if name in table.frame.columns else None
+        for name in (WITHIN, PAID)
+    )
     if "time" in table.wanted:
         log.times = time_ranks(table, "time")
     _read_all_probabilities(log, table.wanted)
     log.minimize, log.by_context, log.missing_matters = (_marked(table, mark) for mark in MARKS)
     log.from_store = "holdout" in table.wanted
+    if _marked(table, RETIRED):
+        log.active = np.bincount(log.arms, table.frame[RETIRED].fill_null(0)) == 0
+        gone = listed([name for name, kept in zip(names, log.active, strict=True) if not kept])
+        table.notes.append(Text("Retired, and so out of the race: {arms}.", arms=gone))
     return log
 
 
@@ -218,7 +372,8 @@ def _read_all_probabilities(log: Log, wanted: Wanted) -> None:
     table, roles = log.table, [f"probability of {name}" for name in log.names]
     if "probability" in wanted:
         log.probability = read_probabilities(table, "probability")
-        table.require(pl.col("probability") > 0, "probability", "is 0, yet that arm was played")
+        if not log.probability.min() > 0:
+            table.require(pl.col("probability") > 0, "probability", "is 0, yet that arm was played")
     if all(role in wanted for role in roles):
         log.probabilities = [read_probabilities(table, role, empty=0.0) for role in roles]
         played = np.zeros(len(log.arms))
@@ -233,25 +388,38 @@ def _read_all_probabilities(log: Log, wanted: Wanted) -> None:
             "between columns",
         )
         log.probability = played
-    elif log.probability is not None and len(roles) == 2 and _only_two_arms(log, log.probability):
-        first = np.where(log.arms == 0, log.probability, 1 - log.probability)
-        log.probabilities = [first, 1 - first]
+        if table.other_arms:  # given that one of the arms kept was played
+            kept = sum(log.probabilities)
+            log.probability, log.probabilities = (
+                played / kept,
+                [p / kept for p in log.probabilities],
+            )
+    elif log.probability is not None and len(roles) == 2 and _only_two_arms(log):
+        log.probabilities = _both_probabilities(log.arms, log.probability)
 
 
-def _only_two_arms(log: Log, probability: np.ndarray) -> bool:
+def _both_probabilities(arms: np.ndarray, played: np.ndarray) -> list[np.ndarray]:
+    first, second = np.empty(len(arms)), np.empty(len(arms))
+
+    def fill(rows: slice) -> None:
+        np.abs(played[rows] - arms[rows], out=first[rows])
+        np.abs(played[rows] - (1 - arms[rows]), out=second[rows])
+
+    each_of(fill, chunks(len(arms)))
+    return [first, second]
+
+
+def _only_two_arms(log: Log) -> bool:
     """A log cut down to two of several arms has weights 1 / p that sum to far over 2 a row."""
-    weights = 1 / probability if log.trials is None else log.trials / probability
-    rows = log.counts.sum()
-    excess, spread = (
-        weights.sum() - 2 * rows,
-        weights @ (1 / probability) - weights.sum() ** 2 / rows,
-    )
-    return bool(excess <= 4 * max(spread, 0.0) ** 0.5 + 1e-3 * rows)
+    (weights, squares), rows = map(np.sum, log.inverse_sums), log.counts.sum()
+    spread = max(squares - weights**2 / rows, 0.0)
+    return not log.table.other_arms and bool(weights - 2 * rows <= 4 * spread**0.5 + 1e-3 * rows)
 
 
 def read_probabilities(table: Table, role: str, empty: float | None = None) -> np.ndarray:
     table.parse_numbers(role, fractions=True)
     if empty is not None:
         table.frame = table.frame.with_columns(pl.col(role).fill_null(empty))
-    table.require(pl.col(role).is_between(0, 1).fill_null(False), role, "is not a probability")
+    if table.frame[role].has_nulls() or not table.within(role, 0, 1):
+        table.require(pl.col(role).is_between(0, 1).fill_null(False), role, "is not a probability")
     return table.frame[role].to_numpy()

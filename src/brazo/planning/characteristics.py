@@ -73,11 +73,11 @@ def characteristics(
         payouts.means + scenario.drift / 2,
         usual.pulls.sum(axis=1),
     )
-    # After an early stop, the rest go to the winner, or to the control or first arm if none won.
+    # After an early stop, the rest go to the winner, or else to the control or the leader.
     chosen = np.where(
         usual.better.any(axis=1),
         np.where(usual.better, design.sign * usual.means, -np.inf).argmax(axis=1),
-        control or 0,
+        (design.sign * usual.means).argmax(axis=1) if control is None else control,
     )
     chosen = np.where(usual.winner == NO_WINNER, chosen, usual.winner)
     best, runner_up = gaps.argsort(kind="stable")[:2]

@@ -33,7 +33,7 @@ WORK = 8_000_000  # runs times batches times pairs of arms, for a default number
 
 
 def plan(
-    problem: Problem | str,
+    problem: Any,
     policies: Policies | None = None,
     horizon: int | None = None,
     *,
@@ -60,6 +60,7 @@ def plan(
     threads: int | None = None,
     client: Any = None,
     checkpoint: Any = None,
+    **file: Any,
 ) -> Plan:
     """Simulate an even split and some adaptive designs for a test or trial, and recommend one.
 
@@ -67,8 +68,8 @@ def plan(
 
     Parameters
     ----------
-    problem : Problem or str
-        The arms, with the means that you expect.
+    problem : Problem, str, path or data frame
+        The arms, with the means that you expect, or results to take them from.
     policies : list, optional
         Policies to try in place of the usual adaptive designs.
     horizon : int, optional
@@ -109,6 +110,8 @@ def plan(
         What a reward counts, such as "deaths", for the report's sentences.
     runs, seed, threads, client, checkpoint : optional
         As for `simulate`.
+    **file
+        With results, `minimize` and the options that describe them, as for `analyze`.
 
     Returns
     -------
@@ -123,6 +126,11 @@ def plan(
     ('adaptive-2:1', 0.66)
     """
     given = {key: value for key, value in locals().items() if key not in NOT_IN_CODE}
+    notes: tuple[str, ...] = ()
+    if file:
+        from brazo.problems.observed import one_problem  # imports Polars
+
+        problem, _, notes = one_problem(problem, file, bool(file.pop("minimize", False)))
     problem = as_problem(problem, same_in_every_run=True)
     if problem.changes or not 2 <= problem.arms <= MOST_ARMS:
         raise InputError(
@@ -200,10 +208,10 @@ def plan(
     listed = "".join(f", {key}={value!r}" for key, value in given.items() if value is not None)
     code = f"bz.plan(bz.{problem!r}, {policies and list(rules)[1:]}{listed})"
     shown = {key: given[key] for key in ("alpha", "null", "boundary", "delay", "drift", "seed")}
-    return Plan(problem, candidates, horizon, power, shown, outcome, code)
+    return Plan(problem, candidates, horizon, power, shown, outcome, code, notes)
 
 
-NOT_IN_CODE = ("problem", "policies", "threads", "client", "checkpoint")
+NOT_IN_CODE = ("problem", "policies", "threads", "client", "checkpoint", "file")
 
 
 def _folder(checkpoint: Any) -> Path:

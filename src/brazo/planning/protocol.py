@@ -1,4 +1,4 @@
-"""What a plan found, in figures and in words that can go into a protocol."""
+"""What a plan found, and which design it recommends."""
 
 import os
 from dataclasses import asdict, dataclass
@@ -7,12 +7,13 @@ from typing import Any
 
 from brazo._base.errors import InputError, choices
 from brazo.planning.characteristics import Candidate
+from brazo.planning.rules import assumptions, look_table, rules, scenario_table, share_of
 from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.page import Page, Picture
-from brazo.presentation.text import distinct_figures, figure, percent, quoted
+from brazo.presentation.text import Numeral, Text, amounts, figure, paragraph, percent, quoted
 from brazo.problems.problem import Problem
-from brazo.stats.design import EVEN, save_design
+from brazo.stats.design import save_design
 
 EVEN_SPLIT = "even-split"
 USUAL_POWER = 0.8
@@ -21,7 +22,6 @@ USUAL_POWER = 0.8
 POWER_KEPT, SIZE_ADDED = 0.88, 1.15
 CLEARLY_MORE = 0.05  # power by which adapting must beat the even split to be chosen for power alone
 TRIAL_WINDOW = "30d"
-BOUNDARIES = {"obrien-fleming": "O'Brien-Fleming", "pocock": "Pocock"}
 
 
 @dataclass(repr=False)
@@ -68,35 +68,50 @@ class Plan(Answer):
         window = {"window": TRIAL_WINDOW} if design.leaves_out_silence else {}
         save_design(path, design, arms=list(self.problem.names), **window)
 
-    def _benefit(self, each: Candidate) -> str:
-        design, even = each.design, self.designs[0]
-        change, noun = each["mean_reward"] - even["mean_reward"], self.outcome
+    def _benefit(self, each: Candidate) -> Text:
+        design, change = each.design, each["mean_reward"] - self.designs[0]["mean_reward"]
         if not design.binary:
-            way = "lower" if change < 0 else "higher"
-            return f"a mean {noun or 'reward'} {figure(abs(change), 2)} {way} for each patient"
-        noun = noun or ("deaths" if design.minimize else "successes")
-        way = "fewer" if change < 0 else "more"
-        return f"{figure(100 * abs(change), 2)} {way} {noun} in every 100 patients"
+            words = {"noun": self.outcome or Text("reward"), "size": figure(abs(change), 2)}
+            if change < 0:
+                return Text("a mean {noun} {size} lower for each patient", **words)
+            return Text("a mean {noun} {size} higher for each patient", **words)
+        noun = self.outcome or (Text("deaths") if design.minimize else Text("successes"))
+        words = {"noun": noun, "size": figure(100 * abs(change), 2)}
+        if change < 0:
+            return Text("{size} fewer {noun} in every 100 patients", **words)
+        return Text("{size} more {noun} in every 100 patients", **words)
 
     def answer(self) -> str:
         best, even = self.recommended, self.designs[0]
         if self.horizon is None:
-            strength = f"needs {_needed(best)} for {self.power:.0%} power"
-            against = f"needs {_needed(even)}"
+            strength = Text(
+                "needs {size} for {power:.0%} power", size=_needed(best), power=self.power
+            )
+            against = Text("needs {size}", size=_needed(even))
         else:
-            strength, against = (f"has {percent(each['power'])} power" for each in (best, even))
-        answer = f"Use the even split: it {strength}, and adapting would gain too little."
+            strength, against = (
+                Text("has {power} power", power=percent(e["power"])) for e in (best, even)
+            )
+        answer = Text(
+            "Use the even split: it {strength}, and adapting would gain too little.",
+            strength=strength,
+        )
         if best is not even:
-            answer = (
-                f"Use {quoted(best.name)}: it {strength}, where the even split {against}. It puts "
-                f"{percent(best['share_on_best'])} on the best arm, for {self._benefit(best)}."
+            answer = Text(
+                "Use {name}: it {strength}, where the even split {against}. It puts {share} on the "
+                "best arm, for {benefit}.",
+                name=quoted(best.name),
+                strength=strength,
+                against=against,
+                share=percent(best["share_on_best"]),
+                benefit=self._benefit(best),
             )
         weak = self.power is None and max(each["power"] for each in self.designs) < USUAL_POWER
-        return answer + f" No design reaches {USUAL_POWER:.0%} power at this size." * weak
+        return paragraph(answer, Text("No design reaches 80% power at this size.") if weak else "")
 
     def warnings(self) -> list[str]:
-        errs = (each for each in self.designs if self._errs(each))
-        return [*self.notes, *(f"{quoted(e.name)} names too many false winners." for e in errs)]
+        errs = (quoted(each.name) for each in self.designs if self._errs(each))
+        return [*self.notes, *(Text("{name} names too many false winners.", name=e) for e in errs)]
 
     def to_dict(self) -> dict[str, Any]:
         designs = [
@@ -122,162 +137,64 @@ class Plan(Answer):
         }
 
     def comparison(self) -> Grid:
-        columns = {"power": "Power", "false_winner_rate_equal": "False, all equal"}
-        if self.problem.arms > 2:
-            columns["false_winner_rate_any"] = "False, any tied"
-        columns |= {"share_on_best": "On best arm"}
-        means = [figure(each["mean_reward"]) for each in self.designs]
-        rows = [
-            [
-                each.name,
-                *(_share(each, key) for key in columns),
-                mean,
-                f"{each['rounds']:,.0f}",
-                *[_needed(each)] * (self.power is not None),
-            ]
-            for each, mean in zip(self.designs, means, strict=True)
-        ]
-        headings = ["Design", *columns.values(), "Mean outcome", "Mean size"]
-        design = self.recommended.design
-        found = "is named the winner"
+        def shares(key: str) -> list[str]:
+            return [share_of(each, key) for each in self.designs]
+
+        design, sized = self.recommended.design, self.power is not None
+        columns: dict[str, Any] = {
+            Text("Design"): [each.name for each in self.designs],
+            Text("Power"): shares("power"),
+            Text("False, all equal"): shares("false_winner_rate_equal"),
+            Text("False, any tied"): shares("false_winner_rate_any") * (self.problem.arms > 2),
+            Text("On best arm"): shares("share_on_best"),
+            self.outcome or Text("Mean outcome"): amounts(
+                [e["mean_reward"] for e in self.designs], design.binary
+            ),
+            Text("Mean size"): [Numeral(f"{each['rounds']:,.0f}") for each in self.designs],
+            Text("Largest size"): [_needed(each) for each in self.designs] * sized,
+        }
+        power = Text("Power is the chance that the best arm is named the winner.")
         if design.control and self.problem.gaps[self.problem.names.index(design.control)]:
-            found = f"is found better than {quoted(design.control)}"
-        caption = (
-            f"Power is the chance that the best arm {found}. False is the chance of any false "
-            f"claim. ± is the Monte Carlo standard error, from {self.recommended.runs:,} runs."
+            power = Text(
+                "Power is the chance that the best arm is found better than {control}.",
+                control=quoted(design.control),
+            )
+        errors = Text(
+            "False is the chance of any false claim. ± is the Monte Carlo standard error, from "
+            "{runs:,} runs.",
+            runs=self.recommended.runs,
         )
-        return Grid(headings + ["Largest size"] * (self.power is not None), rows, caption)
-
-    def rules(self) -> list[str]:
-        """The recommended design in words."""
-        design, settings = self.recommended.design, self.settings
-        split = f"Up to {design.horizon:,} patients are split evenly"
-        if design.policy != EVEN:
-            rule = f"the probabilities of {design.policy}"
-            if design.goal:
-                rule = "a race, in which an arm gets less the further it trails the leader"
-                rule += f" and a clear leader gets up to {design.lean:g} times its usual weight" * (
-                    design.lean > 1
-                )
-            start = f"The first {design.burn_in:,} are split evenly. " * bool(design.burn_in)
-            split = (
-                f"There are up to {design.horizon:,} patients. {start}The split follows {rule}. "
-                f"It is updated every {design.batch:,} patients"
-            )
-        rules = [split + f", in shuffled blocks of {design.batch:,}" * design.blocks + "."]
-        if design.protect_control and design.policy != EVEN:
-            rules.append(
-                f"The control, {quoted(design.control or '')}, keeps at least an even share."
-            )
-        if not design.looks:
-            rules.append("The verdict may come after any batch, by the anytime boundary.")
-        else:
-            tied = (
-                "whichever arms are tied"
-                if settings["null"] == "any"
-                else "when all arms are equal"
-            )
-            shape = f"follow {BOUNDARIES[settings['boundary']]} spending, and " * (
-                len(design.looks) > 1
-            )
-            rules.append(
-                "An arm beats another when their z statistic passes the look's threshold. The "
-                f"thresholds {shape}are calibrated by simulation, so that the chance of a false "
-                f"claim is at most {100 * design.alpha:g}% {tied}."
-            )
-        if design.stop_on_verdict:
-            rules.append("It stops as soon as it has its answer.")
-        if design.futility:
-            rules.append(
-                f"It stops for futility if the chance of success falls below {design.futility:.0%}."
-            )
-        if design.drop:
-            rules.append("An arm that the leader has beaten is dropped, unless it is the control.")
-        if design.leaves_out_silence:
-            rules.append("A patient with no recorded outcome is missing, and never a success.")
-        return rules
-
-    def look_table(self) -> list[Grid]:
-        each, design = self.recommended, self.recommended.design
-        columns = {"Outcomes": [f"{size:,}" for size in design.looks]}
-        if self.problem.arms > 2 or not design.control:
-            columns["z to win"] = [f"{z:.3f}" for z in design.thresholds]
-        if design.control:
-            columns["z to be better"] = [f"{z:.3f}" for z in design.better_thresholds]
-            columns["z to be worse"] = [f"{z:.3f}" for z in design.worse_thresholds]
-        columns["Ends here"] = [f"{share:.1%}" for share in each.stopping]
-        columns["If all are equal"] = [f"{share:.1%}" for share in each.null_stopping]
-        rows = [[str(k), *row] for k, row in enumerate(zip(*columns.values(), strict=True), 1)]
-        return [Grid(["Look", *columns], rows)] if rows else []
-
-    def scenario_table(self) -> Grid:
-        each, drift = self.recommended, f"drifting by {figure(self.recommended.drift, 2)}"
-        rows = [
-            ["Power, as planned", _share(each, "power")],
-            [f"Power, with all means {drift}", _share(each, "power_with_drift")],
-            ["False claims, all arms equal", _share(each, "false_winner_rate_equal")],
-            [f"False claims, all equal and {drift}", _share(each, "false_winner_rate_with_drift")],
-            ["False claims, at worst among tied arms", _share(each, "false_winner_rate_any")],
-            ["Mean size, as planned", f"{each['rounds']:,.0f}"],
-            ["Mean size, all arms equal", f"{each['null_rounds']:,.0f}"],
-            ["Bias of the best arm's plain lead", figure(each["bias"], 2)],
-        ]
-        return Grid(["Measure", "Value"], rows)
-
-    def arm_table(self) -> Grid:
-        problem, sizes = self.problem, self.recommended.arm_sizes
-        means = distinct_figures(problem.means.tolist())
-        rows = [
-            [*row, f"{size:,.0f}"] for *row, size in zip(problem.names, means, sizes, strict=True)
-        ]
-        delay = f" Each outcome is known {self.settings['delay']:,} patients later."
-        caption = f"{'Lower' if problem.minimize else 'Higher'} is better."
-        return Grid(
-            ["Arm", "Assumed mean", "Expected size"],
-            rows,
-            caption + delay * bool(self.settings["delay"]),
-        )
+        return Grid.of(columns, paragraph(power, errors))
 
     def describe(self) -> Document:
+        each = self.recommended
+        said = paragraph(*rules(each.design, self.settings))
         return Document(
-            [
-                self.answer(),
-                *self.warnings(),
-                self.comparison(),
-                " ".join(self.rules()),
-                *self.look_table(),
-            ]
+            [self.answer(), *self.warnings(), self.comparison(), said, *look_table(each)]
         )
 
     def page(self, lang: str, command: str | None) -> Page:
         from brazo.planning.trade_off import trade_off  # imports Matplotlib
 
-        caption = "Each point is a design. Up and to the right is better."
-        if self.horizon is None:
-            caption = "Each point is a design, at the same power. Down and to the right is better."
-        picture = Picture(
-            "The trade", caption, trade_off(self.designs, self.recommended, self.horizon is None)
-        )
-        name = quoted(self.recommended.name)
+        each, by_size = self.recommended, self.horizon is None
+        caption = Text("Each point is a design. Up and to the right is better.")
+        if by_size:
+            caption = Text(
+                "Each point is a design, at the same power. Down and to the right is better."
+            )
+        picture = Picture(Text("The trade"), caption, trade_off(self.designs, each, by_size, lang))
         sections: list[Any] = [
-            ("The designs", [picture, self.comparison()]),
-            ("Assumptions", [self.arm_table()]),
-            (f"The rules of {name}", [*self.rules(), *self.look_table()]),
-            ("Its operating characteristics", [self.scenario_table()]),
+            (Text("The designs"), [picture, self.comparison()]),
+            (Text("Assumptions"), [assumptions(self.problem, each, self.settings["delay"])]),
+            (
+                Text("The rules of {name}", name=quoted(each.name)),
+                [*rules(each.design, self.settings), *look_table(each)],
+            ),
+            (Text("Its operating characteristics"), [scenario_table(each)]),
         ]
-        return Page(
-            "A plan",
-            self.answer(),
-            self.warnings(),
-            sections,
-            command or self.code,
-            self.settings["seed"],
-        )
-
-
-def _share(each: Candidate, key: str) -> str:
-    return "{:.1f} ± {:.1f}%".format(*(100 * value for value in each.measures[key]))
+        code, seed = command or self.code, self.settings["seed"]
+        return Page(Text("A plan"), self.answer(), self.warnings(), sections, code, seed)
 
 
 def _needed(each: Candidate) -> str:
-    return f"{each.size_needed:,}" if each.size_needed else "more than was searched"
+    return Numeral(f"{each.size_needed:,}") if each.size_needed else Text("more than was searched")

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 from brazo.planning.characteristics import Candidate
 from brazo.presentation.canvas import COLOURS, MARKERS, Canvas, Chart
+from brazo.presentation.text import Text
 
 
-def trade_off(designs: Sequence[Candidate], recommended: Candidate, by_size: bool) -> Chart:
+def trade_off(
+    designs: Sequence[Candidate], recommended: Candidate, by_size: bool, lang: str
+) -> Chart:
     measure = "rounds" if by_size else "power"
-    canvas = Canvas("en", "Patients on the best arm", "Mean size" if by_size else "Power")
+    canvas = Canvas(
+        lang, Text("Patients on the best arm"), Text("Mean size") if by_size else Text("Power")
+    )
     entries = []
     for position, each in enumerate(designs):
         (value, error), colour = each.measures[measure], COLOURS[position % len(COLOURS)]
@@ -16,7 +21,8 @@ def trade_off(designs: Sequence[Candidate], recommended: Candidate, by_size: boo
         point = canvas.axes.errorbar(
             each["share_on_best"], value, 2 * error, fmt=marker, color=colour, markersize=7
         )
-        entries.append((point.lines[0], each.name + " (recommended)" * (each is recommended)))
+        label = Text("{name} (recommended)", name=each.name) if each is recommended else each.name
+        entries.append((point.lines[0], label))
     canvas.axes.margins(0.15)
     for axis in (canvas.axes.xaxis, *[canvas.axes.yaxis] * (not by_size)):
         canvas.percent_ticks(axis)

@@ -10,9 +10,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from scipy.optimize import isotonic_regression
 
 from brazo.presentation.language import Translator
 from brazo.presentation.text import Numeral, figure, printable
@@ -21,8 +23,10 @@ WIDTH, HEIGHT, LINE = 4.6, 3.1, 0.18  # inches; this width is legible on a phone
 FONT = 9.5
 LINE_LENGTH, MOST_LINES = 44, 4
 INK, FAINT = "#222222", "#e3e3e3"
-# Okabe and Ito's colours. Each series also has its own dashes and marker, or hatching.
+# Okabe and Ito's colours come first. Each series also has its own dashes and marker, or hatching.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#555555"]
+COLOURS += ["#332288", "#882255", "#117733", "#8c510a", "#aa44cc"]
+END_LENGTH = 15  # of a line of a label at a curve's end
 DASHES = ["-", "--", "-.", ":"]
 MARKERS = "osD^vP*X<>ph"
 HATCHES = ["", "////", "....", "xxxx", "\\\\\\\\", "||||", "----"]
@@ -90,20 +94,30 @@ def wrapped(name: str, length: float = LINE_LENGTH) -> str:
 
 
 class Canvas:
-    """One pair of axes. Everything written on it is translated, and never read as mathematics."""
+    """One pair of axes, or a column of `panels` on one scale. Everything written on it is
+    translated, and never read as mathematics.
+    """
 
-    def __init__(self, lang: str, x_label: str, y_label: str = "", height: float = HEIGHT) -> None:
+    def __init__(
+        self, lang: str, x_label: str, y_label: str = "", height: float = HEIGHT, panels: int = 1
+    ) -> None:
         self.say = Translator(lang)
         self.chart = Chart((WIDTH, height), layout="constrained")
-        self.axes = axes = self.chart.add_subplot()
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=FONT, length=3, colors=INK)
-        axes.grid(color=FAINT, linewidth=0.7)
-        axes.set_axisbelow(True)
-        for axis, label in ((axes.xaxis, x_label), (axes.yaxis, y_label)):
+        self.panels = self.chart.subplots(panels, sharex=True, sharey=True, squeeze=False)[:, 0]
+        self.axes: Axes = self.panels[-1]
+        for axes in self.panels:
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.tick_params(labelsize=FONT, length=3, colors=INK)
+            axes.grid(color=FAINT, linewidth=0.7)
+            axes.set_axisbelow(True)
+        for axis, label in ((self.axes.xaxis, x_label), (self.panels[panels // 2].yaxis, y_label)):
             axis.set_label_text(wrapped(self.say(label)), fontsize=FONT, parse_math=False)
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+            ticks = 3 if panels > 1 and axis is not self.axes.xaxis else 5
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
             self.number_ticks(axis)
+
+    def title(self, panel: Axes, text: str) -> None:
+        panel.set_title(wrapped(self.say(text)), loc="left", fontsize=FONT, parse_math=False)
 
     def number_ticks(self, axis: Axis) -> None:
         def label(value: float, _: int) -> str:
@@ -147,6 +161,40 @@ class Canvas:
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set(text=label, parse_math=False)
+
+    def label_ends(self, ends: Sequence[tuple[float, str, str]]) -> None:
+        """Names lines at their ends, from (height, label, colour). Set the limits first."""
+        axes, scale = self.axes, self.axes.yaxis.get_transform()
+        low, high = scale.transform(axes.get_ylim())
+        ends = sorted(ends, key=lambda end: end[0])
+        heights = (scale.transform([end[0] for end in ends]) - low) / (high - low)
+        labels = [wrapped(self.say(label), END_LENGTH) for _, label, _ in ends]
+        sizes = np.array([label.count("\n") + 1.1 for label in labels]) * LINE * 0.85
+        self.chart.set_figheight(max(self.chart.get_figheight(), sizes.sum() + 1))
+        sizes /= self.chart.get_figheight() - 0.8
+        # The nearest places that keep their order and do not overlap.
+        stacked = sizes.cumsum() - sizes / 2
+        slack = isotonic_regression(heights.clip(0, 1) - stacked).x.clip(0, max(1 - sizes.sum(), 0))
+        for label, height, place, end in zip(labels, heights, stacked + slack, ends, strict=True):
+            link = {
+                "arrowstyle": "-",
+                "color": end[2],
+                "lw": 0.8,
+                "relpos": (0, 0.5),
+                "shrinkA": 1,
+                "shrinkB": 0,
+            }
+            axes.annotate(
+                label,
+                (1, min(max(height, 0), 1)),
+                (1.07, place),
+                "axes fraction",
+                arrowprops=link,
+                va="center",
+                fontsize=FONT - 1,
+                color=INK,
+                parse_math=False,
+            )
 
     def rows(self, names: Sequence[str], height: float = 1.0) -> np.ndarray:
         """A row for each name, which stands above it. Returns the rows' centres, in lines."""

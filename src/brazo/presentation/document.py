@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
 from brazo.presentation.language import Translator
@@ -21,6 +21,12 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[str]]
     caption: str = ""
     words: int = 1
+
+    @classmethod
+    def of(cls, columns: Mapping[Any, Sequence[str]], caption: str = "", words: int = 1) -> Grid:
+        """From cells by heading. A column with no cells is left out."""
+        kept = {heading: cells for heading, cells in columns.items() if cells}
+        return cls(list(kept), list(zip(*kept.values(), strict=True)), caption, words)
 
 
 class Document(list[str | Grid]):
@@ -51,6 +57,11 @@ class Document(list[str | Grid]):
 def finite(value: float) -> float | None:
     """JSON has no NaN or infinity."""
     return float(value) if math.isfinite(value) else None
+
+
+def plain(record: Any) -> dict[str, Any]:
+    """A dataclass of numbers and text, ready for JSON."""
+    return {key: finite(v) if isinstance(v, float) else v for key, v in vars(record).items()}
 
 
 def _table(grid: Grid, say: Translator) -> Any:

@@ -9,10 +9,16 @@ from brazo.presentation.canvas import COLOURS, INK, Canvas, Chart
 
 
 def intervals(
-    rows: Sequence[tuple[str, float, float, float]], label: str, reference: float | None = None
+    rows: Sequence[tuple[str, float, float, float]],
+    label: str,
+    reference: float | None = None,
+    lang: str = "en",
+    as_rates: bool = False,
 ) -> Chart:
     """Rows of (name, estimate, low, high). An end that is not finite runs off the chart, dotted."""
-    canvas = Canvas("en", label)
+    canvas = Canvas(lang, label)
+    if as_rates:
+        canvas.percent_ticks(canvas.axes.xaxis)
     heights, values = (
         canvas.rows([row[0] for row in rows]),
         np.array([row[1:] for row in rows], float),

@@ -3,11 +3,11 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
-MOST_DIGITS = 15
+MOST_DIGITS, MOST_NAMED = 15, 5
 NOISE = 2e-15  # values that are relatively closer than this differ only by rounding
 
 # Control characters, and those that reorder text, could rewrite what a terminal shows.
@@ -42,6 +42,35 @@ def quoted(name: str) -> str:
     return f'"{printable(name)}"'
 
 
+def listed(names: Sequence[str]) -> str:
+    """Quoted names, with "and" before the last."""
+    words: list[str] = list(map(quoted, names[:MOST_NAMED]))
+    words += [Text("{n:,} more", n=len(names) - MOST_NAMED)] * (len(names) > MOST_NAMED)
+    return (
+        Text("{some} and {last}", some=", ".join(words[:-1]), last=words[-1])
+        if words[1:]
+        else words[0]
+    )
+
+
+def paragraph(*sentences: str) -> Text:
+    """Sentences in a row, each of which can still be translated."""
+    named = {f"s{k}": sentence for k, sentence in enumerate(sentences) if sentence}
+    return Text(" ".join(f"{{{key}}}" for key in named), **named)
+
+
+def amounts(values: list[float], as_rates: bool) -> list[str]:
+    """Means that can be told apart, and rates as percentages."""
+    if not as_rates or not all(map(math.isfinite, values)):
+        return distinct_figures(values)
+    largest = 100 * max(map(abs, values))
+    decimals = max(1, 2 - math.floor(math.log10(largest))) if largest else 1
+    distinct = len({f"{value:.8%}" for value in values})
+    while len({f"{value:.{decimals}%}" for value in values}) < distinct and decimals < 4:
+        decimals += 1
+    return [Numeral(f"{value + 0.0:.{decimals}%}") for value in values]
+
+
 def figure(value: float, digits: int = 4) -> Numeral:
     """At least `digits` significant digits, with an exponent only for the very large or small."""
     if math.isnan(value):
@@ -67,8 +96,8 @@ def distinct_figures(values: list[float]) -> list[str]:
 def call_text(function: str, table: Any, options: Mapping[str, Any]) -> str:
     """The Python call that gives an answer again."""
     source = repr(os.fspath(table)) if isinstance(table, str | os.PathLike) else "table"
-    listed = (f"{key}={value!r}" for key, value in options.items() if value is not None)
-    return f"bz.{function}({', '.join([source, *listed])})"
+    given = (f"{key}={value!r}" for key, value in options.items() if value is not None)
+    return f"bz.{function}({', '.join([source, *given])})"
 
 
 def percent(share: float) -> str:

@@ -19,6 +19,7 @@ FILE_KEYS = (
     "encoding",
     "decimal",
     "sheet",
+    *("time", "unit", "combine", "variance", "sd", "arms", "event", "blank", "cumulative"),
 )
 
 

@@ -147,8 +147,8 @@ def problem(name: str, *, minimize: bool = False) -> Problem:
     [2.0, 1.0, 0.0]
     """
     known = {
-        "A": Bernoulli([0.3, 0.5, 0.7], minimize=minimize),
-        "B": Gaussian([1, 2, 3], sigma=1.5, minimize=minimize),
+        "A": Bernoulli([0.3, 0.5, 0.7], names=[*"ABC"], minimize=minimize),
+        "B": Gaussian([1, 2, 3], sigma=1.5, names=[*"ABC"], minimize=minimize),
     }
     if name.upper() not in known:
         raise InputError(f"There is no problem {name!r}. Built in: {choices(name, known)}")

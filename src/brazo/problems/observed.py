@@ -1,6 +1,6 @@
 """From a table of observations to a problem for each group."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,53 @@ from brazo._base.errors import InputError
 from brazo.presentation.text import Text, quoted
 from brazo.problems.changing import RewardTable
 from brazo.problems.empirical import Resampled
-from brazo.problems.families import Bernoulli
+from brazo.problems.families import Bernoulli, Gaussian
 from brazo.problems.problem import Problem
 from brazo.problems.uncertainty import ObservedArms
 from brazo.tables.header import Wanted
+from brazo.tables.observations import drop_strays, observations
+from brazo.tables.readings import settled
+from brazo.tables.results import columns_and_options, read_results
 from brazo.tables.table import FileOptions, Table, read_table
+from brazo.tables.totals import WITHIN
 
 
-def evidence_by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
+def observed(
+    source: Any, described: Mapping[str, Any], minimize: bool
+) -> tuple[dict[str, ObservedArms], list[Text]]:
+    """Each group's arms, and notes on the file. `described` says how to read it."""
+    columns, options = columns_and_options(described)
+    results = read_results(source, columns, options)
+
+    def arms(reading: FileOptions) -> tuple[dict[str, ObservedArms], list[Text]]:
+        table = observations(results, reading)
+        if "group" not in table.wanted and reading.arms is None:
+            drop_strays(table)
+        return _by_group(table, minimize), table.notes
+
+    def best(found: Any) -> list[str]:
+        return [each.problem.names[each.problem.best_arm] for each in found[0].values()]
+
+    (found, notes), more = settled(results, options, arms, best, minimize)
+    return found, notes + more
+
+
+def one_problem(
+    source: Any, described: Mapping[str, Any], minimize: bool
+) -> tuple[Problem, int, tuple[Text, ...]]:
+    """A file's arms, its number of observations, and what must be said about them."""
+    found, notes = observed(source, {**described, "group": None}, minimize)
+    assumed = Text("The result holds if the observed means are the true ones.")
+    return found[""].problem, int(found[""].counts.sum()), (*notes, assumed)
+
+
+def _sigmas(table: Table, cells: np.ndarray, counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    trials, sums, within = (table.frame[name].to_numpy() for name in ("trials", "reward", WITHIN))
+    between = (sums - (totals / counts)[cells] * trials) ** 2 / trials
+    return np.asarray(np.sqrt(np.bincount(cells, within + between) / np.maximum(counts - 1, 1)))
+
+
+def _by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
     """A table with no group column is one group, named ""."""
     arms, arm_names = table.labels("arm")
     groups, group_names = table.labels("group") if "group" in table.wanted else (arms * 0, [""])
@@ -25,8 +64,9 @@ def evidence_by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
     trials = table.frame["trials"].to_numpy() if "trials" in table.wanted else None
     cells, cell_of_row = _compact(groups.astype(np.int64) * len(arm_names) + arms)
     counts, totals = np.bincount(cell_of_row, trials), np.bincount(cell_of_row, rewards)
-    binary = trials is not None or ((rewards == 0) | (rewards == 1)).all()
-    by_cell = [] if binary else np.split(rewards[cell_of_row.argsort()], counts.cumsum()[:-1])
+    sigmas = _sigmas(table, cell_of_row, counts, totals) if WITHIN in table.frame.columns else None
+    in_sums = trials is not None or ((rewards == 0) | (rewards == 1)).all()
+    by_cell = [] if in_sums else np.split(rewards[cell_of_row.argsort()], counts.cumsum()[:-1])
     edges = np.searchsorted(cells // len(arm_names), np.arange(len(group_names) + 1))
     found, lonely = {}, []
     for name, first, last in zip(group_names, edges, edges[1:], strict=False):
@@ -35,10 +75,11 @@ def evidence_by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
             lonely.append(name)
             continue
         problem: Problem
-        if binary:
-            problem = Bernoulli(
-                totals[first:last] / counts[first:last], names=names, minimize=minimize
-            )
+        means = totals[first:last] / counts[first:last]
+        if sigmas is not None:
+            problem = Gaussian(means, sigmas[first:last], names=names, minimize=minimize)
+        elif in_sums:
+            problem = Bernoulli(means, names=names, minimize=minimize)
         else:
             problem = Resampled(by_cell[first:last], names=names, minimize=minimize)
         found[name] = ObservedArms(problem, counts[first:last].astype(np.int64))

@@ -12,7 +12,10 @@ LISTED_ARMS = 12
 
 def arm_labels(problem: Any) -> list[str]:
     """For charts, where a bare number would not read as a name."""
-    return [Text("Arm {name}", name=name) if name.isdecimal() else name for name in problem.names]
+    return [
+        Text("Arm {name}", name=name) if name.isdecimal() or len(name) == 1 else name
+        for name in problem.names
+    ]
 
 
 def listed_arms(problem: Any, most: int = LISTED_ARMS) -> np.ndarray:
@@ -50,8 +53,8 @@ def hardest_arm(problem: Any) -> Text:
     if not terms.any():
         return Text("{arm} is closest to the best arm, {gap} away.", **values)
     return Text(
-        "{arm} is the hardest arm. It is only {gap} from the best, so each pull says little "
-        "against it (KL {kl}), and ruling it out makes up {share} of the bound.",
+        "{arm} costs most to rule out, and makes up {share} of the bound. It is {gap} from the "
+        "best, and each pull gives {kl} nats of evidence against it.",
         kl=figure(problem.divergences[arm], 3),
         share=percent(terms[arm] / terms.sum()) if np.isfinite(terms.sum()) else percent(1),
         **values,

@@ -40,6 +40,9 @@ class NewExperiment(Body):
     stop_on_verdict: bool | None = None
     context: bool | list[Name] | None = None
     arm_features: dict[Name, Features] | None = None
+    outcome: Name | None = None
+    repeats: Literal["add", "first"] | None = None
+    metrics: dict[Name, dict[str, bool | str | float]] | None = None
 
 
 class Ask(Body):
@@ -59,6 +62,9 @@ class Reward(Body):
     value: float | bool
     decision: Name | None = None
     unit: Name | int | None = None
+    event: Name | int | None = None
+    metric: Name | None = None
+    time: Name | float | None = None
 
 
 class Rewards(Body):
@@ -98,4 +104,4 @@ class DecidedMany(Struct):
 
 
 class Answered(Struct):
-    status: Literal["accepted", "duplicate", "late", "unknown", "ignored"]
+    status: Literal["accepted", "duplicate", "late", "unknown", "ignored", "early", "full"]

@@ -12,11 +12,12 @@ import msgspec
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from brazo._base.errors import InputError, StoreError
+from brazo.agent.rewards import checked_unit
 from brazo.context.encoder import checked_context
 from brazo.service import messages as m
 from brazo.service.state import Service
 from brazo.service.writer import Bulk, Overloaded
-from brazo.store.experiment import Experiment, checked_unit
+from brazo.store.experiment import Experiment
 from brazo.store.export import csv_chunks
 from brazo.store.serving import Decision
 from brazo.store.status import Status
@@ -94,13 +95,15 @@ async def decide(service: Service, name: str, body: m.Ask) -> Any:
     return m.Decided(*made)
 
 
+def _sent(body: m.Reward) -> tuple[Any, ...]:
+    return body.decision, body.unit, body.value, body.event, body.metric, body.time
+
+
 @route("POST", f"{EXPERIMENT}/rewards", CLIENT, m.Reward, m.Answered)
 async def reward(service: Service, name: str, body: m.Reward) -> Any:
     """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
-    answer = await service.writer.submit(
-        Bulk(name, Experiment.reward_many, (body.decision, body.unit, body.value))
-    )
-    return reply(m.Answered(answer), {"unknown": 404, "late": 410}.get(answer, 200))
+    answer = await service.writer.submit(Bulk(name, Experiment.reward_many, _sent(body)))
+    return reply(m.Answered(answer), {"unknown": 404, "late": 410, "full": 409}.get(answer, 200))
 
 
 @route("POST", f"{EXPERIMENT}/decisions/batch", CLIENT, m.AskMany, m.DecidedMany)
@@ -115,7 +118,7 @@ async def decide_many(service: Service, name: str, body: m.AskMany) -> Any:
 @route("POST", f"{EXPERIMENT}/rewards/batch", CLIENT, m.Rewards)
 async def reward_many(service: Service, name: str, body: m.Rewards) -> Any:
     """Store rewards, and say what became of each."""
-    rewards = [(r.decision, r.unit, r.value) for r in body.rewards]
+    rewards = list(map(_sent, body.rewards))
     return {"statuses": await service.change(name, lambda e: e.reward_many(rewards))}
 
 

@@ -66,9 +66,11 @@ class Comparison(Answer):
         )
 
     def answer(self) -> Text:
-        """The verdict in one sentence. For a file, its range counts both kinds of uncertainty."""
+        """The verdict in one sentence. Where the best arm is in doubt, its range counts that."""
         if not self.evidence:
             return summary.verdict(self.result)
+        if not self.doubtful_groups():
+            return self.observed_verdict()
         redrawn, rival = self.redrawn, summary.nearest_rival(self.redrawn)
         if rival is None or redrawn.runs < 2:
             return self.redrawn_verdict()
@@ -114,11 +116,10 @@ class Comparison(Answer):
         page.answer, page.notes = self.answer(), [*filter(None, [self.doubt()]), *self.notes]
         if self.evidence:
             (title, tables), *rest = page.sections
-            redrawn = summary.policy_table(self.redrawn)._replace(caption="")
-            page.sections = [
-                (title, [self.observed_verdict(), *tables, self.redrawn_verdict(), redrawn]),
-                *rest,
-            ]
+            if self.doubtful_groups():
+                redrawn = summary.policy_table(self.redrawn)._replace(caption="")
+                tables = [self.observed_verdict(), *tables, self.redrawn_verdict(), redrawn]
+            page.sections = [(title, tables), *rest]
             page.notes.append(Text("The charts hold if the observed means are the true ones."))
         return page
 
@@ -129,7 +130,7 @@ class Comparison(Answer):
         return float(self.chances[group][self.evidence[group].problem.best_arm])
 
     def doubt(self) -> Text | None:
-        """What to say first when the data leave the best arm open."""
+        """What to say when the data leave the best arm open."""
         if not self.doubtful_groups():
             return None
         if isinstance(self.result, GroupedResult):
@@ -154,9 +155,10 @@ class Comparison(Answer):
         if not self.evidence:
             return Document([*self.notes, *summary.describe(self.result)])
         parts: list[str | Grid | None] = [
+            self.answer(),
             self.doubt(),
             *self.notes,
-            self.observed_verdict(),
+            self.observed_verdict() if self.doubtful_groups() else None,
             summary.policy_table(self.result),
         ]
         if self.doubtful_groups():
@@ -220,9 +222,7 @@ def compare(
     progress: bool = True,
     client: Any = None,
     checkpoint: Folder = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
+    **reading: Any,
 ) -> Comparison:
     """Simulate policies on the arms in a results file. This is what `brazo compare` does.
 
@@ -248,8 +248,9 @@ def compare(
         Whether lower rewards are better.
     horizon : int, optional
         The default is the number of observations.
-    encoding, decimal, sheet : str, optional
-        The file's encoding, decimal mark and sheet, where they cannot be told from the file.
+    **reading
+        What else describes the file, as for `analyze`: `time`, `unit`, `combine`, `variance`, `sd`,
+        `arms`, `event`, `blank`, `cumulative`, `encoding`, `decimal` and `sheet`.
 
     Returns
     -------
@@ -268,7 +269,6 @@ def compare(
     timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
     timing |= {"client": client, "checkpoint": checkpoint}
     roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
-    reading: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
     layout: dict[str, Any] = {"columns": columns, "label": label, "context": context}
     chosen = labelled(DEFAULT_POLICIES if policies is None else policies)
 
@@ -284,13 +284,14 @@ def compare(
         return simulate(problem, some, horizon, runs, seed, threads, **timing)
 
     if isinstance(data, Problem):
+        for key in reading:
+            raise InputError(f"--{key} describes a file, so it does not go with a problem.")
         if minimize and not data.minimize:
             raise InputError("For a problem, set minimize=True where you make it.")
         return Comparison(whole(data), notes=list(getattr(data, "notes", ())))
 
     from brazo.problems.context_table import ContextTable  # these import Polars
-    from brazo.problems.observed import evidence_by_group, reward_table
-    from brazo.tables.observations import read_observations
+    from brazo.problems.observed import observed, reward_table
     from brazo.tables.table import FileOptions
 
     if any(layout.values()) and any(roles.values()):
@@ -298,14 +299,15 @@ def compare(
             "Give --arm and --reward, or --columns or --label, but not both. For a log with "
             "--context, use evaluate."
         )
+    for key in reading.keys() - {"encoding", "decimal", "sheet"} if any(layout.values()) else ():
+        raise InputError(f"--{key} does not go with --columns or --label, whose rows are rounds.")
     if label is not None or context is not None:
         requests = ContextTable(data, **layout, minimize=minimize, **reading)
         return Comparison(found := whole(requests), notes=list(requests.notes), code=code(found))
     if columns:
         adversary, notes = reward_table(data, columns, FileOptions(**reading), minimize)
         return Comparison(found := whole(adversary), notes=notes, code=code(found))
-    table = read_observations(data, roles, FileOptions(**reading))
-    evidence = evidence_by_group(table, minimize)
+    evidence, notes = observed(data, {**roles, **reading}, minimize)
 
     problems: Any = {name: item.problem for name, item in evidence.items()}
     sizes: Any = {name: int(item.counts.sum()) for name, item in evidence.items()}
@@ -317,4 +319,4 @@ def compare(
         return simulate(problems, some, rounds, runs, seed, threads, **timing)
 
     result = play(problems, runs)
-    return Comparison(result, evidence, table.notes, quoted(str(reward)), play, code(result))
+    return Comparison(result, evidence, notes, quoted(str(reward)), play, code(result))

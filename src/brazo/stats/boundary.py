@@ -24,6 +24,7 @@ _WEIGHTS = 0.06 * (BETS / 0.05).clip(None, 1) ** 0.7 + np.exp(
     -((np.log(BETS / 0.19) / 0.55) ** 2) / 2
 )
 LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
+MANY_STEPS = 50
 
 
 def radius(squares: Any, scale: Any, risk: float, cubes: Any = None, fourths: Any = None) -> Any:
@@ -39,3 +40,14 @@ def radius(squares: Any, scale: Any, risk: float, cubes: Any = None, fourths: An
         wealth = np.exp((start + BETS * total[..., None]).clip(-50))
         total = total - np.log(wealth.sum(axis=-1)) * wealth.sum(axis=-1) / (wealth @ BETS)
     return total * scale
+
+
+def unbounded(squares: Any, pooled: Any, step: Any, nonzero: Any) -> tuple[Any, Any]:
+    """The squares and the step's size to use for rewards with no largest value.
+
+    One huge reward makes `step` huge, yet it cannot cause a false lead, since it is in the squares
+    too. The danger is an arm that has had no huge reward yet. So the squares are at least those
+    `pooled` over both arms, and in return they count as many steps once many rewards have come.
+    """
+    squares, steps = np.maximum(squares, pooled), np.clip(nonzero / 10, 1e-9, MANY_STEPS)
+    return squares, np.minimum(step, np.sqrt(squares / steps))

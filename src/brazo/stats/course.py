@@ -10,7 +10,7 @@ from scipy import special
 from brazo.stats.design import Design
 from brazo.stats.intervals import anytime_differences, look_differences
 from brazo.stats.statistics import Statistics, of_arm
-from brazo.stats.verdict import NO_WINNER, Late, Question, Verdict, judge
+from brazo.stats.verdict import NO_WINNER, Doubts, Question, Verdict, judge
 
 
 @dataclass
@@ -39,17 +39,18 @@ def verdict_at(
     statistics: Statistics,
     look: int,
     active: Any = True,
-    late: Late | None = None,
+    doubts: Doubts | None = None,
+    harmful: np.ndarray | None = None,
 ) -> Verdict:
     """By the design's own test. `look` counts from 0, and matters only if it has looks."""
     if not design.looks:
-        return judge(statistics, question, active, late, anytime_differences)
+        return judge(statistics, question, active, doubts, anytime_differences, harmful)
     to_beat = np.full(statistics.tally.count.shape[-1:] * 2, design.thresholds[look])
     if question.control is not None:
         to_beat[:, question.control] = design.better_thresholds[look]
         to_beat[question.control] = design.worse_thresholds[look]
     test = partial(look_differences, to_beat.T if design.minimize else to_beat)
-    return judge(statistics, question, active, None, test)
+    return judge(statistics, question, active, None, test, harmful)
 
 
 def advance(

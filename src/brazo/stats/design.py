@@ -130,7 +130,9 @@ class Design:
     def question(self, arms: Sequence[str]) -> Question:
         control = None if self.control is None else list(arms).index(self.control)
         ignored = self.silence == "ignored"
-        return Question(self.binary, self.minimize, self.alpha, ignored, control, self.margin)
+        return Question(
+            self.binary, self.minimize, self.alpha, ignored, control, self.margin, self.drop
+        )
 
     def batch_end(self, made: int) -> int:
         """How many decisions there will be when the split next changes, after `made` of them."""

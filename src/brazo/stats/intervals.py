@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from brazo.stats.boundary import radius
+from brazo.stats.boundary import radius, unbounded
 from brazo.stats.contrasts import Contrast
 from brazo.stats.statistics import Statistics, of_arm
 from brazo.stats.sums import Tally, ratio
@@ -30,11 +30,20 @@ class Intervals(NamedTuple):
 def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
     """Valid whenever and however often one looks."""
     contrast = statistics.comparisons.against(arm, binary)
-    step = statistics.step(binary, arm) * statistics.comparisons.step(arm)
+    squares, step, weighting = (
+        contrast.squares,
+        statistics.step(binary, arm),
+        statistics.comparisons.step(arm),
+    )
+    if not binary and np.ndim(weighting) == 0:
+        sums = statistics.squares, statistics.tally.count, statistics.nonzero
+        spread, count, nonzero = (each + of_arm(each, arm) for each in sums)
+        squares, step = unbounded(squares, contrast.weight * ratio(spread, count), step, nonzero)
+    step = step * weighting
     with np.errstate(all="ignore"):
-        down = up = radius(contrast.squares, step, risk, contrast.cubes, contrast.fourths)
+        down = up = radius(squares, step, risk, contrast.cubes, contrast.fourths)
         if contrast.cubes is not None:
-            up = radius(contrast.squares, step, risk, -contrast.cubes, contrast.fourths)
+            up = radius(squares, step, risk, -contrast.cubes, contrast.fourths)
     return _differences(statistics, arm, binary, contrast, down, up)
 
 
@@ -76,11 +85,15 @@ def anytime_means(statistics: Statistics, binary: bool, risk: float) -> Interval
     wins, losses = tally.total, tally.count - tally.total
     least = special.betaln(wins + 0.5, losses + 0.5) - np.log(np.pi) + np.log(2 * risk)
     inside, outside = np.stack([means] * 2), np.array([[0.0], [1.0]])
-    for _ in range(60):
-        middle = (inside + outside) / 2
-        fits = special.xlogy(wins, middle) + special.xlog1py(losses, -middle) >= least
-        inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
-    return Intervals(means, *outside)
+    steps = np.arange(1, 16)[:, None, None] / 16
+    for _ in range(11):  # each pass narrows the search sixteenfold
+        width = outside - inside
+        tried = inside + steps * width
+        fitting = (special.xlogy(wins, tried) + special.xlog1py(losses, -tried) >= least).sum(
+            axis=0
+        )
+        inside, outside = inside + fitting / 16 * width, inside + (fitting + 1) / 16 * width
+    return Intervals(means, *outside.clip(0, 1))
 
 
 def fixed_means(counts: Any, means: Any, deviations: Any, binary: bool, risk: float) -> Intervals:

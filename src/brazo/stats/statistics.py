@@ -30,6 +30,9 @@ class Comparisons(Protocol):
     def step(self, arm: Any) -> Any:
         """How many times larger than a reward one term of those sums can be."""
 
+    def level(self, arm: int) -> np.ndarray:
+        """This arm's mean, weighted over time as its comparison with each arm is."""
+
 
 @dataclass
 class Pairs(Sums):
@@ -85,6 +88,9 @@ class Pairs(Sums):
 
     def step(self, arm: Any) -> float:
         return 1.0
+
+    def level(self, arm: int) -> np.ndarray:
+        return ratio(self.paid[arm], self.present[arm])
 
 
 @dataclass
@@ -156,21 +162,22 @@ class Statistics(Sums):
     def at_look(self, binary: bool) -> tuple[np.ndarray, np.ndarray]:
         """For each pair of arms: the total that compares them at a trial's look, and its error.
 
-        Rates are centred on the pair's own. Their variance is the larger of the pooled and the
-        unpooled one, since with few events each is too small on one side.
+        Rewards are centred on the pair's own mean, so that no third arm affects the comparison.
+        The variance is the larger of the pooled and the unpooled one, since with few events each is
+        too small on one side.
         """
         pairs, tally = cast("Pairs", self.comparisons), self.tally
-        total, squares = pairs.total, pairs.squares
-        if binary:
-            rate = ratio(*(s[..., None] + s[..., None, :] for s in (tally.total, tally.count)))
-            total = pairs.paid - rate * pairs.present
-            own = tally.variance[..., None] + (tally.mean[..., None] - rate) ** 2
-            squares = (pairs.present - pairs.weight) * own
-        variance = squares + squares.swapaxes(-1, -2)
-        if binary:
-            pooled = (pairs.weight + pairs.weight.swapaxes(-1, -2)) * rate * (1 - rate)
-            variance = np.maximum(variance, pooled) + SMALL_SAMPLE
-        return total - total.swapaxes(-1, -2), np.sqrt(abs(variance))
+        counts = tally.count[..., None] + tally.count[..., None, :]
+        mean = ratio(tally.total[..., None] + tally.total[..., None, :], counts)
+        total = pairs.paid - mean * pairs.present
+        own = tally.variance[..., None] + (tally.mean[..., None] - mean) ** 2
+
+        def both(side: np.ndarray) -> Any:
+            return side + side.swapaxes(-1, -2)
+
+        pooled = both(pairs.weight) * ratio(both(tally.count[..., None] * own), counts)
+        variance = np.maximum(both((pairs.present - pairs.weight) * own), pooled)
+        return total - total.swapaxes(-1, -2), np.sqrt(variance + SMALL_SAMPLE * binary)
 
     def silence(self, arm: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Against each arm: this one's share of missing rewards, the other's, and the n for which
@@ -234,8 +241,16 @@ class Centres:
         elif moves:
             self.current = self.total / self.count
 
-    def take(self, rewards: np.ndarray, binary: bool) -> np.ndarray:
-        """The centres of the next rewards, in order. A missing reward, NaN, changes nothing."""
+    def take(self, rewards: np.ndarray, binary: bool) -> Any:
+        """The centres of the next rewards, or the one that they share. NaN changes nothing."""
+        if (
+            self.count >= 4
+            and 0 < len(rewards) <= self.room
+            and not np.isnan(total := rewards.sum())
+        ):
+            centre, (low, high) = self.current, (0, 1) if binary else (rewards.min(), rewards.max())
+            self.add(len(rewards), total, low, high, binary)
+            return centre
         known = np.flatnonzero(~np.isnan(rewards))
         centres = np.zeros(len(rewards))
         while len(known):

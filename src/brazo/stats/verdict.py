@@ -11,7 +11,7 @@ from brazo.stats.missing import missing_allowance
 from brazo.stats.statistics import Statistics, of_arm
 
 NO_WINNER = -1
-MISSING, LATE = "missing", "late"
+MISSING, LATE, REPEATED = "missing", "late", "repeated"
 Test = Callable[[Statistics, Any, bool, float], Intervals]
 
 
@@ -22,25 +22,30 @@ class Question(NamedTuple):
     ignores_missing: bool = False  # whether a reward is known to go missing regardless of its value
     control: int | None = None
     margin: float | None = None
+    strict: bool = False  # whether one arm's beating another has effects of its own
 
     def risk(self, arms: int) -> float:
         """The chance that one end of one interval errs.
 
-        A false winner must have beaten the true best arm, and at most K arms can do that falsely,
-        so alpha / K will do. Against a control there are K - 1 intervals, each with two ends.
+        Against a control there are K - 1 intervals, each with two ends. At most K arms can falsely
+        beat a true best arm, so alpha / K bounds any false claim about the best. A winner must beat
+        all the others too, and in simulation two tied arms are then the worst case.
         """
-        return self.alpha / max(arms if self.control is None else 2 * (arms - 1), 2)
+        if self.control is not None:
+            return self.alpha / max(2 * (arms - 1), 2)
+        return self.alpha / (max(arms, 2) if self.strict or self.margin else 2)
 
     @property
     def sign(self) -> float:
         return -1.0 if self.minimize else 1.0
 
 
-class Late(NamedTuple):
-    """The same decisions, with the rewards that came after the window counted too."""
+class Doubts(NamedTuple):
+    """Other readings of the same decisions, in which a lead must also hold."""
 
-    statistics: Statistics
-    due: Any  # by arm, how much its mean may yet gain from rewards that are still to come
+    with_late: Statistics | None = None  # the rewards that came after the window count too
+    due: Any = None  # by arm, how much its mean may yet gain from rewards that are still to come
+    without_repeats: Statistics | None = None  # equal rewards with no event id were retries
 
 
 class Verdict(NamedTuple):
@@ -53,35 +58,46 @@ class Verdict(NamedTuple):
     from_control: Intervals | None  # the control's mean less each arm's
     better: np.ndarray  # than the control
     worse: np.ndarray
-    obstacle: str | None  # MISSING or LATE, if those rewards stand between the leader and a win
+    obstacle: (
+        str | None
+    )  # MISSING, LATE or REPEATED, if such rewards stand between the leader and a win
+    obstructed: np.ndarray  # the arms that it would beat but for them
 
 
 class Lead(NamedTuple):
     """One arm against each arm, with higher being better."""
 
     plain: Intervals  # on the rewards that count
-    least: np.ndarray  # the low end, once missing and late rewards have done their worst
+    least: np.ndarray  # the low end, once doubtful rewards have done their worst
     obstacles: dict[str, np.ndarray]  # the arms that it fails to beat for each of those causes
     overturned: np.ndarray  # where they take half of the lead that a win needs, and leave less
 
 
 def lead_of(
-    arm: Any, statistics: Statistics, question: Question, late: Late | None, test: Test
+    arm: Any, statistics: Statistics, question: Question, doubts: Doubts | None, test: Test
 ) -> Lead:
     risk, sign = question.risk(statistics.tally.count.shape[-1]), question.sign
-    plain = test(statistics, arm, question.binary, risk).oriented(sign)
-    reading, allowances = plain, {}
-    if late is not None:
-        statistics = late.statistics
-        reading = test(statistics, arm, question.binary, risk).oriented(sign)
+
+    def tested(reading: Statistics) -> Intervals:
+        return test(reading, arm, question.binary, risk).oriented(sign)
+
+    plain = reading = tested(statistics)
+    (with_late, due, without_repeats), worst = doubts or Doubts(), {}
+    if with_late:
+        statistics, reading = with_late, tested(with_late)
     if statistics.missing.any():
-        allowances[MISSING] = missing_allowance(
-            statistics, arm, reading.estimate, question.binary, sign, question.ignores_missing
+        worst[MISSING] = (
+            reading,
+            missing_allowance(
+                statistics, arm, reading.estimate, question.binary, sign, question.ignores_missing
+            ),
         )
-    if late is not None:
-        allowances[LATE] = (sign * (late.due - late.due[arm])).clip(0)
+    if with_late:
+        worst[LATE] = reading, (sign * (due - due[arm])).clip(0)
+    if without_repeats:
+        worst[REPEATED] = tested(without_repeats), np.zeros(1)
     least, obstacles, overturned = plain.low, {}, np.zeros(plain.low.shape, bool)
-    for cause, allowance in allowances.items():
+    for cause, (reading, allowance) in worst.items():
         estimate, low, _ = (part - allowance for part in reading)
         taken = plain.estimate - estimate > (plain.estimate - plain.low) / 2
         overturned |= (lost := taken & (estimate + low <= 0))
@@ -93,34 +109,45 @@ def judge(
     statistics: Statistics,
     question: Question,
     active: Any = True,
-    late: Late | None = None,
+    doubts: Doubts | None = None,
     test: Test = anytime_differences,
+    harmful: np.ndarray | None = None,
 ) -> Verdict:
     """One arm beats another when their interval excludes 0, and would still do so if the missing
-    rewards went against it, or if the late ones counted. It wins if it beats every `active` arm.
+    rewards went against it, or under any of the `doubts`. It wins if it beats every `active` arm.
+
+    An arm that is `harmful` to a guardrail cannot win. It leaves the race, if two others remain.
     """
     tally, sign, control = statistics.tally, question.sign, question.control
     active, arms = np.broadcast_to(active, tally.count.shape), np.arange(tally.count.shape[-1])
-    lead_for = partial(lead_of, statistics=statistics, question=question, late=late, test=test)
+    offered, allowed = active, active if harmful is None else active & ~harmful
+    if harmful is not None and allowed.sum() >= 2:
+        active = allowed
+    lead_for = partial(lead_of, statistics=statistics, question=question, doubts=doubts, test=test)
     means = np.where(active, np.where(tally.count > 0, sign * tally.mean, -1e300), -np.inf)
     leader, lead = _find_leader(lead_for, means.argmax(axis=-1), active)
     rivals = active & (arms != np.asarray(leader)[..., None])
 
     def named_if(holds: Any) -> Any:
-        return np.where((holds | ~rivals).all(axis=-1) & rivals.any(axis=-1), leader, NO_WINNER)[()]
+        named = (holds | ~rivals).all(axis=-1) & rivals.any(axis=-1)
+        return np.where(named & of_arm(allowed, leader)[..., 0], leader, NO_WINNER)[()]
 
     better = worse = np.zeros(active.shape, bool)
     from_control = None
     if control is not None:
-        base, others = lead_for(np.full_like(leader, control)[()]), active & (arms != control)
+        base, others = lead_for(np.full_like(leader, control)[()]), offered & (arms != control)
         from_control = base.plain.oriented(sign)
-        better, worse = others & (base.plain.high < 0), others & (base.least > 0)
+        better, worse = others & allowed & (base.plain.high < 0), others & (base.least > 0)
         for arm in np.flatnonzero(better) if base.obstacles else ():
             better[arm] = lead_for(arm).least[control] > 0
-    would_win = lead.obstacles and (
-        (lead.plain.low > 0)[rivals].all() or lead.overturned[rivals].any()
-    )
-    causes = (cause for cause, arms in lead.obstacles.items() if would_win and arms[rivals].any())
+    obstacle, obstructed = None, np.zeros(active.shape, bool)
+    if lead.obstacles:
+        would_win = (lead.plain.low > 0)[rivals].all() or lead.overturned[rivals].any()
+        asked = rivals & (would_win | (arms == control))
+        obstacle = next(
+            (cause for cause, some in lead.obstacles.items() if some[asked].any()), None
+        )
+        obstructed = asked & lead.obstacles[obstacle] if obstacle else obstructed
     return Verdict(
         leader=leader,
         differences=lead.plain.oriented(sign),
@@ -131,7 +158,8 @@ def judge(
         from_control=from_control,
         better=better,
         worse=worse,
-        obstacle=next(causes, None),
+        obstacle=obstacle,
+        obstructed=obstructed,
     )
 
 

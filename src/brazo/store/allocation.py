@@ -49,12 +49,10 @@ class Allocator:
     ) -> np.ndarray:
         """Of the next `coming` decisions, if the split were set now."""
         settings, counts = record.settings, record.counts
-        kept = (
-            eligible & ~np.isin(range(len(eligible)), counts["dropped"])
-            if "dropped" in counts
-            else eligible
-        )
-        eligible = kept if kept.any() else eligible
+        if "dropped" in counts:
+            eligible = _without(eligible, np.isin(range(len(eligible)), counts["dropped"]))
+        if "harmed" in counts:
+            eligible = _without(eligible, record.harmful())
         if counts["decisions"] < settings.burn_in or settings.policy == EVEN:
             return normalised(1.0 * eligible)
         if record.contextual:
@@ -115,13 +113,15 @@ class Allocator:
             return self.vectors[key]
         learned, start = _learned(record), time.monotonic()
         known = self.vectors.get(kind := (offered, holdout))
+        if known and "harmed" in record.counts:
+            known = known if known.version == record.next_version else None
         if known and (settings.goal != EARN or made + coming <= known.lasts_until):
             minor = known.learned <= learned < NEWS * known.learned and start < known.fresh_until
             if minor or known.version == record.next_version:
                 return known
         eligible = np.array(offered)
         probabilities = (
-            normalised(1.0 * eligible)
+            normalised(1.0 * _without(eligible, record.harmful()))
             if holdout
             else self.probabilities(record, eligible, None, coming)
         )
@@ -143,13 +143,17 @@ class Allocator:
             self.vectors, self.rollbacks = {}, rollbacks
 
 
+def _without(eligible: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
+    return kept if (kept := eligible & ~unwanted).any() else eligible
+
+
 def _stretch(record: Record, coming: int) -> int:
     """How many decisions a split for earning is worked out over."""
     return int(max(coming, STRETCH * record.counts["decisions"], 2 * len(record.arms)))
 
 
 def _learned(record: Record) -> int:
-    return int(record.counts["rewards" if record.settings.leaves_out_silence else "closed"])
+    return int(record.counts["rewards" if record.closes_early else "closed"])
 
 
 def _ceilings(record: Record, eligible: np.ndarray) -> np.ndarray:

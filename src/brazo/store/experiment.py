@@ -6,17 +6,16 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from brazo._base.errors import InputError
-from brazo.agent.rewards import LONGEST_NAME, checked_name, checked_reward, distinct
+from brazo.agent.rewards import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.policies import Thompson
-from brazo.store import ledger, verdicts
+from brazo.store import ledger, rewarding, verdicts
 from brazo.store.allocation import Allocator, Vector
 from brazo.store.contextual import context_run, start_from
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
@@ -29,21 +28,6 @@ if TYPE_CHECKING:
     from brazo.store.backends.database import Database
 
 MOST_AT_ONCE = 10_000
-
-
-def checked_unit(unit: object) -> str | None:
-    if unit is None:
-        return None
-    text = str(unit)
-    if (
-        not isinstance(unit, str | Integral)
-        or not 0 < len(text) <= LONGEST_NAME
-        or not text.isprintable()
-    ):
-        raise InputError(
-            f"A unit must be 1 to {LONGEST_NAME} printable characters, not {unit!r:.80}."
-        )
-    return text
 
 
 class Experiment:
@@ -199,32 +183,52 @@ class Experiment:
         return list(log.table.notes)
 
     def reward(
-        self, decision: str | None = None, value: float = 1, *, unit: str | int | None = None
+        self,
+        decision: str | None = None,
+        value: float = 1,
+        *,
+        unit: str | int | None = None,
+        event: str | int | None = None,
+        metric: str | None = None,
+        time: Any = None,
     ) -> str:
-        """By a decision's id or by its unit. Returns "accepted", "duplicate", "late", "unknown",
-        or "ignored" for an arm that was not drawn. Only the first reward counts. A late one is
-        kept, and counts if the window is lengthened.
-        """
-        return self.reward_many([(decision, unit, value)])[0]
+        """Record a reward. A unit's amounts add up, and it converts at most once.
 
-    def reward_many(self, rewards: Sequence[tuple[Any, ...]]) -> list[str]:
-        """Each is (decision id, value) or (None, unit, value). One bad value refuses them all."""
+        Parameters
+        ----------
+        decision : str, optional
+            The decision's id. Give this or `unit`.
+        value : float
+            The reward. A refund is negative.
+        unit : str or int, optional
+            Whoever the decision was for.
+        event : str or int, optional
+            An id such as an order's number. A reward that is sent again with it counts once.
+        metric : str, optional
+            One of the experiment's other `metrics`.
+        time : float, str or datetime, optional
+            When it happened, if that was not just now. Give seconds since 1970, or a time with a
+            zone.
+
+        Returns
+        -------
+        str
+            "accepted", "duplicate", or "late" for one that is kept in case the window is
+            lengthened. Nothing is kept if it is "unknown", "ignored" for an arm that was not drawn,
+            "early" for one from before the decision, or "full" past 10,000 for one decision.
+        """
+        return self.reward_many([(decision, unit, value, event, metric, time)])[0]
+
+    def reward_many(self, rewards: Sequence[Any]) -> list[str]:
+        """Record several rewards, and return what became of each. One bad value refuses them all.
+
+        Each is a dict of `reward`'s arguments, or (decision id, value), or (None, unit, value).
+        """
         if len(rewards) > MOST_AT_ONCE:
             raise InputError(f"A batch holds at most {MOST_AT_ONCE:,} rewards.")
-        checked = []
-        for decision, *unit, value in rewards:
-            name = checked_unit(unit[0]) if unit else None
-            if (decision is None) == (name is None):
-                raise InputError("A reward needs a decision's id or a unit, but not both.")
-            checked.append(
-                (
-                    getattr(decision, "id", decision),
-                    name,
-                    checked_reward(self.settings.reward, value),
-                )
-            )
+        sent = [rewarding.checked(self.settings, item) for item in rewards]
         with self._record() as record:
-            return ledger.take_rewards(record, checked)
+            return rewarding.take_rewards(record, sent)
 
     def settle(self) -> None:
         """Close every decision whose window has ended. Other calls do this as they go."""

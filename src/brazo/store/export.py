@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
@@ -16,14 +17,19 @@ from brazo.context.columns import EXPORTED
 from brazo.context.encoder import AS_TEXT
 from brazo.logs.log import (
     BY_CONTEXT,
+    GUARDRAIL,
     LATE_REWARD,
     LOWER_IS_BETTER,
     MISSING_MATTERS,
+    RETIRED,
     REWARD_DUE,
+    WITHOUT_REPEATS,
 )
 from brazo.store.backends.database import Database
+from brazo.store.evidence import counted
 from brazo.store.record import NUMBER, WORD, Record
-from brazo.store.rows import read_vectors
+from brazo.store.rows import read_vectors, readings
+from brazo.store.settings import MAIN
 from brazo.tables.table import FORMULA_START
 
 CHUNK = 50_000
@@ -34,6 +40,7 @@ STORED: dict[str, Any] = {
     "arm": pl.Int64,
     "reward": pl.Float64,
     "delay": pl.Float64,
+    "rewards": pl.String,
     "holdout": pl.Int8,
     "vector": pl.Int64,
     "context": pl.String,
@@ -61,22 +68,41 @@ def _feature_columns(record: Record) -> dict[str, tuple[str, Any]]:
     return columns
 
 
-def _reward_columns(record: Record) -> tuple[pl.Expr, list[pl.Expr]]:
-    """The reward that counts, and what else a verdict must know, where there is anything."""
-    settings, counts = record.settings, record.counts
-    late = (pl.col("delay") >= settings.window).fill_null(False)
-    reward = pl.when(~late).then("reward")
-    marks = {
+def _reward_columns(record: Record, stored: pl.DataFrame) -> tuple[pl.Series, list[Any]]:
+    """The reward that counts, and then the other metrics and whatever else a verdict must know."""
+    settings, evidence = record.settings, record.evidence
+    columns = stored["reward"].to_numpy(), stored["delay"].to_numpy(), stored["rewards"].to_numpy()
+    totals = {name: readings(*columns, name, own) for name, own in settings.by_metric.items()}
+    reward, *others = (
+        pl.Series(name, counted(totals[name][0], own), nan_to_null=True)
+        for name, own in settings.by_metric.items()
+    )
+    marks: dict[str, Any] = {
         LOWER_IS_BETTER: settings.minimize,
         BY_CONTEXT: record.contextual,
-        MISSING_MATTERS: settings.silence == "missing" and counts["silent"],
+        MISSING_MATTERS: settings.silence == "missing" and record.counts["silent"] > 0,
+        **{
+            GUARDRAIL + name: "lower" if settings.of(name).minimize else "higher"
+            for name in settings.guardrails
+        },
     }
-    others = [pl.lit(True).alias(name) for name, holds in marks.items() if holds]
-    if any(counts["late_by_arm"]):
-        others.append(pl.when(late).then("reward").alias(LATE_REWARD))
-    if (due := record.evidence.due(settings, record.now)).any():
-        others.append(pl.lit(pl.Series(due)).gather(pl.col("arm")).alias(REWARD_DUE))
-    return reward if settings.leaves_out_silence else reward.fill_null(settings.silence), others
+    extra: list[Any] = [
+        *others,
+        *(pl.lit(mark).alias(name) for name, mark in marks.items() if mark),
+    ]
+    if record.retired:
+        extra.append(pl.col("arm").is_in(record.retired).alias(RETIRED))
+    in_time, with_late, without_repeats = totals[MAIN]
+    for name, kept, values in (
+        (LATE_REWARD, evidence.with_late, with_late),
+        (WITHOUT_REPEATS, evidence.without_repeats, without_repeats),
+    ):
+        extra += [
+            pl.Series(name, np.where(values == in_time, np.nan, values), nan_to_null=True)
+        ] * bool(kept)
+    if (due := evidence.due(settings, record.now)).any():
+        extra.append(pl.Series(REWARD_DUE, due[stored["arm"].to_numpy()]))
+    return reward, extra
 
 
 def _closed(record: Record) -> Iterator[pl.DataFrame]:
@@ -94,12 +120,9 @@ def _closed(record: Record) -> Iterator[pl.DataFrame]:
 def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
     with database.snapshot() as sql:
         record = Record(sql, id, now)
-        names, features, (reward, others) = (
-            record.arms,
-            _feature_columns(record),
-            _reward_columns(record),
-        )
+        names, features = record.arms, _feature_columns(record)
         for frame in _closed(record):
+            reward, others = _reward_columns(record, frame)
             known = read_vectors(sql, frame["vector"].unique().to_list(), len(names))
             probabilities = {
                 f"p_{name}": pl.col("vector").replace_strict(

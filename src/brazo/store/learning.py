@@ -45,6 +45,12 @@ class Learning:
             self.extremes, rows = rows[np.delete(order, middle)], rows[order[middle]]
         self.tally, self.overlap = self._with(rows, half_life)
 
+    def remove(self, rows: Rows, half_life: float | None) -> None:
+        """Take back rewards that have been added."""
+        set_aside = np.isin(rows.number, self.extremes.number)
+        self.extremes = self.extremes[~np.isin(self.extremes.number, rows.number)]
+        self.tally, self.overlap = self._with(rows[~set_aside], half_life, -1)
+
     def warm_start(self, tally: Tally, now: float) -> None:
         self.warm, self.warm_time = tally, now
         self.forget()
@@ -56,10 +62,10 @@ class Learning:
         self.overlap = Overlap.of_batch(self.warm, np.ones(arms))
         self.extremes = Rows.empty(arms)
 
-    def _with(self, rows: Rows, half_life: float | None) -> tuple[Tally, Overlap]:
+    def _with(self, rows: Rows, half_life: float | None, sign: int = 1) -> tuple[Tally, Overlap]:
         if not len(rows):
             return self.tally, self.overlap
-        weights = 2 ** ((rows.time - self.faded_to).clip(None, 0) / (half_life or np.inf))
+        weights = sign * 2 ** ((rows.time - self.faded_to).clip(None, 0) / (half_life or np.inf))
         return (
             self.tally + Tally.of(rows.arm, rows.reward, len(self.tally.count), weights),
             self.overlap + Overlap.of(rows.arm, rows.reward, rows.probabilities, weights),

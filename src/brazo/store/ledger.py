@@ -1,4 +1,4 @@
-"""A decision's life after it is made: it takes one reward, and closes.
+"""A decision's life after it is made: it takes its rewards, and closes.
 
 Decisions close in the order in which they were made, so the verdict never depends on which rewards
 come sooner. If the window is lengthened, or the clock proves to have been ahead, they are all
@@ -6,28 +6,30 @@ closed again from the start.
 """
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+import numpy as np
+
 from brazo.store import contextual, verdicts
 from brazo.store.evidence import Evidence, counted
-from brazo.store.packing import MAIN
 from brazo.store.record import Frontier, Record
-from brazo.store.rows import ROW, Row, Rows
+from brazo.store.rows import ROW, Row, Rows, arrivals_of
+from brazo.store.settings import MAIN
 
 UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
-ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
 AT_ONCE = 5000  # decisions closed in one step, so that a backlog stalls no request
 CLOCK_SLACK = 0.1  # of the window; a clock that goes back by less reopens nothing
 CLOCK_PATIENCE = 60.0
-Reward = tuple[str | None, str | None, float]
 
 
 def settle(record: Record, most: int = AT_ONCE) -> bool:
     """Close the decisions that are ready. Returns whether more may be waiting."""
-    _mind_the_clock(record)
+    mind_the_clock(record)
+    if record.now >= record.counts.get("relearn_at", math.inf):
+        del record.counts["relearn_at"]
+        start_again(record, math.inf)
     if record.now < record.frontier.due:
         return False
     frontier, counts = record.frontier, record.counts
@@ -56,7 +58,7 @@ def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:
         settle(record, most)
 
 
-def _mind_the_clock(record: Record) -> None:
+def mind_the_clock(record: Record) -> None:
     """Open the decisions again if they closed by a clock that was ahead.
 
     If some of them have not even been made by the present clock, it is more likely that this one is
@@ -76,11 +78,12 @@ def start_again(record: Record, doubts_after: float) -> None:
     """Open every decision, so that all are closed and learned anew."""
     old, counts, learning = record.frontier, record.counts, record.learning
     record.frontier, record.changed = Frontier(doubts_after=doubts_after), True
-    record.metrics[MAIN].evidence = Evidence.empty(len(record.arms))
+    for sums in record.metrics.values():
+        sums.evidence = Evidence.empty(len(record.arms))
     counts.update(closed=0, silent=0, looks=0)
     if record.verdict and record.settings.looks:
         verdicts.withdraw(record, "the looks are being taken again")
-    if record.settings.leaves_out_silence:  # it learned each reward as it came, and nothing else
+    if record.closes_early:  # it learned each reward as it came, and nothing else
         return
     if "warm" in counts and (record.contextual or not learning.warm.count.any()):
         # The warm start cannot be told from what came after, so the policy keeps both.
@@ -95,7 +98,7 @@ def start_again(record: Record, doubts_after: float) -> None:
 
 def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
     """The next decisions that can close, and the first that cannot."""
-    now, window, early = record.now, record.settings.window, record.settings.leaves_out_silence
+    now, window, early = record.now, record.settings.window, record.closes_early
     query = (
         f"SELECT {ROW} FROM decisions WHERE experiment = ? AND (time, number) > (?, ?) "
         "ORDER BY time, number LIMIT ?"
@@ -116,78 +119,83 @@ def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
 
 def _close(record: Record, rows: list[Row]) -> None:
     settings, frontier = record.settings, record.frontier
-    silent = [row for row in rows if row.reward is None or (row.delay or 0) >= settings.window]
-    expired = silent if settings.leaves_out_silence else rows
+    arrays, record.changed = _arrays(record, rows), True
+    silent = np.flatnonzero(np.isnan(arrays[MAIN].reward))
+    expired = [rows[k] for k in silent[-1:]] if record.closes_early else rows
     frontier.time, frontier.number = rows[-1].place
     frontier.expired, frontier.moved = expired[-1].time if expired else frontier.expired, record.now
     record.counts["closed"] += len(rows)
     record.counts["silent"] += len(silent)
-    arrays, record.changed = Rows.read(record.sql, rows, len(record.arms)), True
-    record.evidence.close(arrays, settings)
-    # Where silence has a value, learning a success early would favour the arm that answers sooner.
-    if not settings.leaves_out_silence:
+    for name, own in settings.by_metric.items():
+        record.metrics[name].evidence.close(arrays[name], own)
+        record.metrics[name].evidence.note_arrivals(arrivals_of(rows, name, own), own)
+    # Where more may come, learning a success early would favour the arm that answers sooner.
+    if not record.closes_early:
         if frontier.learned:
             _learn(record, [row for row in rows if not frontier.was_learned(row)])
         else:
-            _learn(record, rows, arrays)
+            _learn(record, rows, arrays[MAIN])
+
+
+def _arrays(record: Record, rows: Sequence[Row]) -> dict[str, Rows]:
+    return Rows.read(record.sql, rows, len(record.arms), record.settings)
+
+
+def _lessons(record: Record, arrays: Rows) -> Rows:
+    rewards = counted(arrays.reward, record.settings)
+    return replace(arrays, reward=rewards)[(arrays.holdout == 0) & ~np.isnan(rewards)]
 
 
 def _learn(record: Record, rows: list[Row], arrays: Rows | None = None) -> None:
-    if not (taught := [row for row in rows if not row.holdout]):
+    if not rows or not len(lessons := _lessons(record, arrays or _arrays(record, rows)[MAIN])):
         return
     settings, record.changed = record.settings, True
-    arrays = arrays or Rows.read(record.sql, rows, len(record.arms))
-    arrays = replace(arrays, reward=counted(arrays, settings))[arrays.holdout == 0]
-    record.learning.add(arrays, settings.binary, settings.half_life, record.now)
+    record.learning.add(lessons, settings.binary, settings.half_life, record.now)
     if record.contextual:
-        rewards = zip(taught, arrays.reward.tolist(), strict=True)
-        contextual.teach(record, [(row.arm, reward, row.context) for row, reward in rewards])
+        contexts = {row.number: row.context for row in rows}
+        taught = zip(lessons.arm.tolist(), lessons.reward.tolist(), lessons.number, strict=True)
+        contextual.teach(record, [(arm, reward, contexts[key]) for arm, reward, key in taught])
 
 
-def take_rewards(record: Record, rewards: Sequence[Reward]) -> list[str]:
-    """Each is (decision id, unit, value), with one of the first two. A late one is kept too."""
-    _mind_the_clock(record)
-    counts, window = record.counts, record.settings.window
-    found, answers, taken = _rewarded(record, rewards), [], dict[int, Row]()
-    for decision, unit, value in rewards:
-        if not (row := found.get(decision if unit is None else (unit,))):
-            answer = "ignored" if decision == UNCOUNTED else "unknown"
-        elif (row := taken.get(row.number, row)).reward is not None:
-            answer = "duplicate"
-        else:
-            delay = max(record.now - row.time, window * record.frontier.has_passed(row))
-            taken[row.number] = row._replace(reward=value, delay=delay)
-            answer = "late" if delay >= window else "accepted"
-            counts["late_by_arm"][row.arm] += answer == "late"
-        counts["rewards" if answer == "accepted" else answer] += 1
-        answers.append("late" if row and (row.delay or 0) >= window else answer)
-    query = "UPDATE decisions SET reward = ?, delay = ? WHERE experiment = ? AND number = ?"
-    record.sql.execute_many(query, [(r.reward, r.delay, record.id, n) for n, r in taken.items()])
-    on_time = [row for row in taken.values() if (row.delay or 0) < window]
-    if late := [row for row in taken.values() if record.frontier.has_passed(row)]:
-        arrays, record.changed = Rows.read(record.sql, late, len(record.arms)), True
-        record.evidence.note_arrivals(arrays, record.settings)
-        if record.verdict and record.frontier.doubts_after is None:
-            verdicts.review(record)
-    if on_time and record.settings.leaves_out_silence:
-        _learn(record, on_time)
+def rewarded(record: Record, before: list[Row], after: list[Row]) -> None:
+    """Take account of new rewards, given their decisions as they were and as they are."""
+    early = record.closes_early
+    if early and any(row.rewards and len(row.received()) > 1 for row in after):
+        record.counts["several"] = True  # from now on, each decision waits out its window
+        start_again(record, -math.inf)
+        return
+    pairs = [
+        pair for pair in zip(before, after, strict=True) if record.frontier.has_passed(pair[0])
+    ]
+    if pairs:
+        _revise(record, *zip(*pairs, strict=True))
+    if early:
+        _learn(record, after)
         record.frontier.due = -math.inf
-        settle_in_passing(record, max(AT_ONCE, 2 * len(on_time)))
-    return answers
+        settle_in_passing(record, max(AT_ONCE, 2 * len(after)))
 
 
-def _rewarded(record: Record, rewards: Sequence[Reward]) -> dict[object, Row]:
-    """The decisions that they may name, by id and by (unit,)."""
-    numbers = [int(m[1]) for decision, _, _ in rewards if (m := ID.fullmatch(str(decision)))]
-    units = [unit for _, unit, _ in rewards if unit is not None]
-    found: dict[object, Row] = {}
-    for key, values in (("number", numbers), ("unit", units)):
-        for secret, unit, *stored in record.sql.find(
-            f"secret, unit, {ROW}", "decisions", key, values, record.id
-        ):
-            row = Row._make(stored)
-            found[f"{row.number}-{secret:x}"] = found[unit,] = row
-    return found
+def _revise(record: Record, before: Sequence[Row], after: Sequence[Row]) -> None:
+    """Closed decisions have had rewards that are late, or that came with the time they happened."""
+    old, new, record.changed = _arrays(record, before), _arrays(record, after), True
+    for name, own in record.settings.by_metric.items():
+        record.metrics[name].evidence.revise(old[name], new[name], own)
+        record.metrics[name].evidence.note_arrivals(arrivals_of(after, name, own, before), own)
+    was, now = old[MAIN].reward, new[MAIN].reward
+    if (moved := ~np.isnan(now) & (was != now)).any():
+        record.counts["silent"] -= int(np.isnan(was[moved]).sum())
+        if not record.closes_early:
+            _relearn(record, old[MAIN][moved], new[MAIN][moved])
+    if (record.verdict or record.settings.guardrails) and record.frontier.doubts_after is None:
+        verdicts.review(record)
+
+
+def _relearn(record: Record, old: Rows, new: Rows) -> None:
+    settings = record.settings
+    record.learning.remove(_lessons(record, old), settings.half_life)
+    record.learning.add(_lessons(record, new), settings.binary, settings.half_life, record.now)
+    if record.contextual:  # its model cannot unlearn, so it starts again once the news has come in
+        record.counts.setdefault("relearn_at", record.now + settings.window)
 
 
 def lengthen_window(record: Record, window: float) -> None:
@@ -198,12 +206,17 @@ def lengthen_window(record: Record, window: float) -> None:
     start_again(record, -math.inf)
     query = (
         f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? AND number <= ? "
-        "AND delay >= ? AND delay < ?"
+        "AND (delay >= ? OR rewards IS NOT NULL)"
     )
     for first in range(0, counts["decisions"] if counts["late"] else 0, 20 * AT_ONCE):
-        found = record.sql.execute(query, [record.id, first, first + 20 * AT_ONCE, old, window])
-        rows = list(map(Row._make, found.fetchall()))
-        if record.settings.leaves_out_silence:
+        found = record.sql.execute(query, [record.id, first, first + 20 * AT_ONCE, old]).fetchall()
+        rows = [
+            row
+            for row in map(Row._make, found)
+            for each in row.received()
+            if old <= (each.delay or 0) < window
+        ]
+        if record.closes_early:
             _learn(record, rows)
         for row in rows:
             counts["late_by_arm"][row.arm] -= 1

@@ -8,6 +8,7 @@ the end of that line. A part that is absent starts empty.
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,7 +18,6 @@ from brazo.store.evidence import Evidence
 from brazo.store.learning import Learning
 
 VERSION = 1
-MAIN = "reward"
 
 
 @dataclass
@@ -44,7 +44,7 @@ def pack(metrics: dict[str, MetricSums]) -> bytes:
     return header.encode() + b"\n" + data
 
 
-def unpack(stored: bytes, arms: int) -> dict[str, MetricSums]:
+def unpack(stored: bytes, arms: int, names: Iterable[str]) -> dict[str, MetricSums]:
     """Arms that were added since it was stored start empty."""
     header, _, data = bytes(stored).partition(b"\n")
 
@@ -57,8 +57,12 @@ def unpack(stored: bytes, arms: int) -> dict[str, MetricSums]:
             return whole
         if part is None or not isinstance(part, dict):
             return part
-        blanks = vars(empty) | {"with_late": getattr(empty, "statistics", None)}
+        # Evidence's optional parts are all statistics.
+        blanks = {
+            k: getattr(empty, "statistics", None) if v is None else v
+            for k, v in vars(empty).items()
+        }
         return replace(empty, **{name: filled(blanks[name], part[name]) for name in part})
 
-    metrics = json.loads(header)["metrics"] if header else {MAIN: {}}
-    return {name: filled(MetricSums.empty(arms), parts) for name, parts in metrics.items()}
+    metrics = json.loads(header)["metrics"] if header else {}
+    return {name: filled(MetricSums.empty(arms), metrics.get(name, {})) for name in names}

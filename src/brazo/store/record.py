@@ -16,9 +16,9 @@ from brazo.stats.verdict import Question
 from brazo.store.backends.database import Sql
 from brazo.store.evidence import Evidence
 from brazo.store.learning import Learning
-from brazo.store.packing import MAIN, MetricSums, pack, unpack
+from brazo.store.packing import MetricSums, pack, unpack
 from brazo.store.rows import Row
-from brazo.store.settings import Settings
+from brazo.store.settings import MAIN, Settings
 
 RUNNING, PAUSED, CONCLUDED = "running", "paused", "concluded"
 NUMBER, WORD, CODE = 1, 2, 4  # bits for what a feature has held
@@ -86,7 +86,7 @@ class Record:
     @cached_property
     def metrics(self) -> dict[str, MetricSums]:
         row = self.sql.execute("SELECT packed FROM sums WHERE experiment = ?", [self.id]).fetchone()
-        return unpack(row[0] if row else b"", len(self.arms))
+        return unpack(row[0] if row else b"", len(self.arms), self.settings.by_metric)
 
     @property
     def evidence(self) -> Evidence:
@@ -101,9 +101,19 @@ class Record:
         return self.settings.question(self.arms)
 
     @property
+    def closes_early(self) -> bool:
+        """Whether a decision closes on its first reward, since no other is to be expected."""
+        settings = self.settings
+        return settings.leaves_out_silence and not (settings.metrics or "several" in self.counts)
+
+    def harmful(self) -> np.ndarray:
+        return np.isin(self.arms, list(self.counts.get("harmed", ())))
+
+    @property
     def fallback(self) -> str:
         """The arm to show when nothing is being tested: the control, or else the first."""
         active = [arm for arm, offered in zip(self.arms, self.offered(), strict=True) if offered]
+        active = [arm for arm in active if arm not in self.counts.get("harmed", ())] or active
         return self.settings.control if self.settings.control in active else active[0]
 
     @property

@@ -1,13 +1,23 @@
 """Stored decisions as arrays, ready to be added to statistics."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from brazo.store.backends.database import Sql
+from brazo.store.settings import MAIN, Settings
+
+
+class StoredReward(NamedTuple):
+    metric: str
+    value: float
+    delay: float | None  # seconds from the decision, which formats 1 and 2 did not keep
+    event: str | None
 
 
 class Row(NamedTuple):
@@ -20,48 +30,94 @@ class Row(NamedTuple):
     holdout: int
     context: str | None
     reward: float | None
-    delay: float | None  # seconds from the decision to its reward
+    delay: float | None
+    rewards: str | None
 
     @property
     def place(self) -> tuple[float, int]:
         """Decisions close in this order."""
         return self.time, self.number
 
+    def received(self) -> list[StoredReward]:
+        if self.rewards:
+            return list(map(StoredReward._make, json.loads(self.rewards)))
+        return [] if self.reward is None else [StoredReward(MAIN, self.reward, self.delay, None)]
+
 
 ROW = ", ".join(Row._fields)
 
 
+def _together(values: list[float], settings: Settings) -> float:
+    """A unit converts at most once, and its other rewards add up."""
+    return math.nan if not values else max(values) if settings.binary else math.fsum(values)
+
+
+def readings(firsts: Any, delays: Any, texts: Any, metric: str, settings: Settings) -> np.ndarray:
+    """From stored columns, three rows of each decision's total: of its rewards in the window, of
+    those with the late ones, and of those in the window less any that may be retries.
+    """
+    first = np.array(firsts, float) if metric == MAIN else np.full(len(firsts), np.nan)
+    in_time = np.where(np.array(delays, float) >= settings.window, np.nan, first)
+    found = np.stack([in_time, first, in_time])
+    for k in np.flatnonzero(np.array(texts, object)).tolist():
+        own = [
+            each for each in map(StoredReward._make, json.loads(texts[k])) if each.metric == metric
+        ]
+        timely = [each for each in own if (each.delay or 0) < settings.window]
+        distinct = {(each.value, each.event): each for each in timely}.values()
+        found[:, k] = [
+            _together([each.value for each in some], settings) for some in (timely, own, distinct)
+        ]
+    return found
+
+
+def arrivals_of(
+    rows: Sequence[Row], metric: str, settings: Settings, known: Sequence[Row] = ()
+) -> list[Any]:
+    """Each reward's arm, delay and gain, other than those that the `known` rows had."""
+    found = []
+    for row, before in zip_longest(rows, known) if not settings.leaves_out_silence else ():
+        if row.reward is None and not row.rewards:
+            continue
+        total, seen = settings.silence, len(before.received()) if before else 0
+        for position, each in enumerate(row.received()):
+            if each.metric == metric:
+                if position >= seen and each.delay is not None:
+                    found.append((row.arm, each.delay, each.value - total))
+                total = each.value if settings.binary else 0.0
+    return found
+
+
 @dataclass
 class Rows:
-    """An item for each decision. NaN stands for a reward or a delay that it does not have."""
+    """An item for each decision, about one metric. NaN stands for no reward."""
 
     time: np.ndarray
     number: np.ndarray
     arm: np.ndarray
     holdout: np.ndarray
     reward: np.ndarray
-    delay: np.ndarray
+    with_late: np.ndarray
+    without_repeats: np.ndarray
     probabilities: np.ndarray
 
     @classmethod
     def empty(cls, arms: int) -> Self:
         reals, wholes = np.zeros(0), np.zeros(0, np.int64)
-        return cls(reals, wholes, wholes, wholes, reals, reals, np.zeros((0, arms)))
+        return cls(reals, wholes, wholes, wholes, reals, reals, reals, np.zeros((0, arms)))
 
     @classmethod
-    def read(cls, sql: Sql, rows: Sequence[Row], arms: int) -> Self:
-        time, number, arm, vectors, holdout, _, reward, delay = zip(*rows, strict=True)
+    def read(cls, sql: Sql, rows: Sequence[Row], arms: int, settings: Settings) -> dict[str, Self]:
+        """For each metric."""
+        time, number, arm, vectors, holdout, _, first, delay, texts = zip(*rows, strict=True)
         ids, which = np.unique(vectors, return_inverse=True)
         known = read_vectors(sql, ids.tolist(), arms)
-        return cls(
-            time=np.array(time),
-            number=np.array(number),
-            arm=np.array(arm),
-            holdout=np.array(holdout),
-            reward=np.array(reward, float),
-            delay=np.array(delay, float),
-            probabilities=np.array([known[id] for id in ids])[which],
-        )
+        probabilities = np.array([known[id] for id in ids])[which]
+        shared = [np.array(column) for column in (time, number, arm, holdout)]
+        return {
+            name: cls(*shared, *readings(first, delay, texts, name, own), probabilities)  # type: ignore[call-arg]
+            for name, own in settings.by_metric.items()
+        }
 
     def __len__(self) -> int:
         return len(self.arm)

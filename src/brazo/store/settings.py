@@ -1,17 +1,29 @@
 """What an experiment is declared to be. Only its window can change once it exists."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from brazo._base.checks import number
-from brazo._base.errors import InputError
-from brazo.agent.rewards import checked_reward, family_for
+from brazo._base.errors import InputError, choices
+from brazo.agent.rewards import checked_name, checked_reward, family_for
 from brazo.context.encoder import checked_context
 from brazo.stats.design import EARN, LEARN, Design
+from brazo.stats.guardrails import guardrail_alpha
 
-MOST_ARMS = 100
+MOST_ARMS, MOST_METRICS = 100, 20
+MAIN = "reward"  # the metric that decides
+ADD, FIRST = "add", "first"
+GUARDED_FLOOR = 0.4  # harm can only be seen while a winner's rivals still get traffic
+METRIC_KEYS = ("reward", "minimize", "guardrail", "silence", "repeats")
+# An export has a column for each metric, beside these.
+TAKEN = re.compile(
+    r"(?i)time|unit|arm|reward|probability|holdout|retired|lower_is_better|by_context|"
+    r"missing_matters|late_reward|reward_(due|without_repeats)|"
+    r"(p|prob|probability|propensity|context|guardrail)_.*"
+)
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 LONGEST = 10 * 365 * UNITS["d"]
 
@@ -40,6 +52,9 @@ class Settings(Design):
     holdout: float = 0.0
     half_life: Any = None
     context: Any = False  # whether to choose by it, or the names of the only features to use
+    outcome: str = MAIN  # what a reward counts, for sentences
+    repeats: str | None = None  # whether a unit's rewards ADD up, or the FIRST counts
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # beside the main one
 
     def __post_init__(self) -> None:
         family_for(self.reward, self.minimize, None, 1)
@@ -59,6 +74,78 @@ class Settings(Design):
             self.silence = checked_reward(self.reward, self.silence)
         if self.looks and (self.holdout or self.half_life):
             raise InputError("holdout and half_life do not go with a trial's calibrated looks.")
+        self.repeats = self.repeats or self._usual_repeats()
+        if self.repeats not in (ADD, FIRST) or (self.repeats == ADD and self.looks):
+            raise InputError(
+                f'repeats must be "add" or, as in any trial, "first": not {self.repeats!r:.40}.'
+            )
+        checked_name("The outcome", self.outcome)
+        if not isinstance(self.metrics, dict) or len(self.metrics) > MOST_METRICS:
+            raise InputError(f"metrics must be a dict of at most {MOST_METRICS}, by name.")
+        self.metrics = {
+            name: self._checked_metric(name, given) for name, given in self.metrics.items()
+        }
+        self.by_metric  # noqa: B018 (it checks each metric's settings)
+
+    def _usual_repeats(self) -> str:
+        """A duration is a measurement, and so is a 0 or 1 that is sent for every decision."""
+        measured = self.reward == "duration" or (self.binary and self.leaves_out_silence)
+        return FIRST if measured or self.looks else ADD
+
+    def _checked_metric(self, name: str, given: Any) -> dict[str, Any]:
+        twins = [
+            other
+            for other in (self.outcome, *self.metrics)
+            if str(other).lower() == str(name).lower()
+        ]
+        if TAKEN.fullmatch(checked_name("A metric's name", name)) or twins[1:]:
+            raise InputError(f"A metric cannot be named {name!r}, which an export has a use for.")
+        if not isinstance(given, dict):
+            raise InputError(
+                f"The metric {name!r} needs a dict of settings, such as {{'reward': 'real'}}."
+            )
+        for key in given.keys() - METRIC_KEYS:
+            raise InputError(
+                f"A metric has no setting {key!r}. They are: {choices(str(key), METRIC_KEYS)}"
+            )
+        return dict(given)
+
+    @cached_property
+    def guardrails(self) -> list[str]:
+        return [name for name, given in self.metrics.items() if given.get("guardrail")]
+
+    def spread_evenly(self, arms: Any) -> Any:
+        return (
+            GUARDED_FLOOR if self.guardrails and self.floor is None else super().spread_evenly(arms)
+        )
+
+    @cached_property
+    def by_metric(self) -> dict[str, "Settings"]:
+        """What each metric is judged by. The main one comes first."""
+        found = {MAIN: self}
+        for name, given in self.metrics.items():
+            own = {key: value for key, value in given.items() if key != "guardrail"}
+            shared = (
+                guardrail_alpha(self.alpha, len(self.guardrails))
+                if name in self.guardrails
+                else self.alpha
+            )
+            found[name] = Settings(
+                **own, window=self.window, control=self.control, alpha=shared, outcome=name
+            )
+            if "silence" not in own and found[name].silence == "missing":
+                found[
+                    name
+                ].silence = "ignored"  # or a metric that few units have could never show harm
+        return found
+
+    def of(self, metric: str) -> "Settings":
+        if not isinstance(metric, str) or metric not in self.by_metric:
+            raise InputError(
+                f"There is no metric {metric!r:.80}. They are: "
+                f"{choices(str(metric)[:200], self.by_metric)}"
+            )
+        return self.by_metric[metric]
 
     @property
     def batched(self) -> bool:

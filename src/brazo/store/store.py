@@ -133,6 +133,8 @@ class Store(Mapping[str, Experiment]):
                     and record.settings.policy == OLD_DEFAULT
                 ):
                     settings = replace(settings, policy=OLD_DEFAULT, goal=None)
+                if "repeats" not in options:
+                    settings = replace(settings, repeats=record.settings.repeats)
                 _require_alike(name, record, settings, names, described or {})
             elif len(self) >= MOST_EXPERIMENTS:
                 raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")

@@ -4,6 +4,7 @@ Their evidence is built again from the stored decisions. The policy keeps what i
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from brazo.stats.course import Course
 from brazo.stats.sums import Tally
 from brazo.store import verdicts
 from brazo.store.backends.database import Sql
-from brazo.store.packing import MAIN, MetricSums
+from brazo.store.packing import MetricSums
 from brazo.store.record import Frontier, Record
+from brazo.store.settings import FIRST, MAIN
 
 # The old sums were doubles: for each arm, this many of its own and then three for each arm.
 ARM_FIELDS, LEARNED, FADED_TO = 12, slice(3, 6), 11
@@ -24,6 +26,7 @@ def upgrade_experiments(sql: Sql, version: int, now: float) -> None:
         return
     for id, stored in sql.execute("SELECT id, sums FROM experiments").fetchall():
         record = Record(sql, id, now)
+        record.settings = replace(record.settings, repeats=FIRST)
         counts, arms, values = record.counts, len(record.arms), np.frombuffer(stored, "<f8")
         had = next(k for k in range(arms + 1) if k * (ARM_FIELDS + 3 * k) == len(values))
         table = np.zeros((arms, ARM_FIELDS))

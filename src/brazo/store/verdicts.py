@@ -10,17 +10,51 @@ import numpy as np
 from brazo.analysis.claims import claims_of
 from brazo.presentation.document import finite
 from brazo.stats.course import Course, advance, verdict_at
+from brazo.stats.guardrails import harmed_by
 from brazo.stats.intervals import anytime_differences
-from brazo.stats.verdict import NO_WINNER, Verdict, lead_of
+from brazo.stats.verdict import NO_WINNER, Verdict, judge, lead_of
 from brazo.store.record import CONCLUDED, RUNNING, Record
+from brazo.store.settings import MAIN
 
 
-def current(record: Record) -> Verdict:
-    """On all closed decisions. Between a trial's looks it has the next look's intervals."""
-    settings, evidence = record.settings, record.evidence
+def current(record: Record, metric: str = MAIN, base: int | None = None) -> Verdict:
+    """On all closed decisions. Between a trial's looks it has the next look's intervals.
+
+    `base` is an arm to treat as the control.
+    """
+    settings, evidence = record.settings.of(metric), record.metrics[metric].evidence
     look = min(record.counts.get("looks", 0), len(settings.looks) - 1)
-    late = evidence.late(settings, record.now)
-    return verdict_at(settings, record.question, evidence.statistics, look, record.active(), late)
+    question, harmful = settings.question(record.arms), record.harmful()
+    if metric != MAIN:
+        question, harmful = question._replace(strict=True), harmful & False
+    question = question if base is None else question._replace(control=base)
+    doubts = evidence.doubts(settings, record.now)
+    return verdict_at(
+        settings, question, evidence.statistics, look, record.active(), doubts, harmful
+    )
+
+
+def guard(record: Record) -> None:
+    """Note the arms that harm a guardrail. Like any claim, that stays once it has been shown."""
+    before = record.counts.get("harmed", {})
+    harmed = (
+        {} if record.frontier.doubts_after is not None else {k: [*v] for k, v in before.items()}
+    )
+    for metric in record.settings.guardrails:
+        for arm in (record.arms[k] for k in np.flatnonzero(harmed_by(current(record, metric)))):
+            if metric not in harmed.setdefault(arm, []):
+                harmed[arm].append(metric)
+            if metric not in before.get(arm, ()):
+                record.note("guardrail harmed", arm=arm, metric=metric)
+    if harmed != before:
+        record.counts["harmed"], record.changed = harmed, True
+        record.counts.pop("batch", None)
+    if (claims := record.verdict) and harmed.keys() & _favoured(claims):
+        withdraw(record, "an arm that it favoured harms a guardrail")
+
+
+def _favoured(claims: dict[str, Any]) -> set[str]:
+    return {claims["winner"], claims["good_enough"], *claims["better_than_control"]} - {None}
 
 
 def course_of(record: Record) -> Course:
@@ -39,7 +73,8 @@ def course_of(record: Record) -> Course:
 
 
 def review(record: Record) -> None:
-    """For an experiment with no looks. A contextual one has no winner, as arms suit people."""
+    """A trial's verdict waits for its looks. A contextual experiment has no winner."""
+    guard(record)
     if record.contextual or record.settings.looks:
         return
     found = current(record)
@@ -47,7 +82,9 @@ def review(record: Record) -> None:
         withdraw(record, reason)
     _advance(record, found, 0)
     winner = course_of(record).winner
-    beaten = found.beaten if winner == NO_WINNER else np.arange(len(record.arms)) != winner
+    beaten = found.beaten
+    if winner != NO_WINNER:
+        beaten = np.arange(len(record.arms)) != _watch_the_winner(record, winner)
     if (listed := np.flatnonzero(beaten).tolist()) != record.counts.get("beaten", []):
         record.counts["beaten"], record.changed = listed, True
 
@@ -56,6 +93,7 @@ def take_look(record: Record) -> None:
     look = record.counts.get("looks", 0)
     if not course_of(record).stopped:
         record.note("look", number=look + 1, closed=record.counts["closed"])
+        guard(record)
         _advance(record, current(record), look)
     record.counts["looks"] = look + 1
 
@@ -86,15 +124,46 @@ def _advance(record: Record, found: Verdict, look: int) -> None:
     record.note("verdict", **facts)
     if course.stopped and record.state != CONCLUDED:
         record.counts["stopped_by_verdict"] = record.state
-        record.state, record.winner = CONCLUDED, chosen(record, found) or record.fallback
+        record.state, record.winner = CONCLUDED, chosen(record, found) or _unbeaten(record, found)
         record.note("concluded", arm=record.winner)
+
+
+def _unbeaten(record: Record, found: Verdict) -> str:
+    """The arm to serve when a trial ends with no answer: the control, or else the leader."""
+    if record.settings.control is None and not record.harmful()[found.leader]:
+        return record.arms[int(found.leader)]
+    return record.fallback
+
+
+def _watch_the_winner(record: Record, winner: int) -> int:
+    """The arm to serve: the winner, unless another has beaten it on the data since.
+
+    Comparisons weigh little while one arm has nearly all the traffic, so the verdict itself would
+    take far too long to see a winner collapse. The watch starts again each time that it is decided.
+    """
+    evidence, counts = record.evidence, record.counts
+    best = record.number_of(counts["overtaken_by"]) if "overtaken_by" in counts else winner
+    if evidence.watched_from is not None:
+        offered = record.active() & ~record.harmful()
+        question = record.question._replace(control=None, strict=True)
+        since = judge(evidence.statistics - evidence.watched_from, question, offered)
+        if since.beaten[best]:
+            best, counts["overtaken_by"] = since.leader, record.arms[since.leader]
+            record.note("overtaken", arm=record.arms[best])
+            record.learning.forget()
+        elif since.winner == NO_WINNER:
+            return best
+    if best == winner:
+        counts.pop("overtaken_by", None)
+    evidence.watched_from, record.changed = evidence.statistics, True
+    return best
 
 
 def chosen(record: Record, found: Verdict) -> str | None:
     """The arm that the verdict says to serve, if it says so and that arm still leads."""
     claims, leader = record.verdict or {}, record.arms[found.leader]
     named = claims.get("winner") or claims.get("good_enough")
-    if named and (named == leader or claims.get("final")):
+    if named and "overtaken_by" not in record.counts and (named == leader or claims.get("final")):
         return str(named)
     better = claims.get("better_than_control", []) if claims.get("final") else []
     return leader if leader in better else None
@@ -113,19 +182,24 @@ def _lost_grounds(record: Record, found: Verdict) -> str | None:
         if claims_of(fresh, record.arms) != claims_of(standing, record.arms):
             return "it did not hold when the decisions were counted again"
     statistics, control = record.evidence.statistics, record.question.control
-    late = record.evidence.late(record.settings, record.now)
+    doubts = record.evidence.doubts(record.settings, record.now)
     # Each arm that is claimed to beat others, with those others.
     claims: list[tuple[Any, Any]] = [(arm, [control]) for arm in np.flatnonzero(standing.better)]
     claims += [(control, standing.worse)] * bool(standing.worse.any())
     for arm, others in claims:
-        lead = lead_of(arm, statistics, record.question, late, anytime_differences)
+        lead = lead_of(arm, statistics, record.question, doubts, anytime_differences)
         if (lead.overturned | (lead.plain.estimate < 0))[others].any():
             return "later rewards went against it"
     for arm in {standing.winner, standing.good_enough} - {NO_WINNER}:
-        if late or statistics.missing.any():
-            lead = lead_of(arm, statistics, record.question, late, anytime_differences)
-            if (lead.overturned & record.active() & (np.arange(len(record.arms)) != arm)).any():
-                return "missing or late rewards could reverse it"
+        if doubts.with_late or doubts.without_repeats or statistics.missing.any():
+            lead = lead_of(arm, statistics, record.question, doubts, anytime_differences)
+            if (
+                lead.overturned
+                & record.active()
+                & ~record.harmful()
+                & (np.arange(len(record.arms)) != arm)
+            ).any():
+                return "missing, late or repeated rewards could reverse it"
     return None
 
 
@@ -133,8 +207,8 @@ def withdraw(record: Record, reason: str) -> None:
     """An experiment that the verdict had stopped goes back to the state that it was in."""
     assert record.verdict
     record.note("verdict withdrawn", winner=record.verdict["winner"], reason=reason)
-    record.verdict = None
-    for key in ("beaten", "dropped"):
+    record.verdict = record.evidence.watched_from = None
+    for key in ("beaten", "dropped", "overtaken_by"):
         record.counts.pop(key, None)
     if before := record.counts.pop("stopped_by_verdict", None):
         record.state, record.winner = before, None
@@ -148,9 +222,7 @@ def match_arms(record: Record) -> None:
         return
     compared = {gap[side] for gap in claims["differences"] for side in ("arm", "versus")}
     active = {arm for arm, offered in zip(record.arms, record.active(), strict=True) if offered}
-    if not active >= {claims["winner"], claims["good_enough"], *claims["better_than_control"]} - {
-        None
-    }:
+    if not active >= _favoured(claims):
         withdraw(record, "an arm that it favoured was retired")
-    elif not compared >= active:
+    elif not compared >= active - {*record.counts.get("harmed", ())}:
         withdraw(record, "an arm was added")

@@ -6,9 +6,12 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
@@ -18,7 +21,7 @@ SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 2**23
 LARGE_BYTES = 2**19  # from here on, Polars' parser repays the check that it can be trusted
-LONGEST_CELL = 2**24
+LONGEST_CELL, SAMPLE_ROWS = 2**24, 2000
 
 
 def detect_encoding(path: Path) -> str:
@@ -47,8 +50,27 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str) -> tuple[pl.DataFr
         header_line, _ = next(rows)
         frame = None
         if utf_8 and path.stat().st_size > LARGE_BYTES:
-            frame = _read_fast(path, separator, header_line, _width(header), positions)
+            read = partial(_read_fast, path, separator, header_line, _width(header), positions)
+            sample = list(islice(_first_rows(start, separator), header.position + 1, SAMPLE_ROWS))
+            if separator == "," and (types := _likely_types(wanted, positions, sample[:-1])):
+                frame = read(types)
+            frame = read({}) if frame is None else frame
         return collect(rows, positions) if frame is None else frame, separator
+
+
+def _likely_types(wanted: Wanted, positions: dict[str, int], sample: list[Any]) -> dict[int, Any]:
+    """Parsing numbers and arms as they are read is twice as fast. A misfit makes that read fail."""
+    if not wanted.plain_numbers or len({*positions.values()}) < len(positions):
+        return {}
+    types: dict[int, Any] = {}
+    for role, position in positions.items():
+        cells = pl.Series([row[position] for row in sample if position < len(row)], dtype=pl.String)
+        cells = cells.filter(cells != "")
+        if role == "arm":
+            types[position] = pl.Enum(cells.unique().sort())
+        elif wanted.plain_numbers(role) and not cells.cast(pl.Float64, strict=False).has_nulls():
+            types[position] = pl.Float64
+    return types
 
 
 def _reader(file: io.TextIOBase, separator: str, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
@@ -86,21 +108,30 @@ def _rows(file: io.TextIOBase, separator: str, header: Header, path: Path) -> Ro
 
 
 def _read_fast(
-    path: Path, separator: str, header_line: int, width: int, positions: dict[str, int]
+    path: Path,
+    separator: str,
+    header_line: int,
+    width: int,
+    positions: dict[str, int],
+    types: dict[int, Any],
 ) -> pl.DataFrame | None:
     """The same result from Polars, or None unless every line is one regular row."""
-    lines, last = 0, b"\n"
+    lines: Any = 0
+    last = b"\n"
     with path.open("rb") as file:
-        for chunk in iter(partial(file.read, 2**22), b""):
-            if b'"' in chunk and (separator.encode() + b' "' in chunk or b'\n "' in last + chunk):
+        for chunk in iter(partial(file.read, 2**19), b""):
+            if b'"' in chunk and any(
+                s + b' "' in last + chunk for s in (separator.encode(), b"\n")
+            ):
                 return None
-            lines, last = lines + chunk.count(b"\n"), chunk[-1:]
+            lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+            last = chunk[-2:]
     scan = pl.scan_csv(
         path,
         has_header=False,
         separator=separator,
         skip_lines=header_line,
-        schema={str(i): pl.String for i in range(width + 1)},
+        schema={str(i): types.get(i, pl.String) for i in range(width + 1)},
         missing_columns="insert",
         truncate_ragged_lines=True,
         glob=False,
@@ -108,10 +139,13 @@ def _read_fast(
     columns = {role: pl.col(str(i)) for role, i in positions.items()}
     with suppress(pl.exceptions.PolarsError):
         frame = scan.select(pl.col(str(width)).is_not_null().alias("overflow"), **columns).collect()
-        regular = 0 < frame.height == lines + (last != b"\n") - header_line
+        regular = 0 < frame.height == lines + (last[-1:] != b"\n") - header_line
         if regular and not frame["overflow"].any():
             frame = frame.drop("overflow").with_row_index(LINE, header_line + 1)
-            if frame.select(_blank(pl.exclude(LINE)).any()).item():
+            full = any(
+                not (each.dtype == pl.String or each.has_nulls()) for each in frame.drop(LINE)
+            )
+            if not full and frame.select(_blank(pl.exclude(LINE)).any()).item():
                 blank = scan.select(_blank(pl.all())).collect(engine="streaming").to_series()
                 frame = frame.filter(~blank)
             return frame
@@ -119,4 +153,4 @@ def _read_fast(
 
 
 def _blank(cells: pl.Expr) -> pl.Expr:
-    return pl.all_horizontal(cells.is_null() | (cells.str.strip_chars() == ""))
+    return pl.all_horizontal(cells.is_null() | (cells.cast(pl.String).str.strip_chars() == ""))

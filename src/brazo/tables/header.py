@@ -17,9 +17,14 @@ CHUNK_ROWS = 100_000
 Rows = Iterator[tuple[int, Sequence[str]]]  # each row's line number and cells
 
 
+class MissingColumn(InputError):
+    """The table has no column of a wanted name."""
+
+
 class Wanted(dict[str, str]):
     """From a column's role, such as "arm", to its name. `optional` picks more from the header."""
 
+    plain_numbers: Callable[[str], bool] | None = None  # roles in which 1.234 can only be a decimal
     optional: Callable[[Sequence[str]], Mapping[str, str]] | None = None
 
     def complete(self, header: Sequence[str]) -> None:
@@ -47,7 +52,7 @@ def likeliest_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> Header:
     for position, cells in enumerate(islice(rows, SEARCHED_ROWS)):
         present = set(map(_plain, cells))
         header = Header(position, cells, sum(name in present for name in names))
-        if header.found == len(names):
+        if names and header.found == len(names):
             return header
         best = max(best, header, key=Header.rank)
     return best
@@ -64,7 +69,7 @@ def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
         matches = [i for i, cell in enumerate(cells) if cell.strip() == name]
         matches = matches or [i for i, cell in enumerate(cells) if _plain(cell) == _plain(name)]
         if not matches:
-            raise InputError(f"{source} has no column {name!r}. It has: {choices(name, real)}")
+            raise MissingColumn(f"{source} has no column {name!r}. It has: {choices(name, real)}")
         if len(matches) > 1:
             raise InputError(f"{source} has {len(matches)} columns named {name!r}; rename one.")
         positions[role] = matches[0]

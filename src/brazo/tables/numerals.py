@@ -11,6 +11,11 @@ TRUTHS = {**dict.fromkeys(YES, 1.0), **dict.fromkeys(NO, 0.0)}
 NUMERAL = r"^[+\-\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*([eE][+-]?\d+)?$"
 THOUSANDS_OR_DECIMALS = r"^[+-]?(\d{1,3}|[1-9]\d{0,2}\.\d{3})$"
 
+# A percent sign, or a currency's sign or code, before or after the digits.
+SIGN = (
+    r"%|(?:us|mx|au|ca|nz|hk|[acrs])?\p{Sc}|usd|eur|gbp|mxn|cad|aud|jpy|inr|chf|brl|ars|cop|clp|kr"
+)
+
 Complain = Callable[[str, str], Exception]  # from a cell and what is wrong with it
 
 
@@ -31,12 +36,15 @@ def parse_numbers(
     tidy = tidy.str.replace("\N{MINUS SIGN}", "-", literal=True)
     present = ~tidy.is_in(MISSING)
     spellings, tidy = spellings.filter(present), tidy.filter(present)
+    tidy, divisor = _without_sign(tidy, spellings, complain)
     readings = {mark: _read(tidy, mark) for mark in decimal or ".,"}
     whole = {mark: values for mark, values in readings.items() if not values.has_nulls()}
     if not whole:
         closest = min(readings.values(), key=pl.Series.null_count)
-        cell = spellings.filter(closest.is_null())[0]
-        raise complain(cell, "is not a number, true/false or yes/no like the rest of its column")
+        cell, advice = spellings.filter(closest.is_null())[0], " like the rest of its column"
+        if closest.null_count() == len(closest):
+            advice = ". If it is an outcome, name the text that counts as 1 with --event"
+        raise complain(cell, "is not a number, true/false or yes/no" + advice)
     if len(whole) == 2 and (differ := whole["."] != whole[","]).any():
         whole.pop(_unlikely_mark(tidy, whole["."], whole[","], point_is_usual, counts), None)
         if len(whole) == 2:
@@ -45,8 +53,22 @@ def parse_numbers(
                 "could hold a decimal mark or a thousands separator; "
                 "give --decimal . or --decimal , to say which mark is the decimal one",
             )
-    values = next(iter(whole.values()))
+    values = next(iter(whole.values())) / divisor
     return cells.replace_strict(spellings, values, default=None, return_dtype=pl.Float64)
+
+
+def _without_sign(
+    tidy: pl.Series, spellings: pl.Series, complain: Complain
+) -> tuple[pl.Series, int]:
+    """Amounts such as -$5 and (5 €), and percentages. Returns also what to divide them by."""
+    signs = tidy.str.extract(f"({SIGN})").set(~tidy.str.contains(r"\d"), None)
+    if signs.null_count() == len(signs):
+        return tidy, 1
+    sign, bare = signs.drop_nulls()[0], tidy.str.replace(rf"\s*({SIGN})\s*", "")
+    odd = (signs != sign).fill_null(bare.str.contains("[1-9]") & (sign == "%"))
+    if odd.any():
+        raise complain(spellings.filter(odd)[0], f"is not in {sign}, as the rest of its column is")
+    return bare.str.replace(r"^\((.*)\)$", "-$1"), 100 if sign == "%" else 1
 
 
 def _all_doubtful(cells: pl.Series) -> bool:

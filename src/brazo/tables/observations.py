@@ -1,54 +1,86 @@
-"""What a results file says: which arm earned what, one row at a time or in totals."""
+"""What a results table says of one metric: which arm earned what, by the row or in totals."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text, quoted
-from brazo.tables.header import Wanted
-from brazo.tables.table import FileOptions, Table, read_table
+from brazo.tables import totals, units
+from brazo.tables.table import FileOptions, Table
 
-SUMMARY = r"(?i)^((grand |sub-?)?totals?( general)?|totales|suma?|overall|average|promedio):?$"
+SUMMARY = re.compile(
+    r"(?i)((grand |sub-?)?totals?( general)?|totales|suma?|overall|average|promedio):?"
+)
+NO_NAME = ("undefined", "null", "none", "unknown", "(not set)", "n/a", "na", "nan", "(blank)")
+STRAY_SHARE, STRAY_COUNT = 0.01, 30
 
 
-def read_observations(
-    source: Any, columns: Mapping[str, str | None], options: FileOptions, optional: Any = None
-) -> Table:
-    """A table with "arm", "reward" and perhaps "trials" and "group", none of them missing."""
-    for role, name in columns.items():
-        if not isinstance(name, str | int | None):
-            raise InputError(f"{role} must be the name of a column, not {type(name).__name__}.")
-    wanted = Wanted({role: str(name) for role, name in columns.items() if name is not None})
-    wanted.optional = optional
-    if "arm" not in wanted or "reward" not in wanted:
-        raise InputError("Name the file's columns with --arm and --reward.")
-    table = read_table(source, wanted, options)
-    labels: list[str] = [role for role in ("arm", "group") if role in wanted]
-    for role in labels:
-        table.parse_labels(role)
-    table.parse_numbers("reward", counts="trials" in wanted)
+def observations(results: Table, options: FileOptions, metric: str = "reward") -> Table:
+    """A table whose "reward" is that metric, and in which no arm, reward or trials is missing."""
+    table = results.with_rows(results.frame)
+    if metric != "reward":
+        table.put("reward", results.frame[metric])
+    table.wanted["reward"], wanted = results.wanted[metric], table.wanted
+    table.percentages = {"reward"} if metric in results.percentages else set()
+    if metric != "reward" and wanted.keys() & {"variance", "sd"}:
+        raise InputError("A summary's variance is that of one metric, so give one --reward.")
+    for role in ("trials", "arm", "group"):
+        _drop_blank(table, role)
+    _drop_summaries(table)
+    if options.blank == "zero":
+        table.frame = table.frame.with_columns(pl.col("reward").fill_null(0.0))
     if "trials" in wanted:
-        table.parse_numbers("trials", counts=True)
+        totals.to_totals(table)
+    if options.cumulative:
+        if "trials" not in wanted:
+            raise InputError("--cumulative needs --trials, the running count of observations.")
+        totals.from_running_totals(table)
+    if units.has_repeats(table) or {"unit", "trials"} <= wanted.keys():
+        units.combine_units(table, options.combine or units.usual_combination(table))
+    elif options.combine and "unit" not in wanted:
+        raise InputError("--combine says how a unit's rows add up, so it needs --unit.")
     if table.frame["reward"].has_nulls():
         table.unrewarded = table.frame.filter(pl.col("reward").is_null())
         table.missing = dict(table.unrewarded["arm"].value_counts().iter_rows())
-    for role in ("reward", "trials", *labels):
-        if role in wanted:
-            table.drop(
-                pl.col(role).is_null(), Text("with no {column}", column=quoted(wanted[role]))
-            )
-    _drop_summaries(table)
-    if "trials" in wanted:
-        _check_totals(table)
+        _drop_blank(table, "reward")
     if table.frame.is_empty():
         raise InputError(" ".join([f"{table.source} has no rows of data.", *table.notes]))
     note_near_twins(table, "arm")
     return table
+
+
+def _drop_blank(table: Table, role: str) -> None:
+    if role in table.wanted and table.frame[role].has_nulls():
+        table.drop(pl.col(role).is_null(), Text("with no {column}", column=table.title(role)))
+
+
+def drop_strays(table: Table, control: object = None) -> None:
+    """A label that a handful of rows have, beside arms a hundred times its size, is no arm."""
+    if len(table.frame["arm"].dtype.categories) < 3:  # type: ignore[attr-defined]
+        return
+    codes, names = table.labels("arm")
+    sizes = np.bincount(codes, table.frame["trials"] if "trials" in table.wanted else None)
+    nameless = np.array([name.lower() in NO_NAME for name in names])
+    usual = np.median(sizes[sizes >= np.sort(sizes)[-2:][0] * STRAY_SHARE])
+    strays = (sizes < STRAY_SHARE * usual) & (nameless | (sizes < STRAY_COUNT))
+    strays &= (np.array(names) != str(control)) & (sizes[strays].sum() < STRAY_SHARE * sizes.sum())
+    left_out = [names[k] for k in np.flatnonzero(strays)]
+    for name, size in zip(left_out[:10], sizes[strays], strict=False):
+        table.notes.append(
+            Text(
+                "Left out {name} as a stray label, since its count is only {n:,}.",
+                name=quoted(name),
+                n=int(size),
+            )
+        )
+    if left_out:
+        table.frame = table.frame.filter(~pl.col("arm").is_in(left_out))
+        table.missing = {name: n for name, n in table.missing.items() if name not in left_out}
 
 
 def _drop_summaries(table: Table) -> None:
@@ -57,27 +89,16 @@ def _drop_summaries(table: Table) -> None:
         if role not in table.wanted:
             continue
         names = table.frame[role].dtype.categories  # type: ignore[attr-defined]
-        for name in names.filter(names.str.contains(SUMMARY)):
+        for name in filter(SUMMARY.fullmatch, names.to_list()):
             named = pl.col(role) == name
             rows, others = table.frame.filter(named), table.frame.filter(~named)
             groups = rows["group"].n_unique() if "group" in table.wanted else 1
             if rows.height != groups:
                 continue
-            if not math.isclose(rows["reward"].sum(), others["reward"].sum(), rel_tol=1e-6):
+            summed = "trials" if "trials" in table.wanted else "reward"
+            if not math.isclose(rows[summed].sum(), others[summed].sum(), rel_tol=1e-6):
                 raise table.fault(named, role, "looks like a summary; delete the row or rename it")
             table.drop(named, Text("of totals"))
-
-
-def _check_totals(table: Table) -> None:
-    trials, reward = pl.col("trials"), pl.col("reward")
-    table.require((trials >= 0) & (trials == trials.round()), "trials", "is not a count")
-    table.require(
-        (reward >= 0) & (reward <= trials) & (reward == reward.round()),
-        "reward",
-        "is not a count of successes, from 0 to the row's trials. "
-        "Other rewards need a row for each observation, and no --trials",
-    )
-    table.drop(trials == 0, Text("with 0 trials"))
 
 
 def _folded(name: str) -> str:
@@ -85,7 +106,7 @@ def _folded(name: str) -> str:
 
 
 def note_near_twins(table: Table, role: str) -> None:
-    names = table.labels(role)[1]
+    names = table.frame[role].dtype.categories.to_list()  # type: ignore[attr-defined]
     folded, count = Counter(map(_folded, names)).most_common(1)[0]
     if count > 1:
         first, second, *_ = (quoted(name) for name in names if _folded(name) == folded)

@@ -62,8 +62,10 @@ def _key_for(name: str, keys: tuple[str, ...]) -> str | None:
 
 def read_columns(table: Any, wanted: Wanted) -> pl.DataFrame:
     """From a Polars or pandas frame, or a dict of columns."""
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return select(table.lazy(), wanted, "The table")
+    if isinstance(table, pl.LazyFrame):
+        return select(table, wanted, "The table")
+    if isinstance(table, pl.DataFrame):
+        table = table.to_dict()
     if not hasattr(table, "keys"):
         raise InputError("Give a path, a pandas or Polars frame, or a dict of columns.")
     keys = list(table.keys())
@@ -82,4 +84,7 @@ def _columns(role: str, values: Any) -> list[pl.Series]:
         return [pl.Series(role, np.asarray(values))]
     if hasattr(values, "isna"):
         values = np.where(values.isna(), None, values.astype(object))
-    return flagged(role, list(values))
+    values = values if isinstance(values, list) else list(values)
+    if (kinds := set(map(type, values))) in ({str}, {float}):
+        return [pl.Series(role, values, pl.String if str in kinds else pl.Float64)]
+    return flagged(role, values)

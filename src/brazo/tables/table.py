@@ -1,18 +1,22 @@
 """A few named columns from any source, with the line that each row came from."""
 
+import math
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from brazo._base.checks import LARGEST
 from brazo._base.errors import InputError
 from brazo._base.memory import require_memory
 from brazo.presentation.text import Text, quoted
@@ -26,14 +30,32 @@ from brazo.tables.workbook import read_workbook
 PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LISTED_LINES = 5
+FILE = "file"  # the column that says which of several files a row is from
+CHOICES = {"decimal": ".,", "blank": ("zero", "missing"), "combine": ("total", "rate", "mean")}
 FORMULA_START = "[=+@-]"  # an apostrophe before one of these only says that the cell is text
 
 
 @dataclass(frozen=True)
 class FileOptions:
+    """How to read a file, beyond which column is which."""
+
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    arms: Sequence[str] | None = None  # the only ones to keep
+    columns: Sequence[str] | None = None  # one for each arm
+    event: str | None = None  # the text that counts as 1
+    blank: str | None = None  # what a blank reward means
+    cumulative: bool | None = None  # whether rows are running totals
+    combine: str | None = None  # how a unit's rows make one observation
+
+    def __post_init__(self) -> None:
+        for name, known in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *known):
+                raise InputError(f"{name} must be {' or '.join(known)} and not {value!r:.40}.")
+        for name in ("arms", "columns"):
+            if isinstance(getattr(self, name), str):
+                raise InputError(f"{name} must be a list of names, and not one text.")
 
     def refuse_unused(self, source: object, *, used: str | None = None) -> None:
         """An encoding or a sheet that the source has no use for shows that another was meant."""
@@ -53,13 +75,26 @@ class Table:
     notes: list[Text] = field(default_factory=list)
     missing: dict[str, int] = field(default_factory=dict)  # rows with no reward, by arm
     unrewarded: pl.DataFrame = field(default_factory=pl.DataFrame)  # those rows themselves
+    percentages: set[str] = field(default_factory=set)  # the roles that were written with a %
+    is_rate: bool = False  # whether the rewards, though not 0 or 1, average to a share
+    other_arms: float = 0.0  # how many observations were left out for being of other arms
+
+    def with_rows(self, frame: pl.DataFrame) -> "Table":
+        """A table that can change apart from this one."""
+        return replace(self, frame=frame, notes=list(self.notes), wanted=Wanted(self.wanted))
+
+    def place(self, line: object) -> Text:
+        return Text("line {n}", n=str(line)) if self.has_lines else Text("row {n}", n=str(line))
+
+    def title(self, role: str) -> str:
+        return quoted(self.wanted[role])
 
     def fault(self, where: pl.Expr, role: str, trouble: str) -> InputError:
         """The error for the first row that meets a condition."""
         row = self.frame.filter(where).row(0, named=True)
         value = f"{row[role]:.15g}" if isinstance(row[role], float) else str(row[role] or "")
         return InputError(
-            f"{self.source}, {'line' if self.has_lines else 'row'} {row[LINE]}: "
+            f"{row.get(FILE, self.source)}, {'line' if self.has_lines else 'row'} {row[LINE]}: "
             f"{quoted(value[:80])} in column {quoted(self.wanted[role])} {trouble}."
         )
 
@@ -77,8 +112,9 @@ class Table:
             len(lines) > LISTED_LINES
         )
         if len(lines) == 1:
-            at = Text("line {n}", n=first) if self.has_lines else Text("row {n}", n=first)
-            self.notes.append(Text("Left out 1 row {why} ({at}).", why=reason, at=at))
+            self.notes.append(
+                Text("Left out 1 row {why} ({at}).", why=reason, at=self.place(first))
+            )
         else:
             at = Text("lines {n}", n=first) if self.has_lines else Text("rows {n}", n=first)
             note = Text("Left out {n:,} rows {why} ({at}).", n=len(lines), why=reason, at=at)
@@ -87,9 +123,14 @@ class Table:
     def parse_numbers(self, role: str, *, counts: bool = False, fractions: bool = False) -> None:
         column = self.frame[role]
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            values = column.cast(pl.Float64).fill_nan(None)
+            values = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
+            if column.dtype.is_float() and math.isnan(values.sum()):
+                values = values.fill_nan(None)
         else:
-            self._to_text(role)
+            self.to_text(role)
+            if self.frame[role].head(1000).str.contains("%", literal=True).any():
+                self.percentages.add(role)
+                counts, fractions = False, True
             cells = pl.col(role)
             stored = pl.col(flag) if (flag := number_flag(role)) in self.frame else pl.lit(False)
             numbers = pl.when(stored).then(cells).cast(pl.Float64, strict=False)
@@ -102,38 +143,54 @@ class Table:
                 complain=lambda cell, trouble: self.fault(written == cell, role, trouble),
             )
             values = self.frame.select(numbers.fill_null(parsed)).to_series()
-        self.frame = self.frame.with_columns(values.alias(role))
-        self.require(pl.col(role).abs() <= 1e100, role, "is infinite or too large")
+        self.put(role, values)
+        if not self.within(role, -LARGEST, LARGEST):
+            self.require(pl.col(role).abs() <= LARGEST, role, "is infinite or too large")
+
+    def put(self, role: str, values: pl.Series) -> None:
+        """This is many times quicker than `with_columns` on a small table."""
+        others = (each for each in self.frame.get_columns() if each.name != role)
+        self.frame = pl.DataFrame([*others, values.alias(role)])
+
+    def within(self, role: str, low: float, high: float) -> bool:
+        ends: Any = self.frame[role].min(), self.frame[role].max()
+        return ends[0] is None or bool(low <= ends[0] <= ends[1] <= high)
 
     def parse_labels(self, role: str) -> None:
         """Into an Enum in natural order, null where empty. 007 and 7 stay apart."""
-        self._to_text(role)
-        spellings = self.frame[role].unique().drop_nulls()
-        tidy = (
-            spellings.str.normalize("NFC").str.strip_chars(PADDING).str.replace_all("\u00a0", " ")
-        )
-        tidy = tidy.str.replace(f"^'({FORMULA_START})", "$1")
-        kind = pl.Enum(sorted(set(tidy) - {""}, key=_natural))
+        if not (coded := self.frame[role].dtype == pl.Enum):
+            self.to_text(role)
         labels = self.frame[role]
-        if (tidy != spellings).any():
-            labels = labels.replace(spellings, tidy)
-        self.frame = self.frame.with_columns(labels.cast(kind, strict=False))
+        spellings = labels.dtype.categories if coded else labels.unique().drop_nulls()  # type: ignore[attr-defined]
+        tidy = {text: _tidied(text) for text in spellings}
+        kind = pl.Enum(sorted({*tidy.values()} - {""}, key=_natural))
+        if any(text != name for text, name in tidy.items()):
+            labels = labels.cast(pl.String).replace(tidy)
+        self.put(role, labels if labels.dtype == kind else labels.cast(kind, strict=False))
 
     def labels(self, role: str) -> tuple[np.ndarray, list[str]]:
         """Each row's code, and the names of the codes. Only names that are still used count."""
         codes = self.frame[role].to_physical().to_numpy()
         names = self.frame[role].dtype.categories  # type: ignore[attr-defined]
-        used = np.bincount(codes, minlength=len(names)) > 0
-        return codes if used.all() else (used.cumsum() - 1)[codes], list(names.filter(used))
+        if not (used := np.bincount(codes[:10_000], minlength=len(names)) > 0).all():
+            used = np.bincount(codes, minlength=len(names)) > 0
+        return codes if used.all() else (used.cumsum() - 1)[codes], list(
+            compress(names.to_list(), used)
+        )
 
-    def _to_text(self, role: str) -> None:
+    def to_text(self, role: str) -> None:
         column = self.frame[role]
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             raise InputError(f"{self.source}: column {self.wanted[role]!r} holds {column.dtype}.")
         text = column.cast(pl.String)
         if column.dtype.is_float():
             text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        self.frame = self.frame.with_columns(text)
+        self.put(role, text)
+
+
+def _tidied(name: str) -> str:
+    name = unicodedata.normalize("NFC", name).strip(PADDING).replace("\u00a0", " ")
+    return re.sub(f"^'({FORMULA_START})", r"\1", name)
 
 
 def _natural(name: str) -> tuple[list[Any], str]:
@@ -143,8 +200,6 @@ def _natural(name: str) -> tuple[list[Any], str]:
 
 def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
     """`source` is a path, a pandas or Polars frame, or a dict of columns."""
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be . or , and not {options.decimal!r}.")
     if not isinstance(source, str | os.PathLike):
         options.refuse_unused("The table")
         return Table(read_columns(source, wanted), wanted, "The table", False, options.decimal)

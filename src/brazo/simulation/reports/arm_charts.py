@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from brazo._base.errors import InputError
-from brazo.presentation.canvas import COLOURS, INK, LINE, MARKERS, Canvas, Chart, series_style
-from brazo.presentation.text import Text
+from brazo.presentation.canvas import COLOURS, INK, MARKERS, Canvas, Chart, series_style
+from brazo.presentation.text import Text, figure
 from brazo.problems.changing import Changing
 from brazo.problems.families import as_problem
 from brazo.problems.problem import NO_BOUND, Problem
@@ -135,26 +135,32 @@ def beliefs(trace: Any, *, lang: str = "en") -> Chart:
     problem, rounds = trace.problem, 1 + np.arange(len(trace.choices))
     pulls = np.bincount(trace.choices, minlength=problem.arms)
     shown = np.sort((-pulls).argsort(kind="stable")[:MARKED_ARMS])
-    canvas = Canvas(lang, Text("Round"), Text("Belief about the mean"), 3.1 + LINE * len(shown) / 2)
-    entries: list[tuple[Artist, str]] = []
+    canvas = Canvas(
+        lang, Text("Round"), Text("Belief about the mean"), 0.8 + 1.15 * len(shown), len(shown)
+    )
     low, middle, high = trace.beliefs[:, :, shown]
     bottom = min(np.nanmin(np.r_[low[len(low) // 4 :].ravel(), np.inf]), problem.means[shown].min())
     top = max(np.nanmax(np.r_[high[len(high) // 4 :].ravel(), -np.inf]), problem.means[shown].max())
-    step = (top - bottom or 1) / 22
-    for index, arm in enumerate(shown):
-        style = series_style(index, len(rounds))
-        entries.append(
-            (canvas.axes.plot(rounds, middle[:, index], **style)[0], arm_labels(problem)[arm])
+    step, colour = (top - bottom or 1) / 10, COLOURS[0]
+    for index, (arm, panel) in enumerate(zip(shown, canvas.panels, strict=True)):
+        name, truth = arm_labels(problem)[arm], problem.means[arm]
+        canvas.title(panel, Text("{arm}: true mean {mean}", arm=name, mean=figure(truth)))
+        band, played = (
+            np.clip([low[:, index], high[:, index]], bottom, top),
+            rounds[trace.choices == arm],
         )
-        band = np.clip([low[:, index], high[:, index]], bottom, top)
-        canvas.axes.fill_between(rounds, *band, color=style["color"], alpha=0.13, lw=0)
-        canvas.axes.axhline(problem.means[arm], color=style["color"], lw=0.6)
-        played = rounds[trace.choices == arm]
-        floor = np.full(len(played), bottom - step * (index + 1))
-        canvas.axes.plot(played, floor, ls="", marker=style["marker"], ms=2.5, color=style["color"])
-    canvas.axes.set_ylim(bottom - step * (len(shown) + 1), top + step)
-    canvas.axes.set_yticks([y for y in canvas.axes.get_yticks() if bottom <= y <= top + step])
-    entries.append((Patch(color=INK, alpha=0.15, lw=0), Text("90% interval")))
-    entries.append((Line2D([], [], color=INK, lw=0.6), Text("True mean")))
+        entries = [
+            (panel.plot(rounds, middle[:, index], color=colour)[0], Text("Belief")),
+            (
+                panel.fill_between(rounds, *band, color=colour, alpha=0.2, lw=0),
+                Text("90% interval"),
+            ),
+            (panel.axhline(truth, color=INK, lw=1, ls="--"), Text("True mean")),
+            (
+                panel.plot(played, 0 * played + bottom - step, "|", ms=4, color=INK)[0],
+                Text("Played"),
+            ),
+        ]
+    canvas.axes.set_ylim(bottom - 2 * step, top + step)
     canvas.legend(entries)
     return canvas.chart

@@ -48,16 +48,19 @@ def comparison_page(
 def _curves(result: Any, lang: str) -> list[Part]:
     problem = getattr(result, "problem", None)
     slope: str = Text("A policy that keeps wasting pulls curves up and leaves by the top.")
-    if problem and problem.has_bound and problem.means.ndim == 1:
+    if coefficient := regret_charts.bound_of(result):
         slope = Text(
-            "{curves} In the long run, the best policies turn parallel to the Lai-Robbins slope. "
-            "It is no floor.",
+            "{curves} The Lai-Robbins bound is {c} ln T, or {value} here. It says only how fast "
+            "regret must grow in the long run, and leaves out a term that is large at first. So a "
+            "good policy can lie below it, and will turn parallel to it.",
             curves=slope,
+            c=figure(coefficient),
+            value=figure(coefficient * np.log(result.horizon), 3),
         )
     return [
         Picture(
             Text("Cumulative regret"),
-            Text("Lines are means over runs. Bands show the spread of regret between runs."),
+            Text("Each line is a mean over runs."),
             regret_charts.regret(result, lang=lang),
         ),
         Picture(

@@ -3,15 +3,14 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullLocator
 
-from brazo.presentation.canvas import COLOURS, DASHES, INK, Canvas, Chart, fill_style, series_style
+from brazo.presentation.canvas import COLOURS, INK, Canvas, Chart, fill_style, series_style
 from brazo.presentation.text import Text, figure
 from brazo.problems.summary import arm_labels
 
-BANDED_POLICIES = 3
+FEW_POLICIES = 3
 NAMED_ARMS = 5
 
 
@@ -31,19 +30,32 @@ def _over_time(result: Any, y_label: str, log: bool, lang: str) -> Canvas:
     return canvas
 
 
-def _lines(canvas: Canvas, result: Any, field: str) -> list[tuple[Artist, str]]:
-    entries: list[tuple[Artist, str]] = []
+def _lines(canvas: Canvas, result: Any, field: str) -> list[tuple[float, str, str]]:
+    ends = []
     for index, (label, outcome) in enumerate(result.items()):
         t, values = outcome.curve.t, getattr(outcome.curve, field)
-        entries.append((canvas.axes.plot(t, values, **series_style(index, len(t)))[0], label))
-    return entries
+        canvas.axes.plot(t, values, **(style := series_style(index, len(t))))
+        ends.append((float(values[-1]), label, style["color"]))
+    return ends
+
+
+def bound_of(result: Any) -> float | None:
+    """The Lai-Robbins coefficient, where there is one to draw."""
+    problem = getattr(result, "problem", None)
+    drawn = problem and problem.has_bound and problem.means.ndim == 1
+    return (
+        float(problem.lai_robbins())
+        if problem and drawn and np.isfinite(problem.lai_robbins())
+        else None
+    )
 
 
 def regret(result: Any, *, log: bool = False, lang: str = "en") -> Chart:
-    """Mean cumulative regret. Bands hold nine runs in ten, for the three best policies.
+    """Mean cumulative regret, with a band that holds nine in ten of the best policy's runs.
 
-    With `log`, time is logarithmic, the Lai-Robbins slope is drawn, and policies that lose
-    far more than the best leave by the top.
+    Where some policies lose ten times as much as others, regret has a logarithmic scale. With
+    `log`, time has one instead, the Lai-Robbins bound is drawn, and policies that lose far more
+    than the best leave by the top.
 
     Returns
     -------
@@ -56,31 +68,36 @@ def regret(result: Any, *, log: bool = False, lang: str = "en") -> Chart:
     """
     result = _unwrapped(result)
     canvas = _over_time(result, Text("Cumulative regret"), log, lang)
-    entries = _lines(canvas, result, "regret")
-    leaders = sorted(result, key=lambda label: result[label].mean)[:BANDED_POLICIES]
-    for index, (label, outcome) in enumerate(result.items()):
-        if label in leaders:
-            curve, colour = outcome.curve, COLOURS[index % len(COLOURS)]
-            canvas.axes.fill_between(curve.t, curve.low, curve.high, color=colour, alpha=0.1, lw=0)
-            dashes = DASHES[index % len(DASHES)]
-            canvas.axes.plot(curve.t, np.c_[curve.low, curve.high], dashes, color=colour, lw=0.5)
-    band = Text("Regret of 90% of runs")
-    if len(result) > BANDED_POLICIES:
-        band = Text("90% of runs, best 3")
-    entries.append((Patch(color=INK, alpha=0.15, lw=0), band))
-    best, problem = result[result.best].curve, getattr(result, "problem", None)
-    if log and problem and problem.has_bound and problem.means.ndim == 1:
-        # Only its slope has meaning, so it is drawn to end where the best policy does.
-        slope = problem.lai_robbins()
-        heights = best.regret[-1] + slope * np.log(best.t / best.t[-1])
-        line = canvas.axes.plot(best.t, heights, color=INK, lw=1, dashes=(8, 3))[0]
-        entries.append((line, Text("Bound's slope, {c}", c=figure(slope))))
-    tallest = max(
-        max(result[label].mean for label in result), *(result[k].curve.high[-1] for k in leaders)
-    )
-    top = min(tallest, 7 * best.regret[-1]) if log else tallest
-    lowest = min(0, *(result[k].curve.low.min() for k in leaders))  # against an adversary
-    canvas.axes.set_ylim(1.04 * lowest, 1.04 * (top if top > 0 else max(tallest, 1)))
+    ends, best = _lines(canvas, result, "regret"), result[result.best].curve
+    colour = COLOURS[list(result).index(result.best) % len(COLOURS)]
+    band = canvas.axes.fill_between(best.t, best.low, best.high, color=colour, alpha=0.15, lw=0)
+    entries: list[Any] = [(band, Text("90% of the runs of {policy}", policy=result.best))]
+    finals = sorted(end[0] for end in ends)
+    top, least = max(finals[-1], best.high[-1]), best.regret[-1]
+    if log:
+        top = min(top, max(1.3 * finals[len(finals) // 2], 3 * least)) if least > 0 else top
+        if slope := bound_of(result):
+            heights = slope * np.log(best.t)
+            canvas.axes.plot(best.t, heights, color=INK, lw=1, dashes=(8, 3))
+            label = Text("Lai-Robbins bound, {value}", value=figure(heights[-1], 3))
+            ends.append((heights[-1], label, INK))
+            top = max(top, min(heights[-1], 4 * top))
+    if not log and len(finals) > FEW_POLICIES and 0 < 10 * least < top:
+        canvas.axes.set_yscale("log")
+        canvas.axes.set_ylim(least / 4, 1.2 * top)
+        canvas.axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if top < 1000 * least else (1,)))
+        canvas.axes.yaxis.set_minor_locator(NullLocator())
+        canvas.number_ticks(canvas.axes.yaxis)
+        canvas.axes.set_ylabel(
+            canvas.say(Text("{label} (log scale)", label=Text("Cumulative regret")))
+        )
+    else:  # regret is negative only against an adversary
+        canvas.axes.set_ylim(1.04 * min(0, best.low.min()), 1.04 * (top if top > 0 else 1))
+    shown = canvas.axes.get_ylim()[1]
+    for line, (height, name, _) in zip(canvas.axes.lines, ends, strict=True):
+        if height > shown:
+            entries.append((line, Text("{name} (leaves by the top)", name=name)))
+    canvas.label_ends([end for end in ends if end[0] <= shown])
     canvas.legend(entries)
     return canvas.chart
 
@@ -99,8 +116,8 @@ def best_share(result: Any, *, lang: str = "en") -> Chart:
     """
     result = _unwrapped(result)
     canvas = _over_time(result, Text("Pulls on the best arm so far"), False, lang)
-    canvas.legend(_lines(canvas, result, "best_share"))
     canvas.axes.set_ylim(0, 1.03)
+    canvas.label_ends(_lines(canvas, result, "best_share"))
     canvas.percent_ticks(canvas.axes.yaxis)
     return canvas.chart
 

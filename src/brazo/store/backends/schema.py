@@ -64,6 +64,9 @@ CREATE TABLE lessons (
 HISTORY = """
 -- Seconds from a decision to its reward. One that took the window or longer is late.
 ALTER TABLE decisions ADD COLUMN delay {real};
+-- JSON: all its rewards, as [metric, value, delay, event], unless it has just one with no event id.
+-- The columns reward and delay are those of the first reward for the main metric.
+ALTER TABLE decisions ADD COLUMN rewards TEXT;
 ALTER TABLE experiments ADD COLUMN frontier TEXT NOT NULL DEFAULT '{{}}';
 CREATE INDEX times ON decisions (experiment, time, number);
 CREATE TABLE history (
