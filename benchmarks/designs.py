@@ -147,7 +147,7 @@ def trials(pool, runs=500):
 
 def false_claims(design, means, drift=0.0, runs=20_000, seed=99):
     """The share of runs with a false winner, or a false claim against the control."""
-    arms, problem = ["ctl", *"ABCD"][: len(means)], bz.Bernoulli(means)
+    arms, problem = ["ctl", *"ABCDEFG"][: len(means)], bz.Bernoulli(means)
     played = Rehearsal(design, None, arms, Scenario(Payouts.of(problem), drift), runs, (seed,))()
     value = design.sign * problem.means
     alone = (value == value.max()) & ((value == value.max()).sum() == 1)
