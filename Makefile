@@ -9,7 +9,7 @@ demo: .venv/run.stamp
 	$(BIN)/brazo compare examples/stroke_trial.csv \
 		--arm treatment --reward deaths --trials patients --minimize
 
-test: .venv/dev.stamp
+test: .venv/dev.stamp .venv/npm.stamp
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/dev.stamp
@@ -30,6 +30,11 @@ bench: .venv/dev.stamp
 	$(PYTHON) -m venv .venv/smpybandits
 	.venv/smpybandits/bin/pip install -q SMPyBandits numpy==1.26.4 scipy==1.13.1
 	SMPYBANDITS_PYTHON=.venv/smpybandits/bin/python $(BIN)/python benchmarks/everything.py $(PARTS)
+
+# Without npm, the few tests that need these packages are skipped.
+.venv/npm.stamp: tests/package.json | $(BIN)/pip
+	if command -v npm >/dev/null; then \
+		npm install --prefix tests --no-package-lock --ignore-scripts --silent && touch $@; fi
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

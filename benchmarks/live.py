@@ -1,11 +1,12 @@
-"""Live serving: `python benchmarks/live.py service stores growth kills`, or some of them.
+"""Live serving: `python benchmarks/live.py service stores growth console kills`, or some of them.
 
-The first three need wrk, and `stores` and `kills` need PostgreSQL.
+The first four need wrk, and `stores` and `kills` need PostgreSQL.
 """
 
 import os
 import re
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 import httpx
 from postgresql import postgresql
 from serving import ADMIN, fail_under_load, kill_under_load, served
+from visitors import DAY, Shop
 
 import brazo as bz
 
@@ -42,7 +44,7 @@ end
 """
 
 
-def load(folder, url, size=1, connections=64, name="x"):
+def load(folder, url, size=1, connections=64, name="x", seconds=4):
     script = Path(folder, "requests.lua")
     script.write_text(REQUESTS % (size, str(name == "personal").lower()))
     url += f"/v1/experiments/{name}/decisions" + "/batch" * (size > 1)
@@ -50,7 +52,7 @@ def load(folder, url, size=1, connections=64, name="x"):
         "wrk",
         "-t1",
         f"-c{connections}",
-        "-d4s",
+        f"-d{seconds}s",
         "--timeout=10s",
         "--latency",
         "-s",
@@ -62,6 +64,43 @@ def load(folder, url, size=1, connections=64, name="x"):
     rate = size * float(re.search(r"Requests/sec:\s+(\S+)", out)[1])
     p50, p99 = (re.search(rf" {p}%\s+(\S+)", out)[1] for p in (50, 99))
     return f"{rate:,.0f} a second, p50 {p50}, p99 {p99}"
+
+
+def view(url, name):
+    """Returns the seconds that one of the console's views took."""
+    with httpx.Client(headers=ADMIN, timeout=60, trust_env=False, verify=False) as client:
+        return client.get(f"{url}/console/{name}").raise_for_status().elapsed.total_seconds()
+
+
+def console(folder):
+    """Every experiment has had traffic. The one under load closes decisions all the while."""
+    shop = Shop(Path(folder, "console.db"))
+    shop.now = time.time() - 365 * DAY
+    with shop.store, served("--db", shop.path) as (_, url, _):
+        for size in (10, 1000):
+            for k in range(len(shop.store), size):
+                shop.traffic(shop.create(name=f"e{k}"), {"a": 0.1, "b": 0.12}, 2, 200)
+            seconds = statistics.median(view(url, "overview") for _ in range(15))
+            print(f"The overview of {size:,}: {1000 * seconds:.0f} ms", flush=True)
+        with bz.open(shop.path) as store:
+            store.create("x", ["a", "b"], window="2s")
+        for name, pause in (("experiments/x", 2), ("overview", 10)):
+            rates = {False: [], True: []}
+            for watched in (False, True, True, False) * 2:
+                stop = threading.Event()
+
+                def watch(name=name, pause=pause, stop=stop):
+                    while view(url, name) and not stop.wait(pause):
+                        pass
+
+                view(url, name)
+                if watched:
+                    threading.Thread(target=watch).start()
+                said = load(folder, url, seconds=9)
+                rates[watched].append(int(said.split()[0].replace(",", "")))
+                stop.set()
+            closed, opened = map(statistics.mean, rates.values())
+            print(f"{name}: {closed:,.0f} a second, and {opened:,.0f} with it open; {rates}")
 
 
 def service(folder):
@@ -125,15 +164,13 @@ def growth(folder):
 
             def watch(url=url, stop=stop):
                 while not stop.wait(2):
-                    httpx.get(
-                        f"{url}/v1/experiments/x/view", headers=ADMIN, timeout=30, trust_env=False
-                    )
+                    view(url, "experiments/x")
 
-            httpx.get(f"{url}/v1/experiments/x/view", headers=ADMIN, timeout=30, trust_env=False)
-            (dashboard := threading.Thread(target=watch)).start()
+            view(url, "experiments/x")
+            (watcher := threading.Thread(target=watch)).start()
             print(f"{size:,} stored: restart {restart:.2f} s; {load(folder, url)}", flush=True)
             stop.set()
-            dashboard.join()
+            watcher.join()
 
 
 def kills(folder):
@@ -148,4 +185,4 @@ def kills(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:]:
-            {f.__name__: f for f in (service, stores, growth, kills)}[part](scratch)
+            {f.__name__: f for f in (service, stores, growth, console, kills)}[part](scratch)

@@ -1,6 +1,10 @@
 """Opens a report in a real browser, at desktop and phone width."""
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
+
+import pytest
 
 STRAY_LABELS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
   const frame = svg.getBoundingClientRect();
@@ -14,7 +18,23 @@ STRAY_LABELS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
 })"""
 
 
-def check_page(browser, path):
+def node_modules():
+    if not (folder := Path(__file__).parent / "node_modules").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make test` found no npm")
+    return folder
+
+
+def serious_barriers(page):
+    """What axe-core finds that would seriously hinder someone with a disability."""
+    page.evaluate((node_modules() / "axe-core/axe.min.js").read_text("utf-8"))
+    return [
+        (found["id"], found["nodes"][0]["html"])
+        for found in page.evaluate("axe.run({preload: false})")["violations"]
+        if found["impact"] in ("serious", "critical")
+    ]
+
+
+def check_page(browser, path, audit=False):
     assert path.stat().st_size < 3_000_000
     page, errors, requests = browser.new_page(), [], []
     page.on("console", lambda message: errors.append(message.text))
@@ -27,6 +47,7 @@ def check_page(browser, path):
         assert page.evaluate(STRAY_LABELS) == []
     assert (errors, requests) == ([], [path.as_uri()])
     assert page.locator("script").count() == 0
+    assert not audit or serious_barriers(page) == []
     found = SimpleNamespace(
         answer=page.inner_text(".answer"),
         text=page.inner_text("body"),

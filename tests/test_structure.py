@@ -15,8 +15,8 @@ SOURCE = ROOT / "src" / "brazo"
 PUBLIC = """
 Agent Bernoulli ContextTable Contextual Distributions Drifting Exponential Gaussian InputError
 Linear Logistic Piecewise Poisson Policy PolicyError Resampled RewardTable StoreError analyze bound
-charts check_policy compare evaluate identify list_policies open plan play policies problem serve
-simulate sweep theory trace
+charts check_policy compare connect evaluate identify list_policies open plan play
+policies problem serve simulate sweep theory trace
 """
 
 

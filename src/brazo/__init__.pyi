@@ -3,6 +3,7 @@ from ._base.errors import InputError, PolicyError, StoreError
 from .agent.agent import Agent
 from .analysis.analyze import analyze
 from .analysis.evaluate import evaluate
+from .client.remote import connect
 from .planning.plan import plan
 from .policies.machinery.base import Policy
 from .policies.machinery.contextual import Contextual
@@ -48,6 +49,7 @@ __all__ = [
     "charts",
     "check_policy",
     "compare",
+    "connect",
     "evaluate",
     "identify",
     "list_policies",

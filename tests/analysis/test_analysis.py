@@ -245,7 +245,7 @@ def test_reports(browser, tmp_path, inputs):
         (bz.analyze(inputs / "markup.csv", **TOTALS), 'is 5.00% with "=1+1"'),
         (bz.analyze(inputs / "spreadsheet.csv", arm="variante", reward="ingreso"), "too few data"),
         (bz.analyze(log), '"1" wins'),
-        (bz.evaluate(log, "uniform"), "would have earned about"),
+        (bz.evaluate(log, "uniform"), "would have been about"),
         (bz.plan(bz.Bernoulli([0.3, 0.5]), horizon=148), "No design reaches 80% power"),
     ]:
         answer.report(tmp_path / "page.html")

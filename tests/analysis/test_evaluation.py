@@ -61,10 +61,14 @@ def test_one_weight_dominates():
 def test_the_origin_only_shifts_the_answer():
     log = {"arm": "ab", "reward": np.array([1, 0]), "probability": [0.4, 0.4], "q": [0.8, 0.2]}
     usual = bz.evaluate(log, target_probability="q").estimates
-    shifted = bz.evaluate({**log, "reward": log["reward"] + 100}, target_probability="q").estimates
+    # Rates are held within 0 and 1, so the rewards that are compared are other amounts.
+    near, far = (
+        bz.evaluate({**log, "reward": log["reward"] + origin}, target_probability="q").estimates
+        for origin in (2, 102)
+    )
     assert (usual["ips"][0], usual["snips"][0]) == pytest.approx((1.0, 0.8))
     for name in ("snips", "dr"):
-        assert shifted[name] == pytest.approx(np.array(usual[name]) + 100)
+        assert far[name] == pytest.approx(np.array(near[name]) + 100)
 
 
 def test_open_bandit(cli, data):

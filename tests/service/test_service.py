@@ -13,12 +13,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 from serving import ADMIN, CLIENT, kill_under_load, served
 
 import brazo as bz
-
-MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +69,7 @@ def test_tokens(service):
         assert (
             service.post(f"{path}/decisions", headers={"Authorization": wrong}).status_code == 401
         )
-    for admin_only in (path, f"{path}/export", f"{path}/view", "/metrics"):
+    for admin_only in (path, f"{path}/export", "/console/experiments/guarded", "/metrics"):
         assert service.get(admin_only, headers=CLIENT).status_code == 403
 
 
@@ -201,42 +198,6 @@ def test_backup_while_serving_and_a_clean_stop(tmp_path):
     assert not (tmp_path / "shop.db-wal").exists()
     with bz.open(tmp_path / "copy.db") as copy:
         assert copy["demo"].reward(unit="early") != "unknown"
-
-
-def test_the_dashboard(browser, tmp_path):
-    with served("--demo", tokens={}) as (_, _, line):
-        page, errors = browser.new_page(viewport={"width": 380, "height": 800}), []
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", errors.append)
-        page.on(
-            "dialog",
-            lambda dialog: dialog.accept() if dialog.type == "confirm" else errors.append("alert"),
-        )
-        expect.set_options(timeout=60_000)
-        page.goto(line.split()[1])
-        expect(page.locator(".answer")).to_contain_text("No winner yet")
-        assert "token" not in page.url
-        page.select_option("#names", "demo-context")
-        expect(page.locator("#for-whom tr", has_text="device: laptop")).to_contain_text("green")
-        page.fill("#create [name=name]", "banner")
-        page.fill("#create [name=arms]", f"red\n{MARKUP}")
-        page.click("#create button")
-        expect(page.locator("#view")).to_contain_text(MARKUP)
-        expect(page.locator("#snippet")).to_contain_text("/v1/experiments/banner/decisions")
-        page.click("#pause")
-        expect(page.locator(".answer")).to_contain_text("paused")
-        page.fill("#add input", "green")
-        page.click("#add button")
-        page.select_option("#conclude select", "green")
-        page.click("#conclude button")
-        expect(page.locator(".answer")).to_contain_text('concluded, and serves "green"')
-        with page.expect_download() as download:
-            page.click("#export")
-        assert (
-            Path(download.value.path()).read_text().startswith("time,unit,arm,reward,probability")
-        )
-        assert (errors, page.evaluate("document.documentElement.scrollWidth")) == ([], 380)
-        page.close()
 
 
 def test_every_total_is_exact_across_retries_and_a_kill(tmp_path):

@@ -39,7 +39,7 @@ def test_negative_means_and_one_run(cli):
 def test_the_stroke_trial_is_not_settled(cli, data):
     arguments = [data / "ist_stroke_trial.csv", "--arm", "RXASP", "--reward", "ID14", "--minimize"]
     out = cli("compare", *arguments, "--policy", "round-robin")[1]
-    assert out.startswith("The data do not establish the best arm")
+    assert out.splitlines()[1].startswith("The data do not establish the best arm")
     answer = json.loads(cli("compare", *arguments, "--policy", "round-robin", "--json")[1])
     means = {arm["name"]: arm["mean"] for arm in answer["arms"]}
     assert (means, answer["horizon"]) == ({"Y": 872 / 9720, "N": 909 / 9715}, 19_435)

@@ -28,7 +28,7 @@ def report(cli, tmp_path, browser):
     def make(*arguments):
         status, _, err = cli(*arguments, "--report", tmp_path / "page.html")
         assert status == 0, err
-        return check_page(browser, tmp_path / "page.html")
+        return check_page(browser, tmp_path / "page.html", audit=True)
 
     return make
 
@@ -37,9 +37,9 @@ def report(cli, tmp_path, browser):
 def test_built_in_problems(report, name):
     page = report("compare", "--problem", name, "--policy", "ucb1", "--policy", "thompson")
     assert page.answer.startswith('"thompson" loses least')
-    assert "Bands show the spread of regret" in page.text
+    assert "90% of the runs of thompson" in page.labels
     assert f"brazo compare --problem {name}" in page.text
-    assert f"Bound's slope, {'3.474' if name == 'A' else '6.75'}" in page.labels
+    assert f"bound is {'3.474 ln T, or 24' if name == 'A' else '6.75 ln T, or 46.6'}" in page.text
 
 
 def test_the_stroke_trial(report, data):
@@ -87,7 +87,7 @@ def test_awkward_problems(report, arguments):
 def test_spanish(report):
     page = report("compare", "--problem", "A", "--lang", "es")
     assert "en 1\N{NARROW NO-BREAK SPACE}000 rondas" in page.answer
-    assert "Pendiente límite, 3,474" in page.labels
+    assert "es 3,474 ln T, aquí 24" in page.text
     assert not re.search(" (the|of|and) ", page.text)
 
 
@@ -174,5 +174,5 @@ def test_a_report_names_its_delay_and_prints_equal_means_alike(tmp_path):
     problem = bz.Piecewise([[0.9, 0.5], [0.1, 0.5]])
     bz.simulate(problem, "ucb1", 2000, 4, delay=3, batch=20).report(tmp_path / "page.html")
     text = (tmp_path / "page.html").read_text("utf-8")
-    assert "seed=0, delay=3, batch=20)" in text
+    assert "seed=0, delay=3, batch=20)" in re.sub("</?span>", "", text)
     assert "0.50000000" not in text

@@ -49,7 +49,7 @@ def lift_span(gap: Facts) -> str:
     return Text("{low} to {high}", low=low, high=high) if low and high else ""
 
 
-def _change(value: float, relative: bool, as_rate: bool) -> Text:
+def change(value: float, relative: bool, as_rate: bool) -> Text:
     size = figure(abs(value) * (100 if relative or as_rate else 1), 2 if relative else 3)
     if relative or as_rate:
         size = Numeral(f"{size}%") if relative else Text("{size} points", size=size)  # type: ignore[assignment]
@@ -82,7 +82,7 @@ def measure_sentence(facts: Facts) -> Text | None:
     keys = (
         ("relative", "relative_low", "relative_high") if relative else ("estimate", "low", "high")
     )
-    size, low, high = (_change(gap[k], relative, as_rate) if known(gap[k]) else "" for k in keys)
+    size, low, high = (change(gap[k], relative, as_rate) if known(gap[k]) else "" for k in keys)
     within = Text(
         "{level:g}% range: {low} to {high}", level=100 * (1 - facts["alpha"]), low=low, high=high
     )

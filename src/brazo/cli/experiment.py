@@ -16,12 +16,17 @@ ACTIONS = {
     "list": "",
     "create": "NAME",
     "status": "NAME",
-    "pause": "NAME",
+    "pause": "NAME [ARM]",
     "resume": "NAME",
     "conclude": "NAME [ARM]",
     "lengthen-window": "NAME WINDOW",
     "add-arm": "NAME ARM",
     "retire-arm": "NAME ARM",
+    "set-exposure": "NAME SHARE",
+    "set-split": "NAME [SHARES]",
+    "archive": "NAME",
+    "delete": "NAME",
+    "forget": "UNIT ...",
     "warm-start": "NAME FILE",
     "export": "NAME FILE",
     "backup": "FILE",
@@ -48,12 +53,27 @@ SETTINGS = (
     "outcome",
     "repeats",
     "metrics",
+    "split",
+    "exposure",
+    "burn_in",
 )
 TAKES = {
     "create": {"arms", *SETTINGS},
     "add-arm": {"arm_features"},
+    "pause": {"everyone"},
     "warm-start": {"arm", "reward", "trials", "context"},
 }
+
+
+def _shares(text: str) -> list[float]:
+    return [_share(word) for word in text.replace("/", ",").split(",")]
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"A share is a number such as 0.1 or 10%, not {text!r:.40}.") from None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,6 +121,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="JSON",
         help="a dict for each arm; with add-arm, the one dict",
     )
+    new.add_argument("--split", type=_shares, metavar="90,10", help="the arms' shares at the start")
+    new.add_argument("--burn-in", type=shared.count, help="decisions before the split may move")
+    new.add_argument("--exposure", type=_share, help="the share of units that enter (default 1)")
+    parser.add_argument_group("pause").add_argument(
+        "--everyone", action="store_const", const=True, help="known units see the arm too"
+    )
     log = parser.add_argument_group("warm-start, where --reward and --context name columns too")
     log.add_argument("--arm", metavar="COL")
     log.add_argument("--trials", metavar="COL")
@@ -108,8 +134,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     action, given, words = options.action, options.arguments, ACTIONS[options.action]
-    settings = shared.picked(options, *SETTINGS, "arm", "trials")
-    if not len(words.split()) - words.count("[") <= len(given) <= len(words.split()):
+    settings = shared.picked(options, *SETTINGS, "arm", "trials", "everyone")
+    fewest = len(words.split()) - words.count("[") - words.count("...")
+    if len(given) < fewest or (len(given) > len(words.split()) and "..." not in words):
         raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
     for key in shared.picked(options, *settings, "arms").keys() - TAKES.get(action, set()):
         raise InputError(f"--{key.replace('_', '-')} does not go with {action}.")
@@ -121,7 +148,13 @@ def run(options: argparse.Namespace) -> None:
             store.backup(given[0])
         if action == "move":
             store.copy_to(given[0])
-        if action in ("list", "backup", "move"):
+        if action == "delete":
+            store.delete(given[0])
+        if action == "forget":
+            erased = store.forget(*given)
+            print(json.dumps({"decisions": erased}) if options.json else f"Erased: {erased:,}.")
+            return
+        if action in ("list", "backup", "move", "delete"):
             print(json.dumps({"experiments": list(store)}) if options.json else "\n".join(store))
             return
         if action == "create":
@@ -131,6 +164,12 @@ def run(options: argparse.Namespace) -> None:
                 raise InputError("Name the columns after --context.")
             for note in store[given[0]].warm_start(given[1], **settings):
                 print(printable(note), file=sys.stderr)
+        elif action == "pause":
+            store[given[0]].pause(*given[1:], **settings)
+        elif action == "set-exposure":
+            store[given[0]].set_exposure(_share(given[1]))
+        elif action == "set-split":
+            store[given[0]].set_split(*map(_shares, given[1:]))
         elif action != "status":
             getattr(store[given[0]], action.replace("-", "_"))(*given[1:], *settings.values())
         shared.show(store[given[0]].status(), options)

@@ -5,10 +5,12 @@ import math
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -129,6 +131,14 @@ class Canvas:
 
     def percent_ticks(self, axis: Axis) -> None:
         axis.set_major_formatter(FuncFormatter(lambda v, _: self.say(Numeral(f"{100 * v:.4g}%"))))
+
+    def dates(self, times: Sequence[datetime]) -> np.ndarray:
+        """Make the horizontal axis span these times. Returns their places on it."""
+        places, locator = dates.date2num(times), dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        self.axes.xaxis.set_major_locator(locator)
+        self.axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        self.axes.set_xlim(places.min(), max(places.max(), places.min() + 5 / 86_400))
+        return np.asarray(places)
 
     def log_time(self) -> None:
         def label(value: float, _: int) -> str:

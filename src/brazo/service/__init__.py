@@ -1,1 +1,1 @@
-"""The decision service and its dashboard. It needs the `serve` extra."""
+"""The decision service and its console. It needs the `serve` extra."""

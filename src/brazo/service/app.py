@@ -1,23 +1,27 @@
 """The ASGI application: tokens, limits, errors and routing."""
 
-import hmac
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib import resources
 
 import msgspec
 from starlette.applications import Starlette
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route as Path
 from starlette.routing import Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from brazo._base.errors import Conflict, InputError, NotFound, StoreError
+from brazo.service import managing  # noqa: F401 (it adds its routes to the table)
+from brazo.service.console import views  # noqa: F401 (so does this)
+from brazo.service.deciding import HOT, OFREP, NoTargetingKey
 from brazo.service.openapi import description
-from brazo.service.routes import ADMIN, HOT, OFREP, ROUTES, NoTargetingKey, Route, reply
+from brazo.service.routing import ROUTES, Call, Route, reply
 from brazo.service.state import Service
+from brazo.service.tokens import ADMIN, CLIENT, READ, Grant, Tokens
 from brazo.service.writer import Overloaded
 from brazo.store.store import Store
 
@@ -28,6 +32,18 @@ PAGE_HEADERS = {
         "frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+SCRIPTS = ("console.js", "forms.js", "requests.js", "openfeature.js")
+FILES = {
+    "/": "service/static/console.html",
+    "/page.css": "presentation/templates/page.css",
+    **{f"/{name}": f"service/static/{name}" for name in ("console.css", *SCRIPTS)},
+}
+NEEDED = {
+    ADMIN: "the admin token",
+    READ: "the admin token or the read-only one",
+    CLIENT: "a client token or the admin token",
 }
 
 
@@ -51,19 +67,10 @@ REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
 }
 
 
-def _unauthorised(service: Service, scope: Scope, route: Route) -> Response | None:
-    scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-    admin, client = (hmac.compare_digest(token, known) for known in service.tokens)
-    if scheme.lower() != b"bearer" or not (admin or client):
-        return Response(
-            '{"error":"Send a token, as Authorization: Bearer."}',
-            401,
-            {"WWW-Authenticate": "Bearer"},
-            "application/json",
-        )
-    if route.access == ADMIN and not admin:
-        return reply({"error": "This needs the admin token."}, 403)
-    return None
+def _forbidden(grant: Grant, route: Route, name: str) -> str:
+    if grant.role not in (ADMIN, route.access):
+        return f"This needs {NEEDED[route.access]}."
+    return "This token is for other experiments." if name and not grant.covers(name) else ""
 
 
 def endpoint(service: Service, route: Route) -> Callable[[Request], Awaitable[Response]]:
@@ -72,10 +79,17 @@ def endpoint(service: Service, route: Route) -> Callable[[Request], Awaitable[Re
 
     async def answer(request: Request) -> Response:
         start, name = time.perf_counter(), request.path_params.get("name", "")
-        if not (response := _unauthorised(service, request.scope, route)):
+        grant = service.tokens.grant(dict(request.scope["headers"]).get(b"authorization", b""))
+        if not grant:
+            words = "Send a token, as Authorization: Bearer."
+            response = reply({"error": words}, 401, **{"WWW-Authenticate": "Bearer"})
+        elif words := _forbidden(grant, route, name):
+            response = reply({"error": words}, 403)
+        else:
             try:
                 body = decoder and decoder.decode(await _body(request.receive) or b"{}")
-                result = await route.handler(service, name, body)
+                call = Call(name, body, grant, request.scope["query_string"])
+                result = await route.handler(service, call)
                 response = result if isinstance(result, Response) else reply(result, route.status)
             except tuple(REFUSALS) as error:
                 response = _refusal(error, route, name)
@@ -128,8 +142,8 @@ def _file(name: str) -> Callable[[Request], Response]:
     return lambda _: FileResponse(str(resources.files("brazo") / name), headers=PAGE_HEADERS)
 
 
-def application(store: Store, admin_token: str, client_token: str) -> Router:
-    service, hot, ordinary = Service(store, admin_token, client_token), [], Starlette()
+def application(store: Store, tokens: Tokens, origins: Sequence[str] = ()) -> ASGIApp:
+    service, hot, ordinary = Service(store, tokens), [], Starlette()
     for route in ROUTES:
         if route.handler in HOT:
             hot.append(Path(route.path, Direct(endpoint(service, route)), methods=[route.method]))
@@ -138,7 +152,9 @@ def application(store: Store, admin_token: str, client_token: str) -> Router:
     # None of these holds any data, so they need no token.
     ordinary.add_route("/healthz", service.health)
     ordinary.add_route("/openapi.json", _description)
-    ordinary.add_route("/", _file("service/static/dashboard.html"))
-    ordinary.add_route("/dashboard.js", _file("service/static/dashboard.js"))
-    ordinary.add_route("/page.css", _file("presentation/templates/page.css"))
-    return Router(hot, redirect_slashes=False, default=ordinary, lifespan=service.lifespan)
+    for path, name in FILES.items():
+        ordinary.add_route(path, _file(name))
+    router = Router(hot, redirect_slashes=False, default=ordinary, lifespan=service.lifespan)
+    if not origins:
+        return router
+    return CORSMiddleware(router, origins, ["GET", "POST"], ["*"], max_age=7200)

@@ -11,6 +11,7 @@ from brazo.store.settings import MOST_ARMS
 MOST_IN_BATCH = 1000
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Arms = Annotated[list[Name], Meta(min_length=1, max_length=MOST_ARMS)]
+Shares = dict[Name, float] | list[float]
 Features = Annotated[dict[Name, str | float | bool | None], Meta(max_length=MOST_FEATURES)]
 
 
@@ -43,6 +44,14 @@ class NewExperiment(Body):
     outcome: Name | None = None
     repeats: Literal["add", "first"] | None = None
     metrics: dict[Name, dict[str, bool | str | float]] | None = None
+    split: Shares | None = None
+    exposure: float | None = None
+    cap: float | None = None
+    softening: float | None = None
+    protect_control: bool | None = None
+    burn_in: int | None = None
+    batch: int | None = None
+    drop: bool | None = None
 
 
 class Ask(Body):
@@ -87,8 +96,34 @@ class Window(Body):
     window: Name | float
 
 
+class Pause(Body):
+    arm: Name | None = None
+    everyone: bool = False
+
+
+class Exposure(Body):
+    exposure: float
+
+
+class HeldSplit(Body):
+    split: Shares | None = None
+
+
+class Archiving(Body):
+    archived: bool = True
+
+
+class Forgetting(Body):
+    units: Annotated[list[Name | int], Meta(max_length=10 * MOST_IN_BATCH)]
+
+
+class Limits(Body):
+    experiments: Annotated[list[Name], Meta(min_length=1, max_length=100)]
+
+
 class Flag(Struct):
     context: dict[str, Any] = {}
+    shown: Name | None = None
 
 
 class Decided(Struct, gc=False):

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from brazo.store.status import Status
 
 BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2.0)
-Statuses = dict[str, Status | None]  # None for an experiment that cannot be served
+Statuses = dict[str, Status | str]  # or why an experiment cannot be served
 
 
 class Metrics:
@@ -52,8 +52,8 @@ class Metrics:
             "brazo_servable", "1, or 0 if it cannot be served.", labels=["experiment"]
         )
         for name, status in self.statuses.items():
-            servable.add_metric([name], status is not None)
-            if status is None:
+            servable.add_metric([name], not isinstance(status, str))
+            if isinstance(status, str):
                 continue
             waiting.add_metric([name], status["open"])
             for key in ("rewards", "duplicate", "late", "unknown"):

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from brazo import __version__
-from brazo.service.routes import ROUTES
+from brazo.service.routing import ROUTES
 
 REFUSALS = {
     "4XX": {"description": "Refused; `error` names the cause."},

@@ -2,12 +2,13 @@
 
 import os
 import random
+import re
 import secrets
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,8 @@ from brazo.policies.machinery.lookup import PolicyLike
 from brazo.store.store import Store
 from brazo.store.store import open as open_store
 
-TOKENS = ("BRAZO_ADMIN_TOKEN", "BRAZO_CLIENT_TOKEN")
+TOKENS = ("BRAZO_ADMIN_TOKEN", "BRAZO_CLIENT_TOKEN", "BRAZO_READ_TOKEN")
+ORIGIN = re.compile(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/?")
 DEMO_RATES = {"red": 0.10, "green": 0.12, "blue": 0.16}
 DEMO_FAVOURITES = {"phone": "red", "laptop": "green", "tablet": "blue"}
 MOST_CONNECTIONS, GRACE_SECONDS = 4096, 10
@@ -30,12 +32,13 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     demo: bool = False,
+    allow_origin: str | Iterable[str] = (),
     policies: Mapping[str, PolicyLike] | None = None,
 ) -> None:
     """Run the HTTP service and its console until the process is told to stop.
 
     Tokens come from BRAZO_ADMIN_TOKEN and BRAZO_CLIENT_TOKEN. One that is unset is made up and
-    printed.
+    printed. BRAZO_READ_TOKEN, if it is set, may see results and change nothing.
 
     Parameters
     ----------
@@ -47,6 +50,8 @@ def serve(
         The port to listen on.
     demo : bool
         Whether to add experiments with simulated visitors, by default in a temporary file.
+    allow_origin : str or list of str
+        The sites, such as "https://shop.example", whose pages may call the service.
     policies : dict, optional
         Your own policies, by the names that experiments use.
 
@@ -58,11 +63,15 @@ def serve(
         import uvicorn
 
         from brazo.service.app import application
+        from brazo.service.tokens import Tokens
     if db is None and not demo:
         raise InputError("Give the database with --db, or try --demo.")
-    admin, client = (os.environ.get(name) or secrets.token_urlsafe(24) for name in TOKENS)
-    if admin == client:
-        raise InputError("The admin and client tokens must differ.")
+    admin, client, read = (os.environ.get(name) or secrets.token_urlsafe(24) for name in TOKENS)
+    if len({admin, client, read}) < len(TOKENS):
+        raise InputError("The tokens must differ from each other.")
+    if not re.fullmatch("[ -~]+", admin + client + read):
+        raise InputError("A token may have only ASCII characters, since it goes in a header.")
+    origins = list(map(_origin, [allow_origin] if isinstance(allow_origin, str) else allow_origin))
     with ExitStack() as stack:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -76,7 +85,7 @@ def serve(
         store = stack.enter_context(open_store(path, policies=policies))
         if demo:
             _start_visitors(store, stack)
-        for name, token in zip(TOKENS, (admin, client), strict=True):
+        for name, token in zip(TOKENS[:2], (admin, client), strict=True):
             if not os.environ.get(name):
                 print(f"{name}={token}", file=sys.stderr)
         link = "" if os.environ.get(TOKENS[0]) else f"#token={admin}"
@@ -87,7 +96,7 @@ def serve(
             flush=True,
         )
         config = uvicorn.Config(
-            application(store, admin, client),
+            application(store, Tokens(admin, client, read), origins),
             interface="asgi3",
             log_level="warning",
             access_log=False,
@@ -104,8 +113,18 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
+def _origin(text: str) -> str:
+    """As a browser sends it."""
+    if not (found := ORIGIN.fullmatch(text.strip().lower())):
+        raise InputError(
+            f"An origin is a site's address with no path, like https://shop.example: not {text!r}."
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{port * (port != {'http': ':80', 'https': ':443'}[scheme])}"
+
+
 def _start_visitors(store: Store, stack: ExitStack) -> None:
-    plain = store.create("demo", DEMO_RATES, window="2s")
+    plain = store.create("demo", DEMO_RATES, window="2s", control="red", outcome="conversion")
     personal = store.create("demo-context", DEMO_RATES, window="2s", context=True)
     stop, luck = threading.Event(), random.Random()
 

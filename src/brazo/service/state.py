@@ -11,20 +11,28 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from brazo._base.errors import StoreError
-from brazo.service.metrics import Metrics
-from brazo.service.writer import Writer
+from brazo._base.errors import InputError, NotFound, StoreError
+from brazo.service.metrics import Metrics, Statuses
+from brazo.service.tokens import Tokens
+from brazo.service.writer import Overloaded, Writer
 from brazo.store.experiment import Experiment
 from brazo.store.status import Status
 from brazo.store.store import Store
 
 
+def trouble(name: str, error: Exception) -> str:
+    """Why an experiment cannot be served, in words that a client may see."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger("brazo").error("%s cannot be served.", name, exc_info=error)
+    return "The experiment cannot be served; see the service's log."
+
+
 class Service:
     writer: Writer
 
-    def __init__(self, store: Store, admin_token: str, client_token: str) -> None:
-        self.store, self.metrics = store, Metrics()
-        self.tokens = admin_token.encode(), client_token.encode()
+    def __init__(self, store: Store, tokens: Tokens) -> None:
+        self.store, self.tokens, self.metrics = store, tokens, Metrics()
         self._probe: asyncio.Future[None] | None = None
 
     async def health(self, _: Request) -> Response:
@@ -46,6 +54,20 @@ class Service:
         while await self.change(name, Experiment.settle_some):  # in steps, between other requests
             pass
         return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
+
+    async def statuses(self, names: list[str]) -> Statuses:
+        """One broken experiment does not hide the others."""
+        found: Statuses = {}
+        for name in names:
+            try:
+                found[name] = await self.status(name)
+            except (StoreError, Overloaded):
+                raise
+            except NotFound:  # it has just been deleted
+                continue
+            except Exception as error:
+                found[name] = trouble(name, error)
+        return found
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:

@@ -15,6 +15,7 @@ from brazo.stats.allocation import constrained, normalised, race
 from brazo.stats.design import EARN, EVEN
 from brazo.store.contextual import ContextModel
 from brazo.store.record import Record
+from brazo.store.rollout import chosen_split
 
 # Probabilities follow each change in the data, unless it is under 1% and comes within this many
 # times the cost of computing them.
@@ -53,6 +54,8 @@ class Allocator:
             eligible = _without(eligible, np.isin(range(len(eligible)), counts["dropped"]))
         if "harmed" in counts:
             eligible = _without(eligible, record.harmful())
+        if (split := chosen_split(record)) is not None:
+            return normalised(split * eligible)
         if counts["decisions"] < settings.burn_in or settings.policy == EVEN:
             return normalised(1.0 * eligible)
         if record.contextual:
@@ -112,7 +115,8 @@ class Allocator:
                 self.vectors[key] = _stored(record, probabilities, 0.0, 0)
             return self.vectors[key]
         learned, start = _learned(record), time.monotonic()
-        known = self.vectors.get(kind := (offered, holdout))
+        # Anything that enters the history, such as a new split, takes effect at once.
+        known = self.vectors.get(kind := (offered, holdout, record.counts.get("events")))
         if known and "harmed" in record.counts:
             known = known if known.version == record.next_version else None
         if known and (settings.goal != EARN or made + coming <= known.lasts_until):

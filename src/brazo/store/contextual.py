@@ -10,7 +10,7 @@ import numpy as np
 
 from brazo.agent.context_run import ContextRun, contextual_form
 from brazo.agent.rewards import family_for
-from brazo.context.encoder import Context, arm_traits
+from brazo.context.encoder import OTHER, Context, arm_traits
 from brazo.context.segments import segments
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.store.record import Record
@@ -46,6 +46,22 @@ def forget(record: Record) -> None:
     record.counts.update(lesson=NO_LESSON, saved=0)
 
 
+def erase(record: Record, run: ContextRun, contexts: list[Context]) -> None:
+    """Keep what the model has learned, but no lesson, and no category that only these had.
+
+    `run` is up to date, and these contexts have left the decisions.
+    """
+    query = "SELECT 1 FROM decisions WHERE experiment = ? AND {position}(context, ?) > 0 LIMIT 1"
+    slots: list[Any] = list(run.encoder.slots)
+    for slot in {pair for context in contexts for pair in context.items()} & set(slots):
+        stored = json.dumps(dict([slot]), separators=(",", ":"))[1:-1]
+        if not record.sql.execute(query, [record.id, stored]).fetchone():
+            slots[slots.index(slot)] = slot[0], f"{OTHER}{secrets.token_hex(8)}"
+    screen = {"left_out": run.encoder.left_out}
+    teach(record, [(0, 0.0, None)])  # only this one stays, so every process loads the model anew
+    save_model(record, {**run.learned(), "slots": slots, "screen": screen})
+
+
 def use_context(record: Record) -> None:
     record.settings.require_fit_for_context()
     record.counts.setdefault("lesson", NO_LESSON)
@@ -63,12 +79,12 @@ def start_from(record: Record, run: ContextRun) -> None:
     """Make a model that was fitted elsewhere the experiment's own, by way of an unused lesson."""
     use_context(record)
     teach(record, [(0, 0.0, None)])
-    save_model(record, run)
+    save_model(record, run.learned())
 
 
-def save_model(record: Record, run: ContextRun) -> None:
+def save_model(record: Record, learned: dict[str, Any]) -> None:
     """The last lesson stays, so that a process can see whether it is up to date."""
-    learned, parts, position = run.learned(), io.BytesIO(), record.counts["lesson"][0]
+    parts, position = io.BytesIO(), record.counts["lesson"][0]
     slots = json.dumps(learned.pop("slots"))
     learned["screen"] = json.dumps(learned["screen"])
     np.savez(parts, **learned)
@@ -116,7 +132,7 @@ class ContextModel:
         self.lesson, self.made_for = latest, (list(record.arms), record.features_text)
         unsaved = latest[0] - record.counts.get("saved", 0)
         if unsaved >= max(FEWEST_BETWEEN_SAVES, len(self.run.memory) // WORDS_PER_LESSON):
-            save_model(record, self.run)
+            save_model(record, self.run.learned())
         return self.run
 
     def chooser(self, record: Record, context: Context | None) -> Callable[[Any], np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from brazo._base.checks import LARGEST
 from brazo.stats.arrivals import DOUBLINGS, Arrivals
+from brazo.stats.gains import Gains
 from brazo.stats.statistics import Centres, Statistics
 from brazo.stats.sums import Tally, ratio
 from brazo.stats.verdict import Doubts
@@ -29,6 +30,7 @@ class Evidence:
     centres: Centres
     arrivals: Arrivals
     holdout: Tally
+    gains: Gains  # only where arms are chosen by context
     total_time: np.ndarray  # the sum of the times of each arm's decisions
     last_time: float = 0.0
     watched_from: Statistics | None = None  # as they stood when a winner was last confirmed
@@ -43,10 +45,11 @@ class Evidence:
             Centres(),
             arrivals,
             Tally.empty(arms),
+            Gains.empty(arms),
             np.zeros(arms),
         )
 
-    def close(self, rows: Rows, settings: Settings) -> None:
+    def close(self, rows: Rows, settings: Settings, by_context: bool) -> None:
         """Take in the next decisions, in order."""
         rewards = counted(rows.reward, settings)
         centres = self.centres.take(rewards, settings.binary)
@@ -55,6 +58,8 @@ class Evidence:
         for name in READINGS:
             setattr(self, name, (reading := getattr(self, name)) and reading + added)
         self.holdout += self._held_out(rows, rewards)
+        if by_context:
+            self._add_gains(rows, centres, settings)
         self.total_time += np.bincount(rows.arm, rows.time, len(self.total_time))
         self.last_time = float(rows.time[-1])
         self._revise_readings(
@@ -69,6 +74,13 @@ class Evidence:
             self.centres.total += change.tally.total.sum()
             new, old = (self._held_out(after, counted(r.reward, settings)) for r in (after, before))
             self.holdout = self.holdout + new - old
+            if self.gains.tally.count.any():
+                self._add_gains(after, self.centres.current, settings)
+                self._add_gains(before, self.centres.current, settings, -1)
+
+    def _add_gains(self, rows: Rows, centres: Any, settings: Settings, sign: int = 1) -> None:
+        centred = np.where(rows.holdout, np.nan, counted(rows.reward, settings) - centres)
+        self.gains.add(rows.arm, centred, rows.probabilities, sign)
 
     def _revise_readings(self, before: Rows, after: Rows, settings: Settings) -> None:
         for name in READINGS:

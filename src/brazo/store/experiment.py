@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from brazo._base.checks import number
 from brazo._base.errors import InputError
 from brazo.agent.rewards import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.policies import Thompson
-from brazo.store import ledger, rewarding, verdicts
+from brazo.store import ledger, rewarding, rollout, timeline, verdicts
 from brazo.store.allocation import Allocator, Vector
 from brazo.store.contextual import context_run, start_from
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
@@ -117,8 +118,8 @@ class Experiment:
                 return [uncounted(record, record.number_of(force), "forced")] * len(units)
             if not any(offered):
                 raise InputError("No arm is eligible.")
-            if record.state == CONCLUDED:
-                return [uncounted(record, fallback(record, offered), CONCLUDED)] * len(units)
+            if record.serves_everyone:
+                return [uncounted(record, fallback(record, offered), record.state)] * len(units)
 
             def vector_for(held: bool, context: Context | None) -> Vector:
                 return allocator.vector(record, offered, held, context, len(units))
@@ -260,16 +261,27 @@ class Experiment:
         with self._record() as record:
             allocator.forget_if_undone(self._database.rollbacks)
             verdicts.review(record)  # the wait for slow rewards ends with time alone
-            return status_of(self.name, record, allocator)
+            return status_of(record, allocator)
 
-    def pause(self) -> None:
-        """Stop drawing arms. Known units keep theirs, and new ones see the control or the first
-        arm.
+    def timeline(self) -> list[dict[str, Any]]:
+        """Return each arm's decisions and differences as they stood at past times, oldest first."""
+        with self._record() as record:
+            return timeline.points(record)
+
+    def pause(self, arm: str | None = None, *, everyone: bool = False) -> None:
+        """Stop drawing arms, until `resume` is called.
+
+        New units see `arm`, by default the control or the first arm. Known units keep their own,
+        unless `everyone` is to see it.
         """
         self.settle()
         with self._record() as record:
             _require_open(record)
-            _move(record, PAUSED, "paused")
+            _require_offered(record, record.fallback if arm is None else arm)
+            pause = {"arm": arm, "everyone": bool(everyone)}
+            if (record.state, record.counts.get("pause")) != (PAUSED, pause):
+                record.state, record.counts["pause"] = PAUSED, pause
+                record.note("paused", arm=record.serving, everyone=pause["everyone"])
 
     def resume(self) -> None:
         """Run again after a pause, or undo a conclusion."""
@@ -277,6 +289,7 @@ class Experiment:
         with self._record() as record:
             if record.verdict and record.verdict["final"]:
                 raise InputError("The trial has ended by its own rules, and cannot go on.")
+            _shelve(record, False)
             _move(record, RUNNING, "resumed")
 
     def conclude(self, winner: str | None = None) -> None:
@@ -288,9 +301,35 @@ class Experiment:
                 return
             if winner is None:
                 winner = _standing_winner(record)
-            if record.number_of(winner) in record.retired:
-                raise InputError(f"{winner!r} is retired; add it back, or name another arm.")
+            _require_offered(record, winner)
             _move(record, CONCLUDED, "concluded", winner)
+
+    def archive(self, archived: bool = True) -> None:
+        """Take a stopped experiment off the console's overview, or put it back.
+
+        It keeps its data, and still answers requests.
+        """
+        with self._record() as record:
+            if archived and record.state == RUNNING:
+                raise InputError("Pause or conclude the experiment before you archive it.")
+            _shelve(record, archived)
+
+    def set_exposure(self, exposure: float) -> None:
+        """Let this share of new units enter. The others see the control or the first arm."""
+        share = number("exposure", exposure, 0, 1)
+        with self._record() as record:
+            if share != rollout.exposure(record):
+                record.counts["exposure"] = share
+                record.note("exposure set", exposure=share)
+
+    def set_split(self, split: Mapping[str, float] | Sequence[float] | None = None) -> None:
+        """Hold new units to these shares of the arms. With none, the policy chooses again."""
+        with self._record() as record:
+            _require_open(record)
+            offered = [arm for k, arm in enumerate(record.arms) if k not in record.retired]
+            record.counts["split"] = record.settings.checked_split(split, offered)
+            record.counts.pop("batch", None)
+            record.note("split set", split=record.counts["split"])
 
     def lengthen_window(self, window: Duration) -> None:
         """Give rewards longer to arrive. Late ones that fit the new window then count."""
@@ -365,7 +404,19 @@ def _require_changeable(record: Record) -> None:
         )
 
 
+def _require_offered(record: Record, arm: str) -> None:
+    if record.number_of(arm) in record.retired:
+        raise InputError(f"{arm!r} is retired; add it back, or name another arm.")
+
+
+def _shelve(record: Record, archived: bool) -> None:
+    if record.archived != archived:
+        record.archived = int(archived)
+        record.note("archived" if archived else "taken out of the archive")
+
+
 def _move(record: Record, state: str, event: str, winner: str | None = None) -> None:
+    record.counts.pop("pause", None)
     if (record.state, record.winner) != (state, winner):
         record.state, record.winner = state, winner
         record.note(event, **({} if winner is None else {"arm": winner}))

@@ -28,7 +28,7 @@ from brazo.logs.log import (
 from brazo.store.backends.database import Database
 from brazo.store.evidence import counted
 from brazo.store.record import NUMBER, WORD, Record
-from brazo.store.rows import read_vectors, readings
+from brazo.store.rows import FORGOTTEN_REWARDS, read_vectors, readings
 from brazo.store.settings import MAIN
 from brazo.tables.table import FORMULA_START
 
@@ -114,7 +114,8 @@ def _closed(record: Record) -> Iterator[pl.DataFrame]:
     for first in range(0, max(closed, 1), CHUNK):
         rows = record.sql.execute(query, [record.id, *after, min(CHUNK, closed - first)]).fetchall()
         after = rows[-1][:2] if rows else after
-        yield pl.DataFrame(rows, schema=STORED, orient="row")
+        frame = pl.DataFrame(rows, schema=STORED, orient="row")
+        yield frame.filter(pl.col("rewards").ne_missing(FORGOTTEN_REWARDS))
 
 
 def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:

@@ -6,16 +6,17 @@ closed again from the start.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
-from brazo.store import contextual, verdicts
+from brazo.store import contextual, timeline, verdicts
 from brazo.store.evidence import Evidence, counted
 from brazo.store.record import Frontier, Record
-from brazo.store.rows import ROW, Row, Rows, arrivals_of
+from brazo.store.rows import FORGOTTEN_REWARDS, ROW, Row, Rows, arrivals_of
 from brazo.store.settings import MAIN
 
 UNCOUNTED = "uncounted"  # the id of a forced or fallback arm
@@ -47,6 +48,8 @@ def settle(record: Record, most: int = AT_ONCE) -> bool:
     frontier.due = math.inf if waiting is None else waiting.time + record.settings.window
     if frontier.moved == record.now or frontier.doubts_after is not None:
         verdicts.review(record)
+    if frontier.moved == record.now:
+        timeline.mark(record)
     frontier.doubts_after = None
     return False
 
@@ -80,7 +83,7 @@ def start_again(record: Record, doubts_after: float) -> None:
     record.frontier, record.changed = Frontier(doubts_after=doubts_after), True
     for sums in record.metrics.values():
         sums.evidence = Evidence.empty(len(record.arms))
-    counts.update(closed=0, silent=0, looks=0)
+    counts.update(closed=0, silent=0, looks=0, left_out={})
     if record.verdict and record.settings.looks:
         verdicts.withdraw(record, "the looks are being taken again")
     if record.closes_early:  # it learned each reward as it came, and nothing else
@@ -105,7 +108,8 @@ def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
     )
 
     def can_close(row: Row) -> bool:
-        return now - row.time >= window or (early and row.reward is not None and row.time <= now)
+        answered = row.reward is not None or row.forgotten
+        return now - row.time >= window or (early and answered and row.time <= now)
 
     ready: list[Row] = []
     while size := min(16 + 8 * len(ready), most - len(ready)):  # mostly, only a few are ready
@@ -119,15 +123,19 @@ def _ready(record: Record, most: int) -> tuple[list[Row], Row | None]:
 
 def _close(record: Record, rows: list[Row]) -> None:
     settings, frontier = record.settings, record.frontier
+    (frontier.time, frontier.number), frontier.moved = rows[-1].place, record.now
+    record.counts["closed"] += len(rows)
+    if forgotten := [record.arms[row.arm] for row in rows if row.rewards == FORGOTTEN_REWARDS]:
+        record.counts["left_out"] = Counter(record.counts.get("left_out")) + Counter(forgotten)
+        if not (rows := [row for row in rows if not row.forgotten]):
+            return
     arrays, record.changed = _arrays(record, rows), True
     silent = np.flatnonzero(np.isnan(arrays[MAIN].reward))
     expired = [rows[k] for k in silent[-1:]] if record.closes_early else rows
-    frontier.time, frontier.number = rows[-1].place
-    frontier.expired, frontier.moved = expired[-1].time if expired else frontier.expired, record.now
-    record.counts["closed"] += len(rows)
+    frontier.expired = expired[-1].time if expired else frontier.expired
     record.counts["silent"] += len(silent)
     for name, own in settings.by_metric.items():
-        record.metrics[name].evidence.close(arrays[name], own)
+        record.metrics[name].evidence.close(arrays[name], own, record.contextual and name == MAIN)
         record.metrics[name].evidence.note_arrivals(arrivals_of(rows, name, own), own)
     # Where more may come, learning a success early would favour the arm that answers sooner.
     if not record.closes_early:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from brazo._base.errors import InputError, choices
+from brazo._base.errors import InputError, NotFound, choices
 from brazo.context.encoder import MOST_FEATURES, Context
 from brazo.stats.verdict import Question
 from brazo.store.backends.database import Sql
@@ -20,7 +20,7 @@ from brazo.store.packing import MetricSums, pack, unpack
 from brazo.store.rows import Row
 from brazo.store.settings import MAIN, Settings
 
-RUNNING, PAUSED, CONCLUDED = "running", "paused", "concluded"
+RUNNING, PAUSED, CONCLUDED, DELETED = "running", "paused", "concluded", "deleted"
 NUMBER, WORD, CODE = 1, 2, 4  # bits for what a feature has held
 LIKE_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d")
 COUNTED = ("decisions", "rewards", "closed", "duplicate", "late", "unknown", "ignored", "silent")
@@ -61,20 +61,22 @@ class Record:
     """`counts` has those in COUNTED, and `served` and `late_by_arm` by arm.
 
     It may also have `features` (their kinds, by name), `cut` (contexts with features past the
-    limit), `prefetched`, `warm` (rows of a warm start), and what contextual.py,
-    verdicts.py and allocation.py keep.
+    limit), `prefetched`, `warm` (rows of a warm start), `pause`, `left_out` (forgotten
+    decisions that closed, by arm), and what this package's other files keep.
     """
 
     def __init__(self, sql: Sql, id: int, now: float) -> None:
         self.sql, self.id, self.now = sql, id, now
         query = (
-            "SELECT settings, arms, retired, state, winner, verdict, counts, version, "
-            "arm_features, frontier FROM experiments WHERE id = ?"
+            "SELECT settings, arms, retired, state, winner, verdict, counts, name, archived, "
+            "version, arm_features, frontier FROM experiments WHERE id = ?"
         )
-        *row, self.version, self.features_text, self._stored_frontier = sql.execute(
-            query, [id]
-        ).fetchone()
+        *row, self.name, self.archived, self.version, self.features_text, self._stored_frontier = (
+            sql.execute(query, [id]).fetchone()
+        )
         settings, arms, retired, self.state, self.winner, verdict, counts = row
+        if self.state == DELETED:
+            raise NotFound("This experiment has been deleted.")
         self.settings = read_settings(settings)
         self.arms: list[str] = list(_parsed(arms))
         self.retired: list[int] = list(_parsed(retired))
@@ -115,6 +117,18 @@ class Record:
         active = [arm for arm, offered in zip(self.arms, self.offered(), strict=True) if offered]
         active = [arm for arm in active if arm not in self.counts.get("harmed", ())] or active
         return self.settings.control if self.settings.control in active else active[0]
+
+    @property
+    def serving(self) -> str:
+        """The arm for a unit that is not enrolled: the winner, a pause's own, or the fallback."""
+        chosen = self.counts.get("pause", {}).get("arm") if self.state == PAUSED else self.winner
+        return chosen if chosen and self.number_of(chosen) not in self.retired else self.fallback
+
+    @property
+    def serves_everyone(self) -> bool:
+        """Whether known units see that arm too."""
+        paused = self.state == PAUSED and self.counts.get("pause", {}).get("everyone")
+        return self.state == CONCLUDED or bool(paused)
 
     @property
     def next_version(self) -> int:
@@ -190,6 +204,7 @@ class Record:
                 retired=json.dumps(self.retired),
                 state=self.state,
                 winner=self.winner,
+                archived=self.archived,
                 verdict=self.verdict and json.dumps(self.verdict),
                 arm_features=self.features_text,
                 version=self.next_version,

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from brazo._base.checks import number
 from brazo._base.errors import InputError, choices
 from brazo.agent.rewards import checked_reward, checked_unit
-from brazo.store import ledger
+from brazo.store import ledger, rollout
 from brazo.store.record import Record
 from brazo.store.rows import ROW, Row, StoredReward
+from brazo.store.serving import Decision
 from brazo.store.settings import ADD, MAIN, Settings
 
 ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
@@ -29,20 +30,24 @@ class SentReward(NamedTuple):
     time: float | None = None
 
 
-def checked(settings: Settings, item: Any) -> SentReward:
+def as_given(item: Any) -> SentReward:
     """From a dict of the fields above, (decision, value) or (None, unit, value)."""
     if isinstance(item, Mapping):
         for key in item.keys() - SentReward._fields:
             raise InputError(f"A reward has no {key!r}. It has: {choices(key, SentReward._fields)}")
-        item = SentReward(**item)
-    elif len(item) == 2:
-        item = item[0], None, item[1]
-    decision, unit, value, event, metric, time = SentReward(*item)
+        sent = SentReward(**item)
+    else:
+        sent = SentReward(item[0], None, item[1]) if len(item) == 2 else SentReward(*item)
+    return sent._replace(decision=sent.decision.id) if isinstance(sent.decision, Decision) else sent
+
+
+def checked(settings: Settings, item: Any) -> SentReward:
+    decision, unit, value, event, metric, time = as_given(item)
     if (decision is None) == (unit is None):
         raise InputError("A reward needs a decision's id or a unit, but not both.")
     metric = MAIN if metric in (None, settings.outcome) else metric
     return SentReward(
-        getattr(decision, "id", decision),
+        decision,
         checked_unit(unit),
         checked_reward(settings.of(metric).reward, value),
         checked_unit(event, "An event's id"),
@@ -75,7 +80,10 @@ def take_rewards(record: Record, rewards: Sequence[SentReward]) -> list[str]:
             if answer in ("accepted", "late"):
                 before[row.number], received[row.number] = row, earlier
         else:
-            answer = said = "ignored" if sent.decision == ledger.UNCOUNTED else "unknown"
+            outside = sent.decision == ledger.UNCOUNTED or (
+                sent.unit is not None and not rollout.is_exposed(record, sent.unit)
+            )
+            answer = said = "ignored" if outside else "unknown"
         key = "rewards" if answer == "accepted" else answer
         record.counts[key] = record.counts.get(key, 0) + 1
         answers.append(said)

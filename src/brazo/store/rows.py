@@ -12,6 +12,11 @@ import numpy as np
 from brazo.store.backends.database import Sql
 from brazo.store.settings import MAIN, Settings
 
+FORGOTTEN_REWARDS = "[]"  # marks a decision whose unit has been forgotten
+# An event id that starts so was made up by a client for its own retries. The reward may still be
+# one that the caller sent twice.
+MADE_UP = "~"
+
 
 class StoredReward(NamedTuple):
     metric: str
@@ -38,6 +43,10 @@ class Row(NamedTuple):
         """Decisions close in this order."""
         return self.time, self.number
 
+    @property
+    def forgotten(self) -> bool:
+        return self.rewards == FORGOTTEN_REWARDS
+
     def received(self) -> list[StoredReward]:
         if self.rewards:
             return list(map(StoredReward._make, json.loads(self.rewards)))
@@ -52,6 +61,10 @@ def _together(values: list[float], settings: Settings) -> float:
     return math.nan if not values else max(values) if settings.binary else math.fsum(values)
 
 
+def _own_id(event: str | None) -> str | None:
+    return None if event is None or event.startswith(MADE_UP) else event
+
+
 def readings(firsts: Any, delays: Any, texts: Any, metric: str, settings: Settings) -> np.ndarray:
     """From stored columns, three rows of each decision's total: of its rewards in the window, of
     those with the late ones, and of those in the window less any that may be retries.
@@ -64,7 +77,7 @@ def readings(firsts: Any, delays: Any, texts: Any, metric: str, settings: Settin
             each for each in map(StoredReward._make, json.loads(texts[k])) if each.metric == metric
         ]
         timely = [each for each in own if (each.delay or 0) < settings.window]
-        distinct = {(each.value, each.event): each for each in timely}.values()
+        distinct = {(each.value, _own_id(each.event)): each for each in timely}.values()
         found[:, k] = [
             _together([each.value for each in some], settings) for some in (timely, own, distinct)
         ]

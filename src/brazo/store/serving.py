@@ -12,7 +12,7 @@ import numpy as np
 
 from brazo.context.encoder import Context
 from brazo.stats.allocation import block_counts
-from brazo.store import ledger
+from brazo.store import ledger, rollout
 from brazo.store.allocation import Vector
 from brazo.store.record import PAUSED, Record
 from brazo.store.rows import read_vectors
@@ -26,7 +26,7 @@ RESERVING = (
 
 class Decision(NamedTuple):
     """`reason` is "drawn" or "holdout"; or else "forced", "paused", "full", "concluded",
-    "unavailable" or "prefetched", and then nothing is learned from it.
+    "unexposed", "unavailable" or "prefetched", and then nothing is learned from it.
     """
 
     id: str
@@ -59,7 +59,7 @@ def serve(
     known, reserved, by_vector = _earlier(
         record, [unit for unit, _ in requests if unit is not None]
     )
-    luck = generator.random((len(requests), 2)).tolist()
+    luck, limited = generator.random((len(requests), 2)).tolist(), rollout.exposure(record) < 1
     secrets = memoryview(os.urandom(8 * len(requests))).cast("Q")
     vectors: dict[int, Vector] = {}
     decisions, new, reservations = [], [], []
@@ -68,6 +68,9 @@ def serve(
             if record.state == PAUSED or counts["decisions"] >= (settings.horizon or math.inf):
                 reason = PAUSED if record.state == PAUSED else "full"
                 decisions.append(uncounted(record, fallback(record, offered), reason))
+                continue
+            if limited and not rollout.is_exposed(record, unit, generator.random()):
+                decisions.append(uncounted(record, fallback(record, offered), "unexposed"))
                 continue
             if context and not prefetch:
                 context = record.admit(context)
@@ -114,7 +117,7 @@ def serve(
 
 
 def fallback(record: Record, offered: tuple[bool, ...]) -> int:
-    arm = record.number_of(record.winner or record.fallback)
+    arm = record.number_of(record.serving)
     return arm if offered[arm] else offered.index(True)
 
 

@@ -1,4 +1,4 @@
-"""What an experiment is declared to be. Only its window can change once it exists."""
+"""What an experiment is declared to be. Of these, only the window changes once it exists."""
 
 import re
 from dataclasses import dataclass, field
@@ -55,6 +55,8 @@ class Settings(Design):
     outcome: str = MAIN  # what a reward counts, for sentences
     repeats: str | None = None  # whether a unit's rewards ADD up, or the FIRST counts
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # beside the main one
+    split: dict[str, float] | None = None  # to start with, in place of the policy's
+    exposure: float = 1.0  # the share of units that enter the experiment, to start with
 
     def __post_init__(self) -> None:
         family_for(self.reward, self.minimize, None, 1)
@@ -70,6 +72,7 @@ class Settings(Design):
         self.window = seconds("window", self.window)
         self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
         self.holdout = number("holdout", self.holdout, 0, 1)
+        self.exposure = number("exposure", self.exposure, 0, 1)
         if not self.leaves_out_silence:
             self.silence = checked_reward(self.reward, self.silence)
         if self.looks and (self.holdout or self.half_life):
@@ -86,6 +89,21 @@ class Settings(Design):
             name: self._checked_metric(name, given) for name, given in self.metrics.items()
         }
         self.by_metric  # noqa: B018 (it checks each metric's settings)
+
+    def checked_split(self, split: Any, arms: list[str]) -> dict[str, float] | None:
+        """From a share or a weight for each arm, as a dict or in the order of `arms`."""
+        if split is None:
+            return None
+        if self.looks:
+            raise InputError("A trial's error rate was calibrated without a chosen split.")
+        if isinstance(split, list | tuple) and len(split) == len(arms):
+            split = dict(zip(arms, split, strict=True))
+        if not isinstance(split, dict) or split.keys() != set(arms):
+            raise InputError(f"A split needs a share for each arm: {choices('', arms)}")
+        weights = {arm: number(f"The share of {arm!r}", split[arm], 0) for arm in arms}
+        if min(weights.values()) <= 0:
+            raise InputError("Each arm's share must be above 0. To give it none, retire it.")
+        return {arm: weight / sum(weights.values()) for arm, weight in weights.items()}
 
     def _usual_repeats(self) -> str:
         """A duration is a measurement, and so is a 0 or 1 that is sent for every decision."""

@@ -18,11 +18,11 @@ from brazo.stats.intervals import anytime_means
 from brazo.stats.means import reconciled
 from brazo.stats.outlook import Outlook, outlook
 from brazo.stats.verdict import Verdict
-from brazo.store import verdicts
+from brazo.store import rollout, timeline, verdicts
 from brazo.store.alerts import warnings_of
 from brazo.store.allocation import Allocator
 from brazo.store.contextual import recent_contexts
-from brazo.store.record import COUNTED, RUNNING, Record
+from brazo.store.record import CONCLUDED, COUNTED, RUNNING, Record
 from brazo.store.settings import MAIN
 
 NO_CLAIMS = {**claims.claims_of(Course.start(1), []), "final": False}
@@ -52,12 +52,10 @@ class Status(Answer, Mapping[str, Any]):
         return {**self.facts, **made, "futile": made["futile"] or self["futile"], "arms": offered}
 
     def answer(self) -> str:
-        facts, running = self.with_claims(), self["state"] == RUNNING
+        """A stopped experiment says so first, since that decides what visitors see."""
+        facts = self.with_claims()
         if self["segments"] is not None:
-            said: list[str] = [
-                *claims.harm_sentences(facts),
-                "Each request gets the arm that suits its context.",
-            ]
+            said: list[str] = [*claims.harm_sentences(facts), *self.gain_sentences()]
         else:
             won = None
             if facts["winner"]:
@@ -66,10 +64,31 @@ class Status(Answer, Mapping[str, Any]):
                     arm=quoted(facts["winner"]),
                     n=self["verdict"]["closed"],
                 )
+            facts["final"] |= self["state"] == CONCLUDED
             said = [*claims.verdict_sentences(facts, won), *claims.figure_sentences(facts)]
-            said += self._advice(facts) * running
-        serving = f", and serves {quoted(self['serving'])}" if self["serving"] is not None else ""
-        return " ".join(said + [f"The experiment is {self['state']}{serving}."] * (not running))
+            said += self._advice(facts) * (self["state"] == RUNNING)
+        return " ".join([*self._state_sentences(), *said])
+
+    def _state_sentences(self) -> list[str]:
+        if self["state"] == RUNNING:
+            return []
+        whom = "everyone" if self["serves_everyone"] else "new visitors"
+        serving = f"serves {quoted(self['serving'])} to {whom}"
+        return [f"The experiment is {self['state']}, and {serving}."]
+
+    def gain_sentences(self) -> list[str]:
+        if not (gain := self["gain"]):
+            return ["It is too soon to say whether choosing by context pays."]
+        said = "It is not yet clear whether choosing by context pays."
+        if gain["low"] > 0 or gain["high"] < 0:
+            said = f"Choosing by context {'pays' if gain['low'] > 0 else 'has not paid so far'}."
+        sign = -1 if self["minimize"] else 1
+        size, low, high = (claims.change(sign * v, False, self["is_rate"]) for v in gain.values())
+        return [
+            said,
+            f"With it, {self['metric']} is {size} than with the best single arm "
+            f"({100 * (1 - self['alpha']):g}% range: {low} to {high}).",
+        ]
 
     def _advice(self, facts: dict[str, Any]) -> list[str]:
         if facts["winner"] and facts["winner"] == self["leader"] and not self["overtaken_by"]:
@@ -88,7 +107,12 @@ class Status(Answer, Mapping[str, Any]):
             "Arm": [arm["name"] + " (retired)" * arm["retired"] for arm in arms],
             "Traffic now": [percent(arm["probability"]) for arm in arms],
             "Decisions": [f"{arm['decisions']:,}" for arm in arms],
-            "Open": [f"{arm['decisions'] - arm['n'] - arm['missing']:,}" for arm in arms],
+            "Open": [
+                f"{arm['decisions'] - arm['n'] - arm['missing'] - arm['forgotten']:,}"
+                for arm in arms
+            ],
+            "Forgotten": [f"{arm['forgotten']:,}" for arm in arms]
+            * any(arm["forgotten"] for arm in arms),
             "Missing": [f"{arm['missing']:,}" for arm in arms]
             * any(arm["missing"] for arm in arms),
             "Counted": [f"{arm['n']:,}" for arm in arms],
@@ -107,6 +131,7 @@ class Status(Answer, Mapping[str, Any]):
             caption += (
                 f" The holdout's {held['n']:,} earned {figure(held['mean'])} on an even split."
             )
+        caption += " Lower is better." * self["minimize"]
         return Grid.of(columns, caption)
 
     def tables(self) -> list[Grid]:
@@ -167,7 +192,19 @@ def _metric_facts(
     }
 
 
-def status_of(name: str, record: Record, allocator: Allocator) -> Status:
+def _gain(record: Record) -> dict[str, float] | None:
+    """How much better choosing by context has done than the best single arm would have."""
+    settings, evidence = record.settings, record.evidence
+    among, statistics = record.active() & (evidence.gains.tally.count > 0), evidence.statistics
+    if not (record.contextual and among.any() and statistics.ready(settings.binary)[among].all()):
+        return None
+    step = statistics.step(settings.binary)
+    gain = evidence.gains.over_the_best(among, step, settings.sign, settings.alpha)
+    limit = 1 if settings.binary else np.inf
+    return {end: float(np.clip(value, -limit, limit)) for end, value in gain._asdict().items()}
+
+
+def status_of(record: Record, allocator: Allocator) -> Status:
     settings, evidence, counts = record.settings, record.evidence, record.counts
     contexts = recent_contexts(record) if record.contextual else []
     probabilities = np.mean(
@@ -178,7 +215,7 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
     if record.contextual:
         segments = allocator.context_model.favoured(record, contexts)
         identifiers = allocator.context_model.run.encoder.left_out
-    serving = None if record.state == RUNNING else record.winner or record.fallback
+    serving = None if record.state == RUNNING else record.serving
     if serving is not None:
         probabilities = 1.0 * (np.arange(len(probabilities)) == record.number_of(serving))
     found = verdicts.current(record)
@@ -197,6 +234,7 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
             "probability": float(probabilities[k]),
             "decisions": counts["served"][k],
             "late": counts["late_by_arm"][k],
+            "forgotten": counts.get("left_out", {}).get(arm["name"], 0),
         }
         for k, arm in enumerate(metrics[0]["arms"])
     ]
@@ -204,10 +242,16 @@ def status_of(name: str, record: Record, allocator: Allocator) -> Status:
     return Status(
         {
             **metrics[0],
-            "name": name,
+            "name": record.name,
+            "archived": bool(record.archived),
             "state": record.state,
             "winner": record.winner,
             "serving": serving,
+            "serves_everyone": record.serves_everyone,
+            "exposure": rollout.exposure(record),
+            "split_is_held": rollout.chosen_split(record) is not None,
+            "decisions_per_second": timeline.pace(record),
+            "gain": _gain(record),
             "verdict": record.verdict,
             "harmed": counts.get("harmed", {}),
             "overtaken_by": counts.get("overtaken_by"),

@@ -2,7 +2,7 @@
 
 import json
 import os
-import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, fields, replace
@@ -12,22 +12,24 @@ from typing import Any, Self
 from brazo._base.errors import Conflict, InputError, NotFound, choices, needs_extra
 from brazo._base.files import replacing
 from brazo._base.passwords import require_plain_path
-from brazo.agent.rewards import checked_name, distinct
+from brazo.agent.rewards import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import checked_arm_features
 from brazo.policies.machinery.base import Policy
 from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
+from brazo.presentation.text import printable
 from brazo.stats.design import Design, Source, read_design
+from brazo.store import erasure
 from brazo.store.backends import forking
 from brazo.store.backends.database import Database
 from brazo.store.backends.sqlite import Sqlite
 from brazo.store.contextual import NO_LESSON, context_run
 from brazo.store.experiment import Experiment
-from brazo.store.record import COUNTED, RUNNING, Record, read_settings
+from brazo.store.record import COUNTED, DELETED, RUNNING, Record, read_settings
 from brazo.store.settings import MOST_ARMS, Settings
 from brazo.store.upgrading import upgrade_experiments
 
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it becomes part of a URL
+LIVE = f"FROM experiments WHERE state <> '{DELETED}'"
 MOST_EXPERIMENTS = 10_000
 OLD_DEFAULT = "thompson"  # the policy of an experiment that was created with none, in 0.2.0
 
@@ -49,7 +51,6 @@ class Store(Mapping[str, Experiment]):
         self.database, self._policies, self._clock = connect(path, timeout), policies, clock
         self._generator = forking.own_generator(seed)
         self._open: dict[str, Experiment] = {}
-        self._rollbacks = 0
 
     def __enter__(self) -> Self:
         return self
@@ -96,8 +97,9 @@ class Store(Mapping[str, Experiment]):
         Experiment
             It makes the decisions and takes the rewards.
         """
-        if not isinstance(name, str) or not NAME.fullmatch(name):
-            raise InputError(f"A name is 1 to 100 letters, digits, _ . or -, and not {name!r:.80}.")
+        name = checked_name("An experiment's name", _composed(name))
+        if "/" in name or not name.strip("."):
+            raise InputError(f"A name goes in a URL, so it has no / and more than dots: {name!r}.")
         if design is not None:
             saved = read_design(design)
             arms, options = _from_design(saved, arms, options)
@@ -111,6 +113,7 @@ class Store(Mapping[str, Experiment]):
             options["context"] = options.get("context") or True
         settings = Settings(**options)
         settings.check_arms(names)
+        settings.split = settings.checked_split(settings.split, names)
         if not isinstance(settings.policy, str | None):
             raise InputError(
                 "Give the policy as text; name your own in open(path, policies={...})."
@@ -147,40 +150,50 @@ class Store(Mapping[str, Experiment]):
         return self[name]
 
     def __getitem__(self, name: str) -> Experiment:
-        if name in self._open and self._rollbacks == self.database.rollbacks:
-            return self._open[name]
-        with self.database.transaction() as sql:
-            query, valid = (
-                "SELECT id, settings FROM experiments WHERE name = ?",
-                NAME.fullmatch(str(name)),
-            )
-            row = valid and sql.execute(query, [name]).fetchone()
-        if not row:
-            raise NotFound(f"There is no experiment {name!r:.120}.")
-        settings, known = read_settings(row[1]), self._open.get(name)
-        if (
-            self._rollbacks != self.database.rollbacks
-        ):  # an experiment's creation may have been undone
-            self._open, self._rollbacks = {}, self.database.rollbacks
-        if not known or (known._id, known.settings) != (row[0], settings):
-            known = Experiment(
+        """It looks every time, since another process may have deleted the name or used it anew."""
+        name, query = _composed(str(name)), f"SELECT id, settings {LIVE} AND name = ?"
+        if not (rows := name == printable(name) and self.database.read(query, [name])):
+            raise NotFound(f"There is no experiment {name!r:.220}.")
+        id, settings, known = rows[0][0], read_settings(rows[0][1]), self._open.get(name)
+        if not known or (known._id, known.settings) != (id, settings):
+            known = self._open[name] = Experiment(
                 self.database,
-                row[0],
+                id,
                 name,
                 settings,
                 lambda: self._policy(settings.policy_text),
                 self._clock or self.database.now,
                 self._generator,
             )
-        return self._open.setdefault(name, known)
+        return known
 
     def __iter__(self) -> Iterator[str]:
-        with self.database.transaction() as sql:
-            return iter(sorted(name for (name,) in sql.execute("SELECT name FROM experiments")))
+        return iter(sorted(name for (name,) in self.database.read(f"SELECT name {LIVE}")))
 
     def __len__(self) -> int:
-        with self.database.transaction() as sql:
-            return int(sql.execute("SELECT count(*) FROM experiments").fetchone()[0])
+        return int(self.database.read(f"SELECT count(*) {LIVE}")[0][0])
+
+    def listed(self, archived: bool = False) -> list[str]:
+        """Return the names that are in the archive, or else those that are not, newest first."""
+        query = f"SELECT name {LIVE} AND archived = ? ORDER BY id DESC"
+        return [name for (name,) in self.database.read(query, [int(archived)])]
+
+    def forget(self, *units: str | int) -> int:
+        """Erase these units from every experiment, and return how many decisions they had.
+
+        Their names, contexts and rewards leave the exports and an SQLite file's bytes. Sums that
+        they have already joined stay as they are. This rewrites the file, so give many at once.
+        """
+        if None in units:
+            raise InputError("Name the unit to forget.")
+        names = list({str(checked_unit(unit)) for unit in units})
+        with self.database.erasing():
+            return sum(erasure.forget_units(each, names) for each in self.values())
+
+    def delete(self, name: str) -> None:
+        """Erase an experiment and all its data, for good."""
+        with self.database.erasing() as sql:
+            erasure.delete_experiment(sql, self[name]._id)
 
     def transaction(self) -> AbstractContextManager[Any]:
         """Return a context in which calls share one write to disk. They are safe once it ends."""
@@ -198,6 +211,11 @@ class Store(Mapping[str, Experiment]):
         """Copy every experiment into an empty database of either kind, or nothing at all."""
         with closing(connect(place, self.database.timeout)) as other:
             self.database.copy_to(other)
+
+
+def _composed(name: Any) -> Any:
+    """An accent may be typed apart from its letter, and the name is still the same."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
 
 
 def _from_design(saved: dict[str, Any], arms: Any, options: dict[str, Any]) -> tuple[Any, Any]:

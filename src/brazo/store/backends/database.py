@@ -6,7 +6,7 @@ Statements are written once, with ? for a value and a word in braces where diale
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain, islice
 from typing import Any, ClassVar
@@ -190,6 +190,25 @@ class Database:
                 raise
             finally:
                 self._depth = depth
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
+        """One query's rows. Inside a transaction it needs no savepoint."""
+        with self.lock, self.errors(), nullcontext() if self._depth else self.transaction():
+            return list(self.sql.execute(query, values).fetchall())
+
+    @contextmanager
+    def erasing(self) -> Iterator[Sql]:
+        """A transaction, after which what it removed is also gone from the database's files."""
+        with self.lock:
+            if self._depth:
+                raise InputError("Erasing rewrites the file, so do it outside any transaction.")
+            with self.transaction() as sql:
+                yield sql
+            with self.errors():
+                self.scrub()
+
+    def scrub(self) -> None:
+        """A server does this in its own time."""
 
     def in_transaction(self) -> bool:
         raise NotImplementedError

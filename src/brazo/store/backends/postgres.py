@@ -52,6 +52,7 @@ class PostgresSql(Sql):
         "clustered": "",
         # No other index has this expression, so the planner cannot scan a whole experiment.
         "unit_key": "(experiment + 0)",
+        "position": "strpos",
         "begin_reading": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     }
 

@@ -75,6 +75,13 @@ CREATE TABLE history (
     entry TEXT NOT NULL,         -- JSON
     PRIMARY KEY (experiment, position)
 ) {clustered};
+CREATE TABLE timeline (
+    experiment {whole} NOT NULL,
+    position {whole} NOT NULL,
+    entry TEXT NOT NULL,         -- JSON
+    PRIMARY KEY (experiment, position)
+) {clustered};
+ALTER TABLE experiments ADD COLUMN archived INTEGER NOT NULL DEFAULT 0;
 -- Apart from the experiment's row, which every decision rewrites. See packing.py.
 CREATE TABLE sums (experiment {whole} PRIMARY KEY, packed {bytes} NOT NULL);
 -- From here on, this column, experiments.sums and vectors.centre are not used.
@@ -90,5 +97,6 @@ TABLES = (
     "models",
     "lessons",
     "history",
+    "timeline",
     "sums",
 )

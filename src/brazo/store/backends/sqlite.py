@@ -38,6 +38,7 @@ class SqliteSql(Sql):
         "bytes": "BLOB",
         "clustered": "WITHOUT ROWID",
         "unit_key": "experiment",
+        "position": "instr",
         "begin_reading": "BEGIN",
     }
 
@@ -151,6 +152,27 @@ class Sqlite(Database):
                 for _ in range(20):  # then let go of the file, as a fork may be waiting
                     checkpoint(sql, guard, "BEGIN")
                     stop.wait(0.05)
+
+    def scrub(self) -> None:
+        """Rebuild the file, and then cut off the log, which still has the old pages.
+
+        A TRUNCATE checkpoint can run with no guard. So the log is copied home as usual, and the
+        next write restarts it and trims it to that write's one page.
+        """
+        with closing(self.connect()) as sql:
+            for step in ("PRAGMA temp_store = FILE", "PRAGMA journal_size_limit = 0", "VACUUM"):
+                sql.execute(step)
+            page = sql.execute("PRAGMA page_size").fetchone()[0]
+            for _ in range(1 + int(self.timeout / 0.01)):
+                checkpoint(sql, self.sql, "BEGIN IMMEDIATE")
+                sql.execute(f"PRAGMA user_version = {VERSION}")
+                if os.path.getsize(f"{self.name}-wal") < 2 * page:
+                    return
+                time.sleep(0.01)
+        raise StoreError(
+            f"It is erased from the tables, but an export or another reader keeps old bytes in "
+            f"{self.name}. When that has ended, call forget again to remove them."
+        )
 
     def backup(self, path: str) -> None:
         with self.errors(), closing(self.connect()) as sql:

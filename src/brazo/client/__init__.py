@@ -1,0 +1,1 @@
+"""A store's own methods, over HTTP."""
