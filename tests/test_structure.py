@@ -13,7 +13,8 @@ import brazo as bz
 
 SOURCE = ROOT / "src" / "brazo"
 PUBLIC = """
-Agent Bernoulli ContextTable Contextual Distributions Drifting Exponential Gaussian InputError
+Agent Bernoulli ContextTable Contextual Distributions Drifting Environment Exponential Gaussian
+InputError PlainPolicy
 Linear Logistic Piecewise Poisson Policy PolicyError Resampled RewardTable StoreError analyze bound
 charts check_policy compare connect evaluate identify list_policies open plan play
 policies problem serve simulate sweep theory trace

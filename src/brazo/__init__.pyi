@@ -8,10 +8,12 @@ from .planning.plan import plan
 from .policies.machinery.base import Policy
 from .policies.machinery.contextual import Contextual
 from .policies.machinery.listing import list_policies
+from .policies.machinery.plain import PlainPolicy
 from .problems.changing import Drifting, Piecewise, RewardTable
 from .problems.context_table import ContextTable
 from .problems.contextual import Linear, Logistic
 from .problems.empirical import Distributions, Resampled
+from .problems.environment import Environment
 from .problems.families import Bernoulli, Exponential, Gaussian, Poisson, problem
 from .service.server import serve
 from .simulation.bound import bound
@@ -32,12 +34,14 @@ __all__ = [
     "Contextual",
     "Distributions",
     "Drifting",
+    "Environment",
     "Exponential",
     "Gaussian",
     "InputError",
     "Linear",
     "Logistic",
     "Piecewise",
+    "PlainPolicy",
     "Poisson",
     "Policy",
     "PolicyError",

@@ -296,3 +296,13 @@ def test_a_longer_window_teaches_a_contextual_model_each_decision_once(shop):
     experiment.lengthen_window("3h")
     experiment.settle()
     assert share(experiment, "a") == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("seed", [29, 32, 49, 59])
+def test_the_first_few_timeouts_already_count_against_an_arm(tmp_path, seed):
+    settings, steady, erratic = CELLS["duration, long tasks outlast the window"]
+    shop = Shop(tmp_path / "shop.db", seed)
+    with shop.store:
+        experiment = shop.create(**settings)
+        shop.visit(experiment, {"a": steady, "b": erratic}, 12, 150, 5 * MINUTE)
+        assert winners(experiment) == []

@@ -12,7 +12,7 @@ QUOTED_OR_FLAG = re.compile(
     r"""("[^"]*"|(?<!\w)'[^']*')|(?<![^\s(])--(no-)?([a-z][a-z-]*)"""
     r"(?: (zero|missing|total|rate|mean|[.,])(?!\w))?"
 )
-SWITCHES = ("cumulative", "minimize", "fixed", "heuristic")
+SWITCHES = ("cumulative", "minimize", "fixed", "heuristic", "cascade")
 
 
 def _as_parameter(found: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ from brazo._base.checks import checked_seed, number, whole
 from brazo._base.errors import InputError, choices
 from brazo.agent import saving
 from brazo.agent.context_run import ContextRun, contextual_form
-from brazo.agent.rewards import checked_reward, distinct, family_for
+from brazo.agent.names import distinct
 from brazo.agent.run import LiveRun, with_floor
 from brazo.agent.state import AgentState
 from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
@@ -24,6 +24,7 @@ from brazo.engine import NO_ARM, PLAY, TAKE, bits
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
+from brazo.rewards.kinds import checked_reward, family_for
 from brazo.stats.sums import Tally
 
 REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
@@ -159,27 +160,60 @@ class Agent:
             held, self._held = self._held, NO_ARM
             state.rounds += 1
             return self.arms[self._run.order(PLAY, state.rounds - 1, held, self._held_bits)]
-        run, mask, t = self._settle(), self._eligible(eligible), state.rounds
-        untried, floor = run.untried(mask), self.settings["floor"]
-        if mask.all() and not floor and not untried.any():
+        arm = self._pick(self._eligible(eligible), state.rounds)
+        state.rounds += 1
+        return self.arms[arm]
+
+    def _pick(self, mask: np.ndarray, t: int, slot: int | None = None) -> int:
+        """All the slots of round `t` rank the same draw of the scores."""
+        run, state, floor = self._settle(), self._state, self.settings["floor"]
+        untried = run.untried(mask)
+        if mask.all() and not floor and not untried.any() and slot is None:
             arm, probability = run.play(t), float(run.column("probability")[0])
             self._simple = not state.waiting
         elif untried.any() and not floor:
-            arm = next(k for k in np.roll(run.column("order"), -t).tolist() if untried[k])
+            turn = -t - (slot or 0)
+            arm = next(k for k in np.roll(run.column("order"), turn).tolist() if untried[k])
             probability = 1 / untried.sum()
         else:
             probabilities = with_floor(run.probabilities(t, mask, draws=1), mask, floor)
-            arm = int(
-                np.random.default_rng([self.settings["seed"], t]).choice(len(mask), p=probabilities)
-            )
+            generator = np.random.default_rng([self.settings["seed"], t + (slot or 0)])
+            arm = int(generator.choice(len(mask), p=probabilities))
             probability = probabilities[arm]
             if run.policy.counts_pending:
                 run.column("pending")[arm] += 1
                 run.set_tallies(*run.tallies())
         if state.waiting:
             state.waiting[arm].append(float(probability))
-        state.rounds += 1
-        return self.arms[arm]
+        return arm
+
+    def rank(
+        self, slots: int, eligible: Iterable[Any] | None = None, *, context: Any = None
+    ) -> list[Any]:
+        """Return a list of so many distinct arms, best first. Call `learn` for each that was seen.
+
+        Each slot gets the policy's choice among the arms that are left.
+        """
+        mask, state = self._eligible(eligible), self._state
+        slots = whole("slots", slots, 1, int(mask.sum()))
+        if self.policy._in_python and mask.all():
+            return [self.arms[arm] for arm in self._settle().plain_rank(slots)]
+        if self._run.policy.overrides("learn") and not self._contextual and context is None:
+            raise InputError(f"{self.policy} gives the arms no scores to rank.")
+        if context is not None or self._contextual:
+            self._show(context)
+            state.last_context, state.overlapped = self._use_context().request, True
+            state.unanswered += slots
+        ranked = []
+        for slot in range(slots):
+            ranked.append(arm := self._pick(mask, state.rounds, slot))
+            mask[arm] = False
+        state.rounds += slots
+        return [self.arms[arm] for arm in ranked]
+
+    def _require_compiled(self, action: str) -> None:
+        if self.policy._in_python:
+            raise InputError(f"A PlainPolicy's state is its own, so an agent cannot {action}.")
 
     def learn(
         self, arm: Any, reward: float, probability: float | None = None, *, context: Any = None
@@ -269,9 +303,11 @@ class Agent:
         )
         if self._contextual or context or (features and self.policy.with_context().contextual):
             self._study(log, numbers, features, np.arange(len(log.arms)))
-        elif self._state.waiting and trials is None:  # such a policy needs the rewards one by one
+        elif (self._state.waiting or self.policy._in_python) and trials is None:
+            # Such a policy needs the rewards one by one.
             self.learn_many([self.arms[k] for k in numbers[log.arms]], log.rewards)
         else:
+            self._require_compiled("teach it from totals")
             added = history_tally(log, numbers, len(self.arms))
             added.total = family.offset * added.count + family.sign * added.total
             self._run.set_tallies(*vars(Tally(*self._settle().tallies()) + added).values())
@@ -328,6 +364,7 @@ class Agent:
 
     def add_arm(self, arm: Any, features: Any = None) -> None:
         """Add an arm, or bring a retired one back. EXP3 and its like then forget their past."""
+        self._require_compiled("add an arm to it")
         returning = {self._numbers.get(arm)} & self._state.retired
         if returning and features is None:
             self._state.retired -= returning
@@ -360,6 +397,7 @@ class Agent:
 
     def retire_arm(self, arm: Any) -> None:
         """Stop choosing an arm. Its rewards that are still on their way count."""
+        self._require_compiled("retire an arm of it")
         if len(self._state.retired | {self._number(arm)}) == len(self.arms):
             raise InputError("The last arm cannot be retired.")
         self._state.retired.add(self._number(arm))
@@ -367,6 +405,7 @@ class Agent:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent as JSON. The file is replaced whole or not at all."""
+        self._require_compiled("save it")
         if not all(isinstance(arm, str | int) for arm in self.arms):
             raise InputError("To be saved, arms must be text or whole numbers.")
         header = {"policy": str(self.policy), "arms": self.arms, "settings": self.settings}

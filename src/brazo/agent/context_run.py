@@ -13,7 +13,7 @@ from brazo.compiler.layout import Layout
 from brazo.context.encoder import ABSENT, Encoder, checked_context
 from brazo.context.narrowing import narrowed
 from brazo.context.regression import HEADER
-from brazo.engine import ODDS, PREDICT, TAKE, bits
+from brazo.engine import FADE, ODDS, PREDICT, TAKE, bits
 from brazo.policies.machinery.base import Policy, Setting
 
 Learned = dict[str, Any]  # "slots", "screen", and the model's parts
@@ -86,6 +86,9 @@ class ContextRun(LiveRun):
         """In the user's own sign."""
         family = self.family
         self.order(TAKE, 1, arm, bits(family.offset + family.sign * reward))
+
+    def fade(self, kept: float) -> None:
+        self.order(FADE, 1, reward=bits(kept))
 
     def untried(self, eligible: np.ndarray) -> np.ndarray:
         return np.zeros(self.arms, bool)

@@ -21,10 +21,15 @@ class LiveRun(SteppedRun):
 
     def probabilities(self, t: int, eligible: np.ndarray, draws: int | None = None) -> np.ndarray:
         """The policy's probabilities, with no floor. One draw gives a sample of them."""
+        if self.policy._in_python:
+            raise InputError(
+                "A PlainPolicy only chooses and learns, so it has no probabilities or scores, and "
+                "takes no floor and no limit on its arms."
+            )
         if (untried := self.untried(eligible)).any():
             return np.asarray(untried / untried.sum())
         family, count = self.policy.family, eligible.sum()
-        exact = type(self.policy) is Thompson and family.name != "unknown"
+        exact = type(self.policy) is Thompson and family.name != "unknown" and not family.by_arm
         if (
             draws is None
             and exact

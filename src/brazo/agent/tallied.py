@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from brazo._base.errors import InputError
-from brazo.agent.rewards import family_for
 from brazo.agent.run import LiveRun
 from brazo.policies.machinery.base import Policy, Setting
+from brazo.rewards.kinds import family_for
 from brazo.stats.design import Design
 from brazo.stats.sums import Tally
 
@@ -16,7 +16,7 @@ FORGOTTEN = 1e-6  # fewer pulls than this, after fading, are none
 
 class TalliedRun(LiveRun):
     def __init__(self, policy: Policy, design: Design, arms: Sequence[str], key: int = 0) -> None:
-        if policy.overrides("learn") or policy.overrides("schedule"):
+        if policy._in_python or policy.overrides("learn") or policy.overrides("schedule"):
             raise InputError(
                 f"{policy.name} depends on the order of events, so no experiment can run it. For "
                 "an even split use uniform; for arms that change, set a half_life."

@@ -17,6 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--horizon", type=shared.count, help="rounds; default: 1,000, or a file's observations"
     )
     shared.add_changes(parser)
+    parser.add_argument("--slots", type=shared.count, help="distinct arms to play in each round")
+    parser.add_argument(
+        "--cascade", action="store_const", const=True, help="slots below a click are not seen"
+    )
+    parser.add_argument(
+        "--interpreted", action="store_const", const=True, help="compile nothing, to debug a policy"
+    )
     shared.add_simulation(parser)
     shared.add_report(parser)
 
@@ -29,6 +36,7 @@ def run(options: argparse.Namespace) -> None:
         described(vars(options), "--") or shared.files(options),
         options.policy,
         **settings,
+        **shared.picked(options, "slots", "cascade", "interpreted"),
         **shared.picked(options, *FILE_KEYS),
     )
     shared.show(comparison, options)

@@ -79,6 +79,7 @@ def opener(columns: Columns) -> Any:
 
         return BlockType(columns, isinstance(lanes, types.Boolean))(*[WHOLE] * 4), generate
 
+    open_block.opens = columns  # for the interpreter
     return open_block
 
 

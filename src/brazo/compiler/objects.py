@@ -182,6 +182,7 @@ def constructor(cls: type, *names: str) -> Any:
 
         return object_kind(types.Tuple(list(object_kind.fields.values()))), generate
 
+    construct.makes = cls, names  # for the interpreter
     return construct
 
 

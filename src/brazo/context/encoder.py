@@ -13,6 +13,7 @@ import numpy as np
 
 from brazo._base.checks import LARGEST
 from brazo._base.errors import InputError
+from brazo.context.embedding import embedded
 from brazo.presentation.text import printable
 
 Value = float | str
@@ -35,7 +36,7 @@ MISSING, OTHER = "", "\0"  # no category can be either
 def checked_context(context: Any, what: str = "A context") -> Context:
     """Numbers as floats and all else as text, without the missing ones. A list counts from 0."""
     if isinstance(context, list | tuple | np.ndarray):
-        context = dict(enumerate(context[: MOST_FEATURES + 1]))
+        context = dict(enumerate(context)) if len(context) <= MOST_FEATURES else {"list": context}
     if not hasattr(context, "items") or len(context) > MOST_FEATURES:
         raise InputError(f"{what} must be a dict of up to {MOST_FEATURES} features.")
     checked: Context = {}
@@ -49,9 +50,16 @@ def checked_context(context: Any, what: str = "A context") -> Context:
         elif isinstance(value, str):
             if value.strip():
                 checked[name] = _text(f"The feature {name!r}", value)
+        elif isinstance(value, list | tuple | np.ndarray):
+            checked |= embedded(name, value)
+            if len(checked) > MOST_FEATURES:
+                raise InputError(
+                    f"{what} has over {MOST_FEATURES} features, with those of its lists."
+                )
         elif value is not None and type(value).__name__ not in ("NAType", "NaTType"):
             raise InputError(
-                f"The feature {name!r} must be a finite number, text, true, false or None, "
+                f"The feature {name!r} must be a finite number, a list of them, text, true, false "
+                "or None, "
                 f"not {value!r:.80}."
             )
     return checked

@@ -16,6 +16,7 @@ from brazo.context.factors import forecast, observe, set_prior, triangle
 # prior is centred on `centre`, their mean so far.
 HEADER = ("ridge", "rounds", "origin", "misfit", "review_at", "ready_arms", "ready_size", "centre")
 INTERCEPT_VARIANCE = 4.0
+NOISE_ROUNDS = 20  # what the first guess of the noise is worth
 FIRST_REVIEW, REVIEW_GROWTH, WORTH_CHANGING = 16, 1.3, 1.2
 LEAST_RIDGE, MOST_RIDGE = 0.05, 1e6
 
@@ -83,10 +84,12 @@ class Regression(Compiled):
 
     def noise(self, memory: Any) -> float:
         """The standard deviation that the prior and the posterior are in units of."""
-        if self.binary:
-            return 1.0 if self.logistic else 0.5
-        rounds = memory.rounds
-        return math.sqrt(memory.misfit / max(rounds - 1, 1.0))
+        if self.logistic:
+            return 1.0
+        if self.binary:  # it starts from the most that 0/1 rewards can have
+            learned = (memory.misfit + NOISE_ROUNDS / 4) / (memory.rounds + NOISE_ROUNDS)
+            return math.sqrt(min(learned, 0.25))
+        return math.sqrt(memory.misfit / max(memory.rounds - 1, 1.0))
 
     def origin(self, memory: Any) -> float:
         if self.binary:
@@ -150,6 +153,21 @@ class Regression(Compiled):
         for j in range(self.size):
             memory.x[j] = j == feature
         return forecast(memory.beliefs[arm], self.size, memory.x, memory.sums)
+
+    @outlined
+    def fade(self, memory: Any, kept: float) -> None:
+        """Every reward so far keeps that share of its weight. The prior keeps all of its own."""
+        self.prepare(memory)
+        for arm in range(self.arms):
+            belief, size = memory.beliefs[arm], 0 if self.untried(memory, arm) else self.size
+            for j in range(size):
+                belief[size + j] /= kept
+            for j in range(size):
+                # What has faded of the prior comes back as an observation of each weight.
+                mean, variance = self.weight(memory, arm, j)
+                noise = (1 / memory.ridge if j else INTERCEPT_VARIANCE) / (1 - kept)
+                gain = ((0.0 if j else memory.centre) - mean) / (noise + variance)
+                observe(belief, self.size, memory.sums, noise, gain)
 
     @outlined
     def review(self, memory: Any) -> None:

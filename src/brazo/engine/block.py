@@ -13,7 +13,7 @@ LANE_COLUMNS = {
     "luck": TUPLE,  # the state of its generator of coin tosses
     "problem": WHOLE,
     "run": WHOLE,
-    "fresh": WHOLE,  # whether a wrapping player has yet to clear its memory
+    "fresh": WHOLE,  # whether a policy in Python has yet to be started
     "horizon": REAL,
     "curve_point": WHOLE,  # the next checkpoint, and
     "due": WHOLE,  # the round at which it falls
@@ -58,6 +58,8 @@ CELL_COLUMNS = {
     "pending": REAL,  # pulls whose rewards the policy has not seen yet
     "lost": REAL,  # regret by arm, where means change
     "barred": REAL,  # 1 for an arm that is not on offer in this request
+    "slate": WHOLE,  # by slot, where a round has several: the arms chosen, and
+    "slate_reward": REAL,  # what each paid, or NaN if it was not looked at
     "score": REAL,
     "lines": REAL,  # the filter's, in single precision and padded to eight lanes
     "tangent": TUPLE,  # a line that bounds an arm's score or density

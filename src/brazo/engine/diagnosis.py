@@ -6,6 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 from brazo._base.errors import PolicyError
+from brazo._base.plain import blaming_the_user
+from brazo.compiler.callback import CallbackFailed, failure
 from brazo.compiler.compilation import REFUSALS, Kernel
 from brazo.compiler.raising import RAISED, Raised, last_raised, status_for
 from brazo.compiler.reach import cite, function_of, is_own, nested, reached
@@ -14,7 +16,8 @@ from brazo.engine.players.base import FAULTS, Player
 RULES = (
     "A policy's methods may use numbers, tuples, if, for, the math module, its parameters and "
     "other plain functions. They cannot make lists, dicts, text or arrays, or change self. "
-    "To print, give text and numbers apart, as in print('mean', arm.mean)."
+    "To print, give text and numbers apart, as in print('mean', arm.mean). "
+    "For any Python at all, subclass PlainPolicy."
 )
 # What numba says, and what that means here. The first match wins.
 CAUSES = (
@@ -52,7 +55,10 @@ def compile_player(player: Player, on_compile: Callable[[], object]) -> Kernel:
 
 def raise_fault(policy: Any, fault: int) -> None:
     if fault == RAISED:
-        raise PolicyError(_explain_exception(policy, last_raised()))
+        if (raised := last_raised()).kind is CallbackFailed:
+            with blaming_the_user():
+                raise failure()
+        raise PolicyError(_explain_exception(policy, raised))
     for code, message in FAULTS.items():
         if fault & code:
             raise PolicyError(_blame_hook(policy, message))

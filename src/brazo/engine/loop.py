@@ -72,7 +72,8 @@ class Simulation(Compiled):
                     return fault
                 seen = now_seen
                 if t + 1 == record_at or fault == STOPPED:
-                    if fault or t + 1 >= block.horizon[block.lanes - 1]:  # the last lane ends first
+                    ends = t + 1 >= block.horizon[block.lanes - 1]  # the last lane ends first
+                    if fault or ends or first_run < scoreboard.pulls_so_far.shape[1]:
                         self.player.call((FLUSH, t, *place))
                     record_at = scoreboard.record(block, world.curve_rounds, first_run, t + 1)
                     if record_at == NEVER:

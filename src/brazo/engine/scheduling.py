@@ -1,7 +1,9 @@
 """Cuts one policy's runs into blocks and tasks. No cut changes any run's result."""
 
 import math
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -31,6 +33,7 @@ NOMINAL_THREADS = 4
 PORTABLE = 256, 100_000_000  # the most tasks, and the smallest, where they are sent or stored
 WORTH_SOLO = 500_000  # rounds, from which a run repays a compilation of its own
 MODEL_WORDS = 22_000
+PYTHON_LANES, FEWEST_PYTHON_TASKS = 16, 6
 
 
 def block_width(runs: int, arms: int, threads: int, scans: bool, spare: int) -> int:
@@ -64,16 +67,39 @@ def cost(arms: int, rounds: Any) -> Any:
     return (arms + 4) * rounds
 
 
+@contextmanager
+def _globally_seeded(key: int, first: int) -> Iterator[None]:
+    """Libraries such as scikit-learn draw from the global generators unless told otherwise."""
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(key + first)
+    np.random.seed(np.random.SeedSequence([key, first]).generate_state(2))  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002
+
+
 class Schedule:
     """With no `threads`, the cuts suit any machine, and tasks are large enough to send or store."""
 
     def __init__(
-        self, world: World, player: Any, scoreboard: Scoreboard, lag: Lag, threads: int | None
+        self,
+        world: World,
+        player: Any,
+        scoreboard: Scoreboard,
+        lag: Lag,
+        threads: int | None,
+        interpreted: bool = False,
     ) -> None:
         policy, self.arms = player.policy, world.means.shape[1]
         self.runs, self.player, self.scoreboard = len(world.keys) * world.runs, player, scoreboard
         tasks, smallest = (threads * TASKS_PER_THREAD, SMALLEST_TASK) if threads else PORTABLE
-        if world.source.stateful:  # its draws depend on the cuts, so those are always the same
+        self.interpreted = interpreted
+        self.in_python = interpreted or world.in_python or policy._in_python
+        if (
+            world.source.stateful or self.in_python
+        ):  # its draws depend on the cuts, so those are always the same
             threads, tasks, smallest = None, NOMINAL_THREADS * TASKS_PER_THREAD, SMALLEST_TASK
         queue = lag.queue(int(world.curve_rounds.max()))
         self.spare, scans = player.memory + 3 * queue, isinstance(player, Scanner)
@@ -83,8 +109,10 @@ class Schedule:
         self.solo = (
             width <= 2 and world.curve_rounds.max() >= WORTH_SOLO and isinstance(player, Player)
         )
-        self.solo &= not world.source.stateful
-        width = 1 if self.solo else width
+        self.solo &= not (world.source.stateful or self.in_python)
+        width = 1 if self.solo or interpreted else width
+        if self.in_python:
+            width = min(width, max(1, self.runs // FEWEST_PYTHON_TASKS), PYTHON_LANES)
         if isinstance(world, ContextWorld):
             apart = replace(world, start=width * self.spare, stride=world.size + 8)
             self.spare += world.size + 8
@@ -94,30 +122,42 @@ class Schedule:
         breadth = self.arms + policy.contextual * player.memory // 8
         run_cost = cost(breadth, float(world.curve_rounds[:, -1].mean()))
         self.size = width * max(1, int(max(self.runs / tasks, smallest / run_cost) / width))
+        self.size = width if self.in_python and not world.source.stateful else self.size
         self.firsts = range(0, self.runs, self.size)
-        self._compiled: tuple[Simulation, Kernel] | None = None
+        self._compiled: tuple[Simulation, Any] | None = None
 
     def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
         if not self._compiled:
-            policy, player = self.player.policy, compile_player(self.player, on_compile)
+            policy, within = self.player.policy, self.solo or self.interpreted
+            player = self.player if self.interpreted else compile_player(self.player, on_compile)
             simulation = (SoloSimulation if self.solo else Simulation)(
                 self.world,
-                self.player if self.solo else player,
+                self.player if within else player,
                 self.feedback,
                 self.scoreboard,
-                self.arms * bool(policy.tries_each_arm),
+                self.arms * bool(policy.tries_each_arm and self.world.slots == 1),
                 int(policy.family.learns_scale),
             )
-            self._compiled = simulation, Kernel(simulation, on_compile)
+            self._compiled = simulation, self._runner(simulation, on_compile)
         return Task(partial(self._play, *self._compiled, first), cost(self.arms, 1))
 
-    def _play(self, simulation: Simulation, kernel: Kernel, first: int, shared: int) -> None:
+    def _runner(self, simulation: Simulation, on_compile: Callable[[], object]) -> Any:
+        if not self.interpreted:
+            return Kernel(simulation, on_compile)
+        from brazo.compiler.interpreter import Interpreted
+
+        return Interpreted(simulation)
+
+    def _play(self, simulation: Simulation, kernel: Any, first: int, shared: int) -> None:
         world, width = self.world, self.width
         source = world.source.for_task([int(world.keys[0]), first])
         if source is not world.source:
-            kernel = Kernel(replace(simulation, world=replace(world, source=source)))
+            own = replace(simulation, world=replace(world, source=source))
+            kernel = self._runner(own, lambda: None)
         buffer, last = allocate(width, self.arms, self.spare), min(first + self.size, self.runs)
-        fault = kernel(buffer.ctypes.data, row_length(width, self.arms), first, last, width, shared)
+        address = buffer if self.interpreted else buffer.ctypes.data
+        with _globally_seeded(int(world.keys[0]), first) if self.in_python else nullcontext():
+            fault = kernel(address, row_length(width, self.arms), first, last, width, shared)
         source.raise_failure()
         raise_fault(self.player.policy, fault)
 
@@ -130,6 +170,7 @@ class Schedule:
         return [
             *((array, (problem, run)) for array in by_run),
             (board.curves, np.s_[:, problem[kept], :, run[kept]]),
+            (board.pulls_so_far, np.s_[:, run[run < board.pulls_so_far.shape[1]]]),
             *((getattr(self.player, name), run) for name in getattr(self.player, "outputs", ())),
         ]
 

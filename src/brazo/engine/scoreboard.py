@@ -19,11 +19,18 @@ class Scoreboard(Compiled):
     curves: np.ndarray  # (2, problems, curve_rounds, kept runs): regret, then pulls of a best arm
     lost: np.ndarray  # like pulls, but with no arms unless means change: regret by arm
     verdicts: np.ndarray  # (problems, runs): the arm that a run stopped on, or -1
+    pulls_so_far: np.ndarray  # (curve_rounds, the first few runs, arms), for a lone problem
 
     @outlined
     def record(self, block: Block, curve_rounds: np.ndarray, first_run: int, t: int) -> int:
         """Write down the lanes that are due after t rounds; return when the next one is."""
         curve_point, last_run = block.curve_point[0], first_run + block.lanes
+        for lane in range(min(block.lanes, self.pulls_so_far.shape[1] - first_run)):
+            for arm in range(block.arms if block.due[lane] == t else 0):
+                plain()
+                cell = arm * block.lanes + lane
+                pulls = block.pulls[cell] + block.pending[cell]
+                self.pulls_so_far[block.curve_point[lane], first_run + lane, arm] = pulls
         together = len(curve_rounds) == 1 and last_run <= self.curves.shape[3]
         if (
             together

@@ -15,7 +15,7 @@ from brazo.engine.random.draws import STEP, mix
 from brazo.engine.tallies import read_tally
 from brazo.engine.worlds.base import shuffle_opening
 
-PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT, SPREAD = range(9)
+PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT, SPREAD, FADE = range(10)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
 
@@ -38,6 +38,7 @@ class Session(Compiled):
         block, player = open_block(self.address, self.row, ONE_LANE, self.arms), self.player
         if order == SEAT:
             block.key[0] = mix(np.uint64(reward))
+            block.fresh[0] = 1
             shuffle_opening(block, 0)
             return 0
         if arm != NO_ARM:
@@ -54,6 +55,8 @@ class Session(Compiled):
             player.odds(block, t)
         if order == PREDICT:
             player.predict(block)
+        if order == FADE:
+            player.fade(block, from_bits(np.uint64(reward)))
         if order != PLAY and order != PROBABILITIES and order != SPREAD:
             return 0
         fault = self.refresh(block)

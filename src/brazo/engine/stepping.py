@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from brazo._base.memory import require_memory
+from brazo._base.plain import blaming_the_user
 from brazo.engine.block import NEVER, allocate, column_view, row_length
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.players.base import BAD_WEIGHTS, NAN_SCORE
 from brazo.engine.players.choice import player_for
+from brazo.engine.players.relay import START
 from brazo.engine.players.scanners import Sampler
 from brazo.engine.players.tails import TailSampler
 from brazo.engine.session import (
@@ -69,6 +71,19 @@ class SteppedRun:
 
     def play(self, t: int) -> int:
         return self.order(PLAY, t)
+
+    def plain_rank(self, slots: int) -> list[int]:
+        """What a policy in Python ranks."""
+        copies, fresh = self.session.player.copies, self.column("fresh")  # type: ignore[attr-defined]
+        with blaming_the_user():
+            if fresh[0]:
+                copies.keys[0], copies.horizons[0] = (
+                    self.column("key").view(np.uint64)[0],
+                    self.column("horizon")[0],
+                )
+                copies.step(START, 1)
+                fresh[0] = 0
+            return list(copies.ranked(copies.copies[0], slots))
 
     def untried(self, eligible: np.ndarray) -> np.ndarray:
         self.order(SAVE, 0)

@@ -39,3 +39,10 @@ def run_tasks(tasks: Iterable[Task], threads: int, report: Callable[[float], Non
     finally:
         stop[0] = 1
         pool.shutdown(cancel_futures=True)
+
+
+def play_here(task: Task) -> None:
+    """On this thread, where a debugger and Ctrl-C reach any Python that it runs."""
+    shared = np.zeros(3, np.int64)
+    shared[0] = shared[2:].ctypes.data
+    task.work(shared.ctypes.data)

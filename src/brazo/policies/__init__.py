@@ -6,6 +6,7 @@ from brazo.policies.change_detecting import ChangeDetecting
 from brazo.policies.discounted import Discounted
 from brazo.policies.epsilon_greedy import EpsilonGreedy
 from brazo.policies.exp3 import EXP3
+from brazo.policies.exp3_ix import EXP3IX
 from brazo.policies.explore_then_commit import ExploreThenCommit
 from brazo.policies.fixed import Fixed
 from brazo.policies.gittins import Gittins
@@ -29,15 +30,18 @@ from brazo.policies.thompson_t import ThompsonT
 from brazo.policies.tsallis_inf import TsallisINF
 from brazo.policies.ucb1 import UCB1
 from brazo.policies.ucb_tuned import UCBTuned
+from brazo.policies.ucb_v import UCBV
 from brazo.policies.uniform import Uniform
 
 __all__ = [
     "EXP3",
+    "EXP3IX",
     "IDS",
     "IMED",
     "KLUCB",
     "MOSS",
     "UCB1",
+    "UCBV",
     "Auto",
     "BayesUCB",
     "ChangeDetecting",

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from brazo.policies.machinery.adversarial import Adversarial
+from brazo._base.checks import number
+from brazo.compiler.annotations import given
+from brazo.policies.machinery.adversarial import Adversarial, exponential_weights
+from brazo.presentation.text import Text
 
 if TYPE_CHECKING:
     from brazo.engine import Now, Random, Run
+    from brazo.rewards.family import Family
 
 
 class EXP3(Adversarial):
@@ -22,6 +26,9 @@ class EXP3(Adversarial):
     low, high : float, optional
         The range of the rewards. The default is 0 to 1 on Bernoulli arms, and elsewhere the
         extremes seen so far, to which no proof applies.
+    gamma : float, optional
+        The original form: this share is spread evenly, the rate is gamma / K, and rewards are
+        estimated in place of losses.
 
     Examples
     --------
@@ -33,9 +40,27 @@ class EXP3(Adversarial):
 
     name = "exp3"
     use = "Rewards that an adversary sets."
+    gamma: float | None = None
+
+    def check(self) -> None:
+        super().check()
+        number("gamma", given(self.gamma, 1), 1e-12, 1)
+
+    def _departure(self, family: Family) -> str:
+        if self.gamma is not None:
+            return ""
+        return Text(
+            "exp3 lowers its rate with time, and mixes in no even split. For the original, "
+            "give exp3:gamma=0.1 or another share."
+        )
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        losses = run.memory.losses
-        rate, least = math.sqrt(math.log(run.arms) / ((now.t + 1) * run.arms)), min(losses)
-        for k in range(run.arms):
-            weights[k] = math.exp(-rate * (losses[k] - least))
+        arms, gamma = run.arms, given(self.gamma, 0.0)
+        rate = gamma / arms if gamma else math.sqrt(math.log(arms) / ((now.t + 1) * arms))
+        total = exponential_weights(run.memory.losses, rate, weights)
+        for k in range(arms if gamma else 0):
+            weights[k] = (1 - gamma) * weights[k] / total + gamma / arms
+
+    def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
+        """The original weighs the reward, which is 1 - loss, and not the loss."""
+        run.memory.losses[arm] += (loss - (given(self.gamma, 0.0) > 0)) / probability

@@ -4,16 +4,18 @@ from typing import TYPE_CHECKING
 
 from brazo._base.checks import number
 from brazo.policies.machinery.contextual import Contextual
+from brazo.presentation.text import Text
 
 if TYPE_CHECKING:
     from brazo.engine import Now, Random
+    from brazo.rewards.family import Family
 
 
 class LinUCB(Contextual):
     """Plays the top theta . x + alpha sqrt(x' A^-1 x), from a ridge regression for each arm.
 
     Li, Chu, Langford and Schapire (2010). It assumes that means are linear in the features. As in
-    UCB1, the bonus is in units of twice the noise: 1 on 0/1 rewards, and learned on others.
+    UCB1, the bonus is in units of twice the noise, which it learns from the rewards.
 
     Parameters
     ----------
@@ -35,6 +37,9 @@ class LinUCB(Contextual):
     def check(self) -> None:
         super().check()
         number("alpha", self.alpha, 0, 1e6)
+
+    def _departure(self, family: Family) -> str:
+        return Text("linucb multiplies alpha by twice the noise, which it learns from the rewards.")
 
     def index(self, mean: float, sd: float, now: Now, rng: Random) -> float:
         return mean + 2 * self.alpha * sd

@@ -2,7 +2,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from brazo._base.checks import LARGEST, number
+from brazo._base.errors import InputError
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy, Setting
 
@@ -20,13 +23,25 @@ class Bayesian(Policy):
     prior_sd: float | None = None
 
     def check(self) -> None:
-        number("prior_mean", given(self.prior_mean, 0))
-        for key in ("alpha", "beta", "prior_sd"):
-            number(key, given(getattr(self, key), 1), 1 / LARGEST)
+        for key in Bayesian.parameters():
+            values = given(getattr(self, key), 1)
+            for value in values if isinstance(values, list | tuple | np.ndarray) else [values]:
+                number(key, value, -LARGEST if key == "prior_mean" else 1 / LARGEST)
 
     def bind(self, setting: Setting) -> None:
         prior = {key: vars(self).pop(key, None) for key in Bayesian.parameters()}
-        self.family, proper = setting.family.with_prior(**prior)
+        if listed := {key: len(value) for key, value in prior.items() if np.ndim(value)}:
+            for key in (key for key, length in listed.items() if length != len(setting.arms)):
+                raise InputError(
+                    f"{key} needs one number, or one for each of {len(setting.arms)} arms."
+                )
+            each = [
+                {k: v[arm] if k in listed else v for k, v in prior.items()}
+                for arm in range(len(setting.arms))
+            ]
+            self.family, proper = setting.family.with_priors(each)
+        else:
+            self.family, proper = setting.family.with_prior(**prior)
         self.tries_each_arm = not proper
 
 
@@ -42,7 +57,7 @@ class Thompson(Bayesian):
     alpha, beta : float, optional
         A Beta prior on Bernoulli arms, or a Gamma prior on Poisson and exponential ones.
     prior_mean, prior_sd : float, optional
-        A normal prior on other arms.
+        A normal prior on other arms. Each of the four may be a list, with a number for each arm.
 
     Examples
     --------

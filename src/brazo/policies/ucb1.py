@@ -5,6 +5,8 @@ from brazo.compiler.annotations import given
 from brazo.compiler.unchecked import inverse_root
 from brazo.engine import Arm, Now
 from brazo.policies.machinery.base import Policy
+from brazo.presentation.text import Text
+from brazo.rewards.family import Family
 
 
 class UCB1(Policy):
@@ -28,6 +30,14 @@ class UCB1(Policy):
 
     def check(self) -> None:
         number("scale", given(self.scale, 0), 0)
+
+    def _departure(self, family: Family) -> str:
+        if self.scale is not None or family.binary:
+            return ""
+        return Text(
+            "ucb1 multiplies its bonus by twice the rewards' standard deviation. The textbook's "
+            "formula, for rewards from 0 to 1, is ucb1:scale=1."
+        )
 
     def summarise(self, arm: Arm) -> tuple[float, float]:
         return arm.mean, given(self.scale, 2 * self.family.sigma(arm)) * inverse_root(arm.pulls)

@@ -47,6 +47,10 @@ class Changing(Problem):
             return np.stack([np.interp(rounds, table["times"], arm) for arm in self.phases.T], -1)
         return np.asarray(self.phases[table["times"].searchsorted(rounds, "right") - 1])
 
+    def _reward(self, arm: int, rng: np.random.Generator, t: int) -> Any:
+        mean = self.means_at(np.array([t]))[0, arm]
+        return self.family.reward(mean, arm, rng) if self.source is self.family else mean
+
     def _gaps_of(self, means: np.ndarray) -> np.ndarray:
         oriented = self.family.sign * means
         return np.asarray(oriented.max(axis=-1, keepdims=True) - oriented)

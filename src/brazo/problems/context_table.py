@@ -84,7 +84,9 @@ class ContextTable(ContextProblem):
             self.outcomes, self.rows = np.eye(len(names)), codes.astype(np.int64)
             self.labelled = True
             note_near_twins(read, "label")
-        encoder, self.slots, self.values = read_features(read, chosen=context is not None).encoded()
+        encoder, self.feature_slots, self.values = read_features(
+            read, chosen=context is not None
+        ).encoded()
         self.features, self.notes, self.usual_horizon = len(encoder), read.notes, len(self.rows)
         self.shares = np.bincount(self.rows) / len(self.rows)
         binary = np.isin(self.outcomes, (0, 1)).all()
@@ -108,7 +110,7 @@ class ContextTable(ContextProblem):
         return TableWorld(
             **vars(usual),
             **self.placement(),
-            slots=self.slots,
+            feature_slots=self.feature_slots,
             values=self.values,
             rewards=self.outcomes,
             outcomes=self.rows,

@@ -54,6 +54,9 @@ class Resampled(Problem):
     def typical_rewards(self, arm: int, size: int) -> np.ndarray:
         return self.rewards[arm]
 
+    def _reward(self, arm: int, rng: np.random.Generator, t: int) -> Any:
+        return rng.choice(self.rewards[arm])
+
 
 class Distributions(Problem):
     """Arms that pay from SciPy distributions.
@@ -90,6 +93,11 @@ class Distributions(Problem):
         from brazo.rewards.supplied import draw_from
 
         return draw_from(self.distributions[arm], size, np.random.default_rng(arm))
+
+    def _reward(self, arm: int, rng: np.random.Generator, t: int) -> Any:
+        from brazo.rewards.supplied import draw_from
+
+        return draw_from(self.distributions[arm], 1, rng)[0]
 
 
 def _mean(position: int, distribution: Any) -> float:

@@ -6,6 +6,7 @@ from scipy import special
 
 from brazo._base.checks import LARGEST, numbers
 from brazo._base.errors import InputError, choices
+from brazo.problems.environment import Environment, Reacting
 from brazo.problems.problem import Means, Names, Problem
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.exponential import ExponentialFamily
@@ -119,6 +120,10 @@ def _levels(size: int) -> np.ndarray:
 def as_problem(given: object, *, same_in_every_run: bool = False) -> Problem:
     if isinstance(given, str):
         return problem(given)
+    if isinstance(given, type) and issubclass(given, Environment):
+        given = given()
+    if isinstance(given, Environment):
+        return Reacting(given)
     if not isinstance(given, Problem):
         raise InputError(f"Give a problem, such as Bernoulli([0.3, 0.5]), not {given!r}.")
     if same_in_every_run and given.means.ndim > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brazo._base.checks import LARGEST, numbers
+from brazo._base.checks import LARGEST, numbers, whole
 from brazo._base.errors import InputError, choices
 from brazo.presentation.document import Document
 from brazo.problems.summary import arm_table, bound_note
@@ -46,6 +47,8 @@ class Problem:
     mean_range = (-LARGEST, LARGEST)
     usual_horizon = 1000
     changes = False  # from round to round
+    reacts = False  # to how it is played
+    slots, cascades = 1, False  # arms played in a round, and whether a click hides those below
     gap_error = 0.0  # of one round's regret, where gains and losses can cancel
     features = 0  # slots of each request's context
     traits: np.ndarray | None = None  # a row of features for each arm
@@ -87,7 +90,36 @@ class Problem:
 
     def world(self, usual: Any, horizon: int) -> Any:
         """The engine's World for this problem, given the one for fixed means."""
-        return usual
+        if self.slots == 1:
+            return usual
+        from brazo.engine import slate_world  # imports numba
+
+        return slate_world(usual, self.slots, self.cascades)
+
+    def with_slots(self, slots: int, cascades: bool = False) -> Problem:
+        """The problem of choosing so many arms a round. Gaps are from the last of the best set."""
+        if whole("slots", slots, 1, self.arms) == 1:
+            return self
+        if self.changes or self.features:
+            raise InputError("Several slots need arms with fixed means and no context.")
+        if cascades and (self.minimize or not self.family.binary):
+            raise InputError("A cascade needs Bernoulli arms, whose 1 is a click.")
+        played = copy.copy(self)
+        played.slots, played.cascades = int(slots), bool(cascades)
+        return played
+
+    def pull(self, arm: int | str, rng: np.random.Generator | None = None, t: int = 0) -> float:
+        """Return one reward of an arm, by its number or name, for a loop of your own.
+
+        Pass a generator to make it repeatable. Where means change, `t` is the round, from 0.
+        """
+        if self.features or self.reacts or self.means.ndim > 1:
+            raise InputError("pull needs one set of arms, with no context.")
+        (number,) = self._numbers([arm])
+        return float(self._reward(number, rng or np.random.default_rng(), whole("t", t, 0)))
+
+    def _reward(self, arm: int, rng: np.random.Generator, t: int) -> Any:
+        return self.family.reward(self.means[arm], arm, rng)
 
     def typical_rewards(self, arm: int, size: int) -> np.ndarray:
         """A sample of about `size` rewards, to draw a picture of."""
@@ -95,6 +127,8 @@ class Problem:
 
     @property
     def best_mean(self) -> Any:
+        if self.slots > 1:
+            return np.sort(self.means).take(self.slots - 1 if self.minimize else -self.slots, -1)
         return self.means.min(-1) if self.minimize else self.means.max(-1)
 
     @property
@@ -106,18 +140,20 @@ class Problem:
     @property
     def gaps(self) -> np.ndarray:
         """What one pull of each arm loses against the best, on average."""
-        return np.asarray(np.abs(self.best_mean[..., None] - self.means))
+        return np.asarray(
+            ((-1 if self.minimize else 1) * (self.best_mean[..., None] - self.means)).clip(0) + 0.0
+        )
 
     @property
     def has_bound(self) -> bool:
-        return not self.changes and not isinstance(self.family, UnknownFamily)
+        return not (self.changes or self.cascades or isinstance(self.family, UnknownFamily))
 
     @property
     def divergences(self) -> np.ndarray:
         """KL divergence from each arm to one with the best mean. Small means hard to rule out."""
         if not self.has_bound:
             raise InputError(NO_BOUND)
-        return np.asarray(self.family.kl(self.means, self.best_mean[..., None]))
+        return np.where(self.gaps > 0, self.family.kl(self.means, self.best_mean[..., None]), 0.0)
 
     def lai_robbins_terms(self) -> np.ndarray:
         """Each arm's gap / KL. It is 0 for a best arm, and for one that a single pull exposes."""

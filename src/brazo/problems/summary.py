@@ -64,6 +64,16 @@ def hardest_arm(problem: Any) -> Text:
 def bound_note(problem: Any) -> Text:
     if problem.features:
         return Text("Means and gaps are averages over requests, and no Lai-Robbins bound applies.")
+    if problem.reacts:
+        return Text("Means and gaps are those of a first round, and no Lai-Robbins bound applies.")
+    if problem.cascades:
+        return Text("Gaps are from the last arm of the best set. No bound is given for a cascade.")
+    if problem.slots > 1 and problem.has_bound:
+        return Text(
+            "Gaps are from the last arm of the best set. As T grows without limit, the best "
+            "possible regret approaches {c} ln T (Anantharam, Varaiya and Walrand, 1987).",
+            c=figure(problem.lai_robbins()),
+        )
     if problem.changes:
         return Text(
             "The arms change, so means and gaps are averages, and no Lai-Robbins bound applies."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -34,16 +35,19 @@ class BernoulliFamily(Family):
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         return super()._set_prior(*((a, b) if self.sign > 0 else (b, a)))
 
+    def reward(self, mean: float, arm: int, rng: Generator) -> float:
+        return float(rng.random() < mean)
+
     def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
-        a, b = (self.prior_a, self.prior_b)[:: int(self.sign)]
+        a, b = self.priors()[:: int(self.sign)]
         return special.betaincinv(a + total, b + pulls - total, levels)
 
     def sigma(self, arm: Arm) -> float:
         return 0.5
 
     def posterior(self, arm: Arm) -> Posterior:
-        wins, losses = arm.total, arm.pulls - arm.total
-        return gamma_shape(self.prior_a + wins), gamma_shape(self.prior_b + losses)
+        (a, b), wins, losses = self.prior(arm), arm.total, arm.pulls - arm.total
+        return gamma_shape(a + wins), gamma_shape(b + losses)
 
     def sample(self, posterior: Posterior, rng: Random) -> float:
         win, lose = rng.gammas(*posterior)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -31,8 +32,12 @@ class ExponentialFamily(Family):
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_exponential(p, q)
 
+    def reward(self, mean: float, arm: int, rng: Generator) -> float:
+        return rng.exponential(mean)
+
     def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
-        return (self.prior_b + total) / special.gammainccinv(self.prior_a + pulls, levels)
+        a, b = self.priors()
+        return (b + total) / special.gammainccinv(a + pulls, levels)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return mean * rng.exponential()
@@ -41,7 +46,8 @@ class ExponentialFamily(Family):
         return arm.peers.largest
 
     def posterior(self, arm: Arm) -> Posterior:
-        return gamma_shape(self.prior_a + arm.pulls), self.sign * self.prior_b + arm.total
+        a, b = self.prior(arm)
+        return gamma_shape(a + arm.pulls), self.sign * b + arm.total
 
     def sample(self, posterior: Posterior, rng: Random) -> float:
         shape, total = posterior

@@ -52,7 +52,15 @@ class Family(Source):
     higher is better: `offset + sign * mean`.
     """
 
-    __python_only__ = ("kl", "with_prior", "identity", "quantiles")
+    __python_only__ = (
+        "kl",
+        "reward",
+        "with_prior",
+        "with_priors",
+        "priors",
+        "identity",
+        "quantiles",
+    )
     name: ClassVar[str]
     prior_names: ClassVar[tuple[str, str]] = ("alpha", "beta")
     tail_inverse: str  # the function in scipy.special that `upper_quantile` needs
@@ -62,10 +70,15 @@ class Family(Source):
     def __init__(self, minimize: bool = False) -> None:
         self.sign = -1.0 if minimize else 1.0
         self.offset = 0.0
-        self.prior_a = self.prior_b = 0.0
+        self.prior_a = self.prior_b = 0.0  # the least of any arm's, where they differ
+        self.by_arm, self.arm_priors = False, np.zeros((1, 2))
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         """KL divergence from the member with mean p to that with mean q."""
+        raise NotImplementedError
+
+    def reward(self, mean: float, arm: int, rng: np.random.Generator) -> float:
+        """As `draw`, in ordinary Python."""
         raise NotImplementedError
 
     def with_prior(self, **prior: float | None) -> tuple[Self, bool]:
@@ -78,6 +91,24 @@ class Family(Source):
             )
         changed = copy.copy(self)
         return changed, changed._set_prior(*(prior.get(name) for name in self.prior_names))
+
+    def with_priors(self, priors: list[dict[str, Any]]) -> tuple[Self, bool]:
+        """The same, with a prior for each arm."""
+        families, proper = zip(*(self.with_prior(**prior) for prior in priors), strict=True)
+        changed = copy.copy(self)
+        changed.by_arm = True
+        changed.arm_priors = np.array([(each.prior_a, each.prior_b) for each in families])
+        changed.prior_a, changed.prior_b = changed.arm_priors.min(axis=0).tolist()
+        return changed, all(proper)
+
+    def priors(self) -> Any:
+        """`prior` for all arms at once."""
+        return self.arm_priors.T if self.by_arm else (self.prior_a, self.prior_b)
+
+    def prior(self, arm: Arm) -> tuple[float, float]:
+        if self.by_arm:
+            return self.arm_priors[arm.number, 0], self.arm_priors[arm.number, 1]
+        return self.prior_a, self.prior_b
 
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         self.prior_a = self.prior_a if a is None else float(a)

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -36,10 +37,10 @@ class NormalModel(Family):
         return self.sigma(arm) ** 2
 
     def posterior(self, arm: Arm) -> Posterior:
-        noise = self.noise(arm)
-        prior_pulls = self.prior_b * noise
+        noise, (centre, precision) = self.noise(arm), self.prior(arm)
+        prior_pulls = precision * noise
         weight = 1 / (prior_pulls + arm.pulls)
-        return (prior_pulls * self.prior_a + arm.total) * weight, math.sqrt(noise * weight)
+        return (prior_pulls * centre + arm.total) * weight, math.sqrt(noise * weight)
 
     def sample(self, posterior: Posterior, rng: Random) -> float:
         return rng.normal(posterior[0], posterior[1])
@@ -74,9 +75,13 @@ class GaussianFamily(NormalModel):
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_gaussian(p, q, self.sigmas)
 
+    def reward(self, mean: float, arm: int, rng: Generator) -> float:
+        return rng.normal(mean, float(self.sigmas[arm]))
+
     def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
-        precision = self.prior_b + pulls / self.sigmas**2
-        mean = (self.prior_b * self.sign * self.prior_a + total / self.sigmas**2) / precision
+        a, b = self.priors()
+        precision = b + pulls / self.sigmas**2
+        mean = (b * self.sign * a + total / self.sigmas**2) / precision
         return mean + special.ndtri(levels) / np.sqrt(precision)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:

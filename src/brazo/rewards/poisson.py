@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -29,9 +30,13 @@ class PoissonFamily(Family):
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         return kl_poisson(p, q)
 
+    def reward(self, mean: float, arm: int, rng: Generator) -> float:
+        return rng.poisson(mean)
+
     def quantiles(self, levels: Any, pulls: Any, total: Any, squares: Any) -> Any:
-        rate = self.prior_b + pulls
-        return special.gammaincinv(self.prior_a + total, levels) / rate * (rate / rate)
+        a, b = self.priors()
+        rate = b + pulls
+        return special.gammaincinv(a + total, levels) / rate * (rate / rate)
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return rng.poisson(mean)
@@ -40,7 +45,8 @@ class PoissonFamily(Family):
         return math.sqrt(arm.peers.largest)
 
     def posterior(self, arm: Arm) -> Posterior:
-        return gamma_shape(self.prior_a + abs(arm.total)), self.sign / (self.prior_b + arm.pulls)
+        a, b = self.prior(arm)
+        return gamma_shape(a + abs(arm.total)), self.sign / (b + arm.pulls)
 
     def sample(self, posterior: Posterior, rng: Random) -> float:
         shape, scale = posterior

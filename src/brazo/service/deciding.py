@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from brazo._base.errors import InputError, StoreError
-from brazo.agent.rewards import checked_unit
+from brazo.agent.names import checked_unit
 from brazo.context.encoder import checked_context
 from brazo.service import messages as m
 from brazo.service.routing import EXPERIMENT, Call, reply, route
@@ -35,7 +35,7 @@ def _evaluate(experiment: Experiment, asked: list[Any], **options: Any) -> list[
         kept: dict[str, Any] = {}
         for key, value in attributes.items():
             if key != "targetingKey":
-                with suppress(InputError):  # a list or a long URL must not fail the flag
+                with suppress(InputError):  # a list of words or a long URL must not fail the flag
                     kept |= checked_context({key: value})
         return kept
 

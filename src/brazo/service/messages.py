@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from brazo.agent.rewards import LONGEST_NAME
+from brazo.agent.names import LONGEST_NAME
 from brazo.context.encoder import MOST_FEATURES
 from brazo.store.settings import MOST_ARMS
 
@@ -12,7 +12,9 @@ MOST_IN_BATCH = 1000
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Arms = Annotated[list[Name], Meta(min_length=1, max_length=MOST_ARMS)]
 Shares = dict[Name, float] | list[float]
-Features = Annotated[dict[Name, str | float | bool | None], Meta(max_length=MOST_FEATURES)]
+Features = Annotated[
+    dict[Name, str | float | bool | list[float] | None], Meta(max_length=MOST_FEATURES)
+]
 
 
 class Body(Struct, forbid_unknown_fields=True):

@@ -17,6 +17,8 @@ from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid
 from brazo.presentation.page import Page
 from brazo.presentation.text import Text, call_text, figure, percent, quoted
+from brazo.problems.environment import Environment
+from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.problems.summary import arm_table, bound_note
 from brazo.problems.uncertainty import ESTABLISHED, ObservedArms
@@ -160,6 +162,7 @@ class Comparison(Answer):
             *self.notes,
             self.observed_verdict() if self.doubtful_groups() else None,
             summary.policy_table(self.result),
+            *summary.departures(self.result),
         ]
         if self.doubtful_groups():
             parts += [
@@ -219,6 +222,9 @@ def compare(
     threads: int | None = None,
     delay: int = 0,
     batch: int = 1,
+    slots: int = 1,
+    cascade: bool = False,
+    interpreted: bool = False,
     progress: bool = True,
     client: Any = None,
     checkpoint: Folder = None,
@@ -267,7 +273,10 @@ def compare(
     'thompson'
     """
     timing: dict[str, Any] = {"delay": delay, "batch": batch, "progress": progress}
-    timing |= {"client": client, "checkpoint": checkpoint}
+    timing |= {"client": client, "checkpoint": checkpoint, "interpreted": interpreted}
+    timing |= (slate := {"slots": slots, "cascade": cascade} if slots != 1 or cascade else {})
+    if issubclass(data if isinstance(data, type) else type(data), Environment):
+        data = as_problem(data)
     roles = {"arm": arm, "reward": reward, "trials": trials, "group": group}
     layout: dict[str, Any] = {"columns": columns, "label": label, "context": context}
     chosen = labelled(DEFAULT_POLICIES if policies is None else policies)
@@ -275,7 +284,7 @@ def compare(
     def code(result: Outcome) -> str:
         options = {"policies": list(result), **roles, **layout, "minimize": minimize}
         options |= {"horizon": horizon, "runs": result.runs, "delay": delay, "batch": batch}
-        return call_text("compare", data, {**options, "seed": seed, **reading})
+        return call_text("compare", data, {**options, "seed": seed, **slate, **reading})
 
     def whole(problem: Problem) -> Result:
         some = labelled(usual_policies(problem)) if policies is None else chosen

@@ -9,9 +9,19 @@ from typing import Any, cast
 import numpy as np
 
 from brazo._base.checks import checked_seed
+from brazo._base.errors import InputError
 from brazo._base.memory import require_memory
 from brazo._base.progress import Progress
-from brazo.engine import Lag, Schedule, Scoreboard, World, cost, player_for, working_memory
+from brazo.engine import (
+    Lag,
+    Schedule,
+    Scoreboard,
+    World,
+    cost,
+    player_for,
+    slate_player_for,
+    working_memory,
+)
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.problems.problem import Problem
 from brazo.simulation.results import PolicyResult, Result
@@ -20,6 +30,7 @@ from brazo.simulation.sites import Site, play
 NO_LAG = Lag()
 CURVE_VALUES = 1_000_000  # runs times checkpoints kept for each policy
 CHECKPOINTS, GROUP_CHECKPOINTS = 100, 25
+FOLLOWED_RUNS, FOLLOWED_ARMS = 128, 30  # the most for which each arm's pulls are kept over time
 
 
 def checkpoints(horizons: np.ndarray, grouped: bool) -> np.ndarray:
@@ -44,16 +55,19 @@ class Job:
         policies: dict[str, Policy],
         runs: int,
         seed: int,
-        make_player: Callable[[Policy, int, float], Any] = player_for,
+        make_player: Callable[[Policy, int, float], Any] | None = None,
         lag: Lag = NO_LAG,
         curves: bool = True,
+        interpreted: bool = False,
     ) -> None:
         seed, self.make_player = checked_seed(seed), make_player
         self.problems, self.policies, self.runs, self.seed = problems, policies, runs, seed
         self.curve_rounds = checkpoints(np.array(horizons), grouped=len(problems) > 1)
         self.keys = np.random.SeedSequence(seed).generate_state(len(problems), np.uint64)
         self.kept_runs = min(runs, max(2, CURVE_VALUES // self.curve_rounds.size)) * curves
-        self.lag, self.horizons = lag, horizons
+        self.lag, self.horizons, self.interpreted = lag, horizons, interpreted
+        if lag != NO_LAG and problems[0].slots > 1:
+            raise InputError("Several slots do not go with a delay or batches.")
         self.cost = sum(map(cost, [p.arms for p in problems], horizons))
         self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
         alike = defaultdict(list)
@@ -100,10 +114,17 @@ class Job:
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
                 parts = (
                     self._world(batch),
-                    self.make_player(bound, first.arms, known[0]),
+                    self._player(bound, first, known[0]),
                     self._board(label, bound, batch),
                 )
-                yield Schedule(*parts, self.lag, threads)
+                yield Schedule(*parts, self.lag, threads, self.interpreted)
+
+    def _player(self, policy: Policy, problem: Problem, horizon: int) -> Any:
+        if self.make_player:
+            return self.make_player(policy, problem.arms, horizon)
+        if problem.slots > 1:
+            return slate_player_for(policy, problem.arms, problem.slots)
+        return player_for(policy, problem.arms, horizon, shortcuts=not self.interpreted)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         # A parameter that is text may name an arm.
@@ -137,11 +158,14 @@ class Job:
 
     def _board(self, label: str, policy: Policy, batch: list[int]) -> Scoreboard:
         shape, first = (len(batch), self.runs), self.problems[batch[0]]
+        alone = len(self.problems) == 1 and first.arms <= FOLLOWED_ARMS
+        followed = min(self.kept_runs, FOLLOWED_RUNS) * alone
         board = Scoreboard(
             regret=np.full(shape, np.nan),
             best_pulls=np.zeros(shape),
             pulls=np.zeros((*shape, first.arms), np.int64),
-            lost=np.zeros((*shape, first.arms * first.changes)),
+            lost=np.zeros((*shape, first.arms * (first.changes or first.slots > 1))),
+            pulls_so_far=np.zeros((self.curve_rounds.shape[1], followed, first.arms)),
             verdicts=np.zeros(shape, np.int64),
             curves=np.zeros((2, len(batch), self.curve_rounds.shape[1], self.kept_runs)),
         )
@@ -150,4 +174,5 @@ class Job:
                 label, self.problems[i], self.curve_rounds[i], board, row
             )
             self.outcomes[i][label].contextual = policy.contextual
+            self.outcomes[i][label].departure = self.policies[label]._departure(first.family)
         return board

@@ -52,6 +52,7 @@ class Difference(NamedTuple):
 class Outcome:
     """One policy's runs. `strata` has a row of runs for each problem; problems count equally."""
 
+    departure = ""  # from the textbook's formula, in a sentence
     name: str
     regret: np.ndarray
     best_share: float
@@ -117,6 +118,7 @@ class PolicyResult(Outcome):
         self.name, self.problem, self.horizon = name, problem, int(curve_rounds[-1])
         self.regret, self.pulls = board.regret[row], board.pulls[row]
         self._lost, self.verdicts = board.lost[row], board.verdicts[row]
+        self.pulls_so_far = board.pulls_so_far  # by checkpoint, early run and arm
         self._marks, self._best_pulls, self._curves = (
             curve_rounds,
             board.best_pulls[row],
@@ -247,4 +249,5 @@ class Result(Outcomes[PolicyResult]):
             "minimize": problem.minimize,
             "lai_robbins": finite(problem.lai_robbins()) if bounded else None,
             "horizon": self.horizon,
+            **({"slots": problem.slots, "cascade": problem.cascades} if problem.slots > 1 else {}),
         }

@@ -11,6 +11,7 @@ from brazo._base.checks import whole
 from brazo._base.errors import InputError
 from brazo.engine import Lag, cost
 from brazo.policies.machinery.lookup import Policies, labelled
+from brazo.problems.environment import Environment
 from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.simulation.groups import GroupedResult
@@ -23,12 +24,13 @@ CONTEXT_POLICIES = ("auto", "linucb", "linear-thompson", "logistic-thompson", "s
 WITHOUT_CONTEXT = "auto:context=false"
 MAX_HORIZON = 10**12
 WORK_BUDGET = 400_000_000  # arm-rounds for each policy, when the number of runs is left open
+PYTHON_ROUNDS = 100_000  # the same, where a policy or the arms are in ordinary Python
 USUAL_RUNS, FEWEST_RUNS, FEWEST_GROUP_RUNS = 1000, 16, 4
 
 
 @overload
 def simulate(
-    problem: Problem | str,
+    problem: Problem | Environment | str,
     policies: Policies | None = ...,
     horizon: int | None = ...,
     runs: int | None = ...,
@@ -37,6 +39,9 @@ def simulate(
     *,
     delay: int = ...,
     batch: int = ...,
+    slots: int = ...,
+    cascade: bool = ...,
+    interpreted: bool = ...,
     progress: bool = ...,
     client: Any = ...,
     checkpoint: Folder = ...,
@@ -52,12 +57,15 @@ def simulate(
     *,
     delay: int = ...,
     batch: int = ...,
+    slots: int = ...,
+    cascade: bool = ...,
+    interpreted: bool = ...,
     progress: bool = ...,
     client: Any = ...,
     checkpoint: Folder = ...,
 ) -> GroupedResult: ...
 def simulate(
-    problem: Problem | str | Mapping[str, Problem],
+    problem: Problem | Environment | str | Mapping[str, Problem],
     policies: Policies | None = None,
     horizon: int | Mapping[str, int] | None = None,
     runs: int | None = None,
@@ -66,6 +74,9 @@ def simulate(
     *,
     delay: int = 0,
     batch: int = 1,
+    slots: int = 1,
+    cascade: bool = False,
+    interpreted: bool = False,
     progress: bool = True,
     client: Any = None,
     checkpoint: Folder = None,
@@ -74,7 +85,7 @@ def simulate(
 
     Parameters
     ----------
-    problem : Problem, str or dict
+    problem : Problem, Environment, str or dict
         The arms, or "A" or "B". A dict of problems runs them side by side.
     policies : list or dict, optional
         Names such as "thompson" or "ucb1:scale=0.5", policy objects or classes. A dict gives them
@@ -82,7 +93,8 @@ def simulate(
     horizon : int or dict, optional
         The number of rounds in a run. With a dict of problems, it may be a dict too.
     runs : int, optional
-        The number of independent runs. The default is 1,000, and fewer in a large job.
+        The number of independent runs. The default is 1,000, and fewer in a large job or one in
+        plain Python.
     seed : int
         The numbers depend on it, and not on `threads` or on the other policies.
     threads : int, optional
@@ -91,6 +103,14 @@ def simulate(
         A reward reaches the policy this many rounds late.
     batch : int
         The policy is shown new rewards only once in this many rounds.
+    slots : int
+        So many distinct arms are played in each round, and each gives a reward. Regret is against
+        the best set.
+    cascade : bool
+        The slots are looked at from the top until the first click, and those below give no reward.
+    interpreted : bool
+        Nothing is compiled, so breakpoints and ordinary tracebacks work inside a policy. It makes
+        the same choices, thousands of times more slowly, and plays one run by default.
     progress : bool
         Whether a long job reports its progress on standard error.
     client : distributed.Client or str, optional
@@ -119,16 +139,26 @@ def simulate(
     else:
         wanted = [p.usual_horizon if horizon is None else horizon for p in problems]
         horizons = [whole("horizon", rounds, 1, MAX_HORIZON) for rounds in wanted]
-    problems = [p.over(rounds) for p, rounds in zip(problems, horizons, strict=True)]
+    if cascade and slots == 1:
+        raise InputError("A cascade needs --slots, with at least 2.")
+    problems = [
+        p.over(rounds).with_slots(slots, cascade)
+        for p, rounds in zip(problems, horizons, strict=True)
+    ]
+    chosen = labelled(usual_policies(problems[0]) if policies is None else policies)
+    in_python = any(p.reacts for p in problems) or any(p._in_python for p in chosen.values())
+    if runs is None and all(p.means.ndim == 1 for p in problems) and (interpreted or in_python):
+        runs = 1 if interpreted else int(np.clip(PYTHON_ROUNDS // sum(horizons), 2, USUAL_RUNS))
     lag = Lag(whole("delay", delay, 0), whole("batch", batch))
     site = site_for(threads, client, checkpoint)
     job = Job(
         problems,
         horizons,
-        labelled(usual_policies(problems[0]) if policies is None else policies),
+        chosen,
         _runs(runs, problems, horizons),
         seed,
         lag=lag,
+        interpreted=interpreted,
     )
     results = job.run(site, progress)
     if isinstance(problem, Mapping):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from brazo._base.checks import whole
-from brazo._base.errors import needs_extra
+from brazo._base.errors import InputError, needs_extra
 from brazo._base.progress import Progress
 from brazo.compiler.precompile import helper
 from brazo.engine import Schedule, Task, available_cores, run_tasks
@@ -30,17 +30,28 @@ def site_for(threads: int | None, client: Any = None, checkpoint: Folder = None)
 
 def play(job: Any, schedules: Sequence[Schedule], site: Site, progress: Progress) -> None:
     """Fill the schedules' scoreboards."""
+    if site.checkpoint and any(schedule.in_python for schedule in schedules):
+        raise InputError(
+            "A checkpoint cannot tell when plain Python has changed, so it does not go with a "
+            "PlainPolicy, an Environment or the interpreted mode."
+        )
     checkpoint = site.checkpoint
-    tasks = [(i, first) for i, schedule in enumerate(schedules) for first in schedule.firsts]
-    wanted = [(i, f) for i, f in tasks if not (checkpoint and checkpoint.restore(schedules[i], f))]
+    every = [(i, first) for i, schedule in enumerate(schedules) for first in schedule.firsts]
+    wanted = [(i, f) for i, f in every if not (checkpoint and checkpoint.restore(schedules[i], f))]
     if not wanted:
         return
-    progress.total *= len(wanted) / len(tasks)
+    progress.total *= len(wanted) / len(every)
     with progress:
         if site.client is None:
-            run_tasks(
-                _local_tasks(schedules, wanted, site, progress), site.threads, progress.update
-            )
+            slow = [task for task in wanted if schedules[task[0]].in_python]
+            quick = [task for task in wanted if not schedules[task[0]].in_python]
+            tasks = _local_tasks(schedules, quick, site, progress)
+            run_tasks(tasks, site.threads, (lambda _: None) if slow else progress.update)
+            if slow:
+                from brazo.simulation.processes import play_in_python
+
+                progress.total, cores = len(slow), 1 if job.interpreted else site.threads
+                play_in_python(job, schedules, slow, cores, progress.update)
             return
         with needs_extra("dask"):
             from brazo.simulation.cluster import play_on
@@ -62,7 +73,9 @@ def _local_tasks(
         progress.compiling()
         if not helped:
             helped = True
-            progress.enter_context(helper([schedule.player for schedule in schedules]))
+            progress.enter_context(
+                helper([each.player for each in schedules if not each.in_python])
+            )
 
     def work(task: Task, schedule: Schedule, first: int, shared: int) -> None:
         task.work(shared)

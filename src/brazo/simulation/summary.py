@@ -8,14 +8,22 @@ from typing import Any
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.text import Numeral, Text, figure, percent, quoted
 from brazo.problems.changing import Phased
+from brazo.problems.environment import Reacting
 from brazo.problems.summary import arm_table, bound_note
 
 
 def describe(result: Any) -> Document:
     document = Document([verdict(result), *context_verdict(result), policy_table(result)])
+    document += departures(result)
     if hasattr(result, "problem") and result.problem.means.ndim == 1:
         document += [arm_table(result.problem), bound_note(result.problem)]
     return document
+
+
+def departures(result: Any) -> list[str]:
+    """Where a policy that was run differs from the textbook's formula."""
+    first = next(iter(getattr(result, "groups", {"": result}).values()))
+    return list(dict.fromkeys(each.departure for each in first.values() if each.departure))
 
 
 def loss(result: Any, unit: str | None = None) -> Text:
@@ -116,7 +124,9 @@ def policy_table(result: Any) -> Grid:
         Text("Worst 5%"),
     ]
     rival = Text("always playing the best arm")
-    if isinstance(getattr(result, "problem", None), Phased):
+    if (slots := getattr(getattr(result, "problem", None), "slots", 1)) > 1:
+        rival = Text("always playing the best {n} arms", n=slots)
+    if isinstance(getattr(result, "problem", None), Phased | Reacting):
         rival = Text("playing each round's best arm")
     if getattr(getattr(result, "problem", None), "features", 0):
         rival = Text("playing each request's best arm")

@@ -42,23 +42,23 @@ class Trace(Answer, Tidy):
     rewards: np.ndarray
     scores: np.ndarray
     family: Family  # with the policy's prior
-
-    @cached_property
-    def regret(self) -> np.ndarray:
-        regret = self.problem.cumulative_regret(self.choices)
-        cancelled = self.problem.gap_error * np.arange(1, len(regret) + 1)
-        return all_denoised(regret, SUMMING * abs(regret) + cancelled)
+    regret: np.ndarray  # so far, after each round
 
     @cached_property
     def beliefs(self) -> np.ndarray:
         """The posterior's 5%, 50% and 95% points after each round: shape (3, rounds, arms)."""
+        return self.quantiles(np.array([[0.05], [0.5], [0.95]]), slice(None))
+
+    def quantiles(self, levels: np.ndarray, rounds: int | slice) -> np.ndarray:
+        """Of each arm's posterior, after those rounds, counted from 0."""
         played = self.choices[:, None] == np.arange(self.problem.arms)
         paid = np.where(played, self.rewards[:, None], 0)
         centred = np.where(played, paid - self.rewards[0], 0)
-        pulls, levels = played.cumsum(axis=0), np.array([0.05, 0.5, 0.95])[:, None, None]
+        pulls = played.cumsum(axis=0)
         with np.errstate(all="ignore"):
             squares = (centred**2).cumsum(axis=0) - centred.cumsum(axis=0) ** 2 / pulls
-            return np.asarray(self.family.quantiles(levels, pulls, paid.cumsum(axis=0), squares))
+            known = pulls[rounds], paid.cumsum(axis=0)[rounds], squares[rounds]
+            return np.asarray(self.family.quantiles(levels[..., None], *known))
 
     def columns(self, table: str) -> dict[str, Any]:
         rounds, arms = self.scores.shape
@@ -124,12 +124,15 @@ class Trace(Answer, Tidy):
 
     def page(self, lang: str, command: str | None) -> Page:
         from brazo.simulation.reports.arm_charts import beliefs  # imports Matplotlib
+        from brazo.simulation.reports.learning_charts import posteriors
 
         answer, table = cast("tuple[str, Grid]", self.describe())
         caption = Text("The marks along the bottom show which arm was played.")
         picture = Picture(Text("Beliefs over time"), caption, beliefs(self, lang=lang))
         arguments = f"bz.{self.problem!r}, {self.policy!r}, {len(self.choices)}, seed={self.seed}"
-        parts: list[Part] = [picture, table]
+        ends = Text("A dashed line is an arm's true mean.")
+        final = Picture(Text("Beliefs at the end"), ends, posteriors(self, lang=lang))
+        parts: list[Part] = [picture, final, table]
         sections = [(Text("Round by round"), parts)]
         return Page(
             Text("One run"), answer, (), sections, command or f"bz.trace({arguments})", self.seed
@@ -175,6 +178,6 @@ def trace(
     Job([problem], [horizon], policies, 1, seed, make_player=traced).run(Site(), True)
     tracer, family = tracers[0], tracers[0].policy.family
     rewards = family.sign * (tracer.rewards - family.offset) + 0.0
-    return Trace(
-        problem, next(iter(policies)), seed, tracer.choices, rewards, tracer.scores, family
-    )
+    rounding = SUMMING * abs(tracer.regrets) + problem.gap_error * np.arange(1, horizon + 1)
+    played = tracer.choices, rewards, tracer.scores, family, all_denoised(tracer.regrets, rounding)
+    return Trace(problem, next(iter(policies)), seed, *played)

@@ -8,6 +8,7 @@ from brazo.stats.sums import ratio
 REACH = 2.5  # standard deviations: how far the mean of the missing rewards may be from the others'
 FAR = 20.0  # the same for those that only the leader lacks, if that is more than so many leads
 UNEQUAL = 3.0  # standard errors, past which two arms' shares of missing rewards differ
+SUSPECT = 0.04  # an excess that counts as real even while the data are too few to show that
 
 
 def missing_allowance(
@@ -28,7 +29,6 @@ def missing_allowance(
     else:
         spread = np.sqrt(tally.variance)
         far = FAR * np.maximum(np.maximum(spread, spread[leader]), abs(lead))
-        allowance = (
-            REACH * (ours * spread[leader] + theirs * spread) + unequal * excess.clip(0) * far
-        )
+        beyond = (unequal | (excess > SUSPECT)) * excess.clip(0)
+        allowance = REACH * (ours * spread[leader] + theirs * spread) + beyond * far
     return np.where(ignored & ~unequal, 0.0, allowance)

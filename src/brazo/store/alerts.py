@@ -102,7 +102,7 @@ def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
         )
     if record.contextual and counts["decisions"]:
         unseen = (
-            [quoted(name) for name in listed if name not in kinds]
+            [quoted(name) for name in listed if not {name, f"{name}[0]"} & kinds.keys()]
             if isinstance(listed, list)
             else []
         )

@@ -9,24 +9,38 @@ from typing import Any
 import numpy as np
 
 from brazo.agent.context_run import ContextRun, contextual_form
-from brazo.agent.rewards import family_for
 from brazo.context.encoder import OTHER, Context, arm_traits
 from brazo.context.segments import segments
 from brazo.policies.machinery.base import Policy, Setting
+from brazo.rewards.kinds import family_for
 from brazo.store.record import Record
 from brazo.store.settings import Settings
 
 FEWEST_BETWEEN_SAVES, WORDS_PER_LESSON = 1000, 20  # a larger model is saved less often
 RECENT = 300
+FADING = -1  # in place of a lesson's arm; its reward is then the share of weight that is kept
+FADES_BY, LEAST_KEPT = 0.9, 1e-6
 NO_LESSON = [0, 0]  # a position and its stamp
 
 
 def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> None:
     """Each is an arm, its reward and the context as JSON."""
+    if half_life := record.settings.half_life:
+        since = record.counts.setdefault("faded_to", record.learning.faded_to)
+        if (kept := 2 ** (min(since - record.learning.faded_to, 0) / half_life)) < FADES_BY:
+            lessons = [(FADING, max(kept, LEAST_KEPT), None), *lessons]
+            record.counts["faded_to"] = record.learning.faded_to
     (position, _), stamp = record.counts["lesson"], secrets.randbits(60)
     low, high = record.learning.limits()
     rows = [
-        (record.id, position + i, stamp, arm, min(max(reward, low), high), context)
+        (
+            record.id,
+            position + i,
+            stamp,
+            arm,
+            reward if arm == FADING else min(max(reward, low), high),
+            context,
+        )
         for i, (arm, reward, context) in enumerate(lessons, 1)
     ]
     record.sql.insert("lessons", rows)
@@ -34,7 +48,8 @@ def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> N
     if position < FEWEST_BETWEEN_SAVES and (low, high) != (-np.inf, np.inf):
         # An early outlier shows itself only later. New stamps make every process learn afresh.
         for limit, beyond in ((low, "<"), (high, ">")):
-            query = f"UPDATE lessons SET reward = ? WHERE experiment = ? AND reward {beyond} ?"
+            query = "UPDATE lessons SET reward = ? WHERE experiment = ? AND arm >= 0 "
+            query += f"AND reward {beyond} ?"
             if record.sql.execute(query, [limit, record.id, limit]).rowcount:
                 query = "UPDATE lessons SET stamp = ? WHERE experiment = ?"
                 record.sql.execute(query, [stamp, record.id])
@@ -44,6 +59,7 @@ def forget(record: Record) -> None:
     for table in ("lessons", "models"):
         record.sql.execute(f"DELETE FROM {table} WHERE experiment = ?", [record.id])
     record.counts.update(lesson=NO_LESSON, saved=0)
+    record.counts.pop("faded_to", None)
 
 
 def erase(record: Record, run: ContextRun, contexts: list[Context]) -> None:
@@ -127,8 +143,11 @@ class ContextModel:
             "ORDER BY position"
         )
         for arm, reward, context in record.sql.execute(query, [record.id, position]).fetchall():
-            self.run.show(json.loads(context or "{}"), learn=True)
-            self.run.take_reward(arm, reward)
+            if arm == FADING:
+                self.run.fade(reward)
+            else:
+                self.run.show(json.loads(context or "{}"), learn=True)
+                self.run.take_reward(arm, reward)
         self.lesson, self.made_for = latest, (list(record.arms), record.features_text)
         unsaved = latest[0] - record.counts.get("saved", 0)
         if unsaved >= max(FEWEST_BETWEEN_SAVES, len(self.run.memory) // WORDS_PER_LESSON):

@@ -12,7 +12,7 @@ import numpy as np
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError
-from brazo.agent.rewards import checked_name, checked_unit, distinct
+from brazo.agent.names import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.policies import Thompson

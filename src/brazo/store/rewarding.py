@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError, choices
-from brazo.agent.rewards import checked_reward, checked_unit
+from brazo.agent.names import checked_unit
+from brazo.rewards.kinds import checked_reward
 from brazo.store import ledger, rollout
 from brazo.store.record import Record
 from brazo.store.rows import ROW, Row, StoredReward

@@ -8,8 +8,9 @@ from typing import Any
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError, choices
-from brazo.agent.rewards import checked_name, checked_reward, family_for
+from brazo.agent.names import checked_name
 from brazo.context.encoder import checked_context
+from brazo.rewards.kinds import checked_reward, family_for
 from brazo.stats.design import EARN, LEARN, Design
 from brazo.stats.guardrails import guardrail_alpha
 
@@ -176,10 +177,10 @@ class Settings(Design):
 
     @property
     def fit_for_context(self) -> bool:
-        return not (self.half_life or self.stop_on_verdict or self.looks or self.batched)
+        return not (self.stop_on_verdict or self.looks or self.batched)
 
     def require_fit_for_context(self) -> None:
         if not self.fit_for_context:
             raise InputError(
-                "half_life, stop_on_verdict, looks and batches do not go with choosing by context."
+                "stop_on_verdict, looks and batches do not go with choosing by context."
             )

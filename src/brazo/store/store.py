@@ -12,7 +12,7 @@ from typing import Any, Self
 from brazo._base.errors import Conflict, InputError, NotFound, choices, needs_extra
 from brazo._base.files import replacing
 from brazo._base.passwords import require_plain_path
-from brazo.agent.rewards import checked_name, checked_unit, distinct
+from brazo.agent.names import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import checked_arm_features
 from brazo.policies.machinery.base import Policy

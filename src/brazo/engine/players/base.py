@@ -97,6 +97,9 @@ class Player(Compiled):
     def predict(self, block: Block) -> None:
         """Only a ContextPlayer does."""
 
+    def fade(self, block: Block, kept: float) -> None:
+        """Only a ContextPlayer does."""
+
     def shown_score(self, block: Block, t: int, arm: int) -> float:
         """An arm's score in the round just chosen, in a block of one lane."""
         return math.nan

@@ -3,6 +3,8 @@
 import inspect
 from typing import Any
 
+from brazo._base.errors import InputError
+from brazo.engine.players import slates
 from brazo.engine.players.affine import is_affine
 from brazo.engine.players.base import (
     Clairvoyant,
@@ -10,6 +12,7 @@ from brazo.engine.players.base import (
     Player,
     Scheduled,
 )
+from brazo.engine.players.relay import Relay
 from brazo.engine.players.rising import RisingPlayer
 from brazo.engine.players.scanners import AffineScanner, Sampler, Scanner
 from brazo.engine.players.surveying import SurveyPlayer
@@ -20,7 +23,10 @@ from brazo.engine.shortcuts.slopes import slope_for
 FEWEST_FOR_TAILS = 3
 
 
-def player_for(policy: Any, arms: int, horizon: float) -> Player:
+def player_for(policy: Any, arms: int, horizon: float, shortcuts: bool = True) -> Player:
+    """Without `shortcuts`, every score is worked out in every round in which it may have moved."""
+    if policy._in_python:
+        return Relay(policy, arms)
     if policy.clairvoyant:
         return Clairvoyant(policy)
     if policy.overrides("schedule"):
@@ -29,12 +35,32 @@ def player_for(policy: Any, arms: int, horizon: float) -> Player:
         return (ContextPlayer if policy.contextual else WeightPlayer)(policy)
     if policy.surveys:
         return SurveyPlayer(policy)
-    if not policy.users_own:  # a subclass of a built-in policy may have changed its score
+    if shortcuts and not policy.users_own:  # a subclass may have changed a built-in's score
         if slope := slope_for(policy, arms, horizon):
             return RisingPlayer(policy, slope)
         if policy.name == "thompson" and arms >= FEWEST_FOR_TAILS:
             return TailSampler(policy)
-    if is_affine(policy):
+    if shortcuts and is_affine(policy):
         return AffineScanner(policy)
-    arguments = len(inspect.signature(policy.score).parameters)
-    return (Leaderboard, Scanner, Sampler)[arguments - 1](policy)
+    return (Leaderboard, Scanner, Sampler)[_arguments(policy) - 1](policy)
+
+
+def slate_player_for(policy: Any, arms: int, slots: int) -> Player:
+    if policy._in_python:
+        return Relay(policy, arms, slots)
+    if policy.clairvoyant:
+        return slates.ClairvoyantSlatePlayer(policy, slots)
+    if policy.name == "round-robin" and not policy.users_own:
+        return slates.RotatingSlatePlayer(policy, slots)
+    if policy.overrides("schedule") or policy.overrides("weigh"):
+        raise InputError(
+            f"{policy.name} gives the arms no scores to rank, so it cannot fill several slots."
+        )
+    if policy.surveys:
+        return slates.SurveySlatePlayer(policy, slots)
+    kinds = slates.SteadySlatePlayer, slates.SlatePlayer, slates.RandomSlatePlayer
+    return kinds[_arguments(policy) - 1](policy, slots)
+
+
+def _arguments(policy: Any) -> int:
+    return len(inspect.signature(policy.score).parameters)

@@ -1,5 +1,7 @@
 """The player for policies that look at all arms now and then, and at one arm in between."""
 
+from typing import Any
+
 from brazo.compiler.annotations import outlined
 from brazo.compiler.layout import Layout
 from brazo.compiler.loop_hints import plain, wide
@@ -8,6 +10,11 @@ from brazo.engine.players.base import Leaderboard, now_of
 from brazo.engine.run_view import run_of
 
 PACE = 5  # a survey is due when a fifth more rounds have passed, or a fifth of those left
+
+
+def next_survey(policy: Any, horizon: float, t: int) -> int:
+    left = int(min(horizon - t, t)) if policy.sees_horizon else t
+    return t + 1 + left // PACE if left >= 0 else NEVER
 
 
 class SurveyPlayer(Leaderboard):
@@ -21,8 +28,7 @@ class SurveyPlayer(Leaderboard):
             if block.survey_at[lane] <= t:
                 found = self.policy.survey(run_of(block, self, lane), now_of(block, lane, t))
                 block.shared[lane] = float(found[0]), float(found[1]), float(found[2])
-                left = int(min(block.horizon[lane] - t, t)) if self.policy.sees_horizon else t
-                block.survey_at[lane] = t + 1 + left // PACE if left >= 0 else NEVER
+                block.survey_at[lane] = next_survey(self.policy, block.horizon[lane], t)
         for arm in range(block.arms):
             for lane in range(block.lanes):
                 wide()

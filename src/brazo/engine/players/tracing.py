@@ -17,11 +17,13 @@ class Tracer(Compiled):
         self.memory, self.redraws = player.memory, isinstance(player, TailSampler)
         self.scores = np.full((horizon, arms), math.nan)
         self.choices, self.rewards = np.zeros(horizon, np.int64), np.zeros(horizon)
+        self.regrets = np.zeros(horizon)
 
     def main(self, step: int, t: int, address: int, row: int, lanes: int, arms: int) -> int:
         block = open_block(address, row, lanes, arms)
         if step == LEARN:
             self.choices[t], self.rewards[t] = block.arm[0], block.reward[0]
+            self.regrets[t] = block.regret[0]
         fault = self.player.main(step, t, address, row, lanes, arms)
         if step == CHOOSE:
             self.player.flush(block)

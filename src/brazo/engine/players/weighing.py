@@ -80,6 +80,10 @@ class ContextPlayer(WeightPlayer):
         self.start(block)
         self.policy.model.predict(run_of(block, self, 0).memory)
 
+    def fade(self, block: Block, kept: float) -> None:
+        self.start(block)
+        self.policy.model.fade(run_of(block, self, 0).memory, kept)
+
     def odds(self, block: Block, t: int) -> None:
         """Leave the weights' expected values in `block.score`, for a block of one lane."""
         self.start(block)

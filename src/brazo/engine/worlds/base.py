@@ -35,6 +35,8 @@ class World(Compiled):
     row_step: np.ndarray  # 1 where each run has its own row, else 0
     keys: np.ndarray
     curve_rounds: np.ndarray  # the rounds at which curves are kept; the last is the horizon
+    in_python = False
+    slots = 1
 
     @outlined
     def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
@@ -94,19 +96,23 @@ class World(Compiled):
     def is_best(self, block: Block, lane: int) -> bool:
         return bool(block.truth[lane] == block.best[lane])
 
+    def reward(self, block: Block, lane: int, mean: float, start: Any) -> float:
+        """What the lane's arm pays, as the policy sees it."""
+        rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
+        if self.source.is_coin:
+            u, block.luck[lane] = toss(load(block.luck, lane, (STEP, STEP)))
+            reward = 1.0 if u < mean else 0.0
+        else:
+            reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
+        return fma(self.sign, reward, self.offset)
+
     @outlined
     def pay(self, block: Block, t: int) -> None:
         self.truths(block)
         start = salt(t, REWARD)
         for lane in range(block.lanes):
             wide()
-            rng = new_random((slot(block.key[lane] + start), slot(np.uint64(0)), True))
             mean = block.truth[lane]
-            if self.source.is_coin:
-                u, block.luck[lane] = toss(load(block.luck, lane, (STEP, STEP)))
-                reward = 1.0 if u < mean else 0.0
-            else:
-                reward = self.source.draw(mean, rng, block.problem[lane], block.arm[lane])
-            block.reward[lane] = fma(self.sign, reward, self.offset)
+            block.reward[lane] = self.reward(block, lane, mean, start)
             block.regret[lane] = fma(self.sign, block.best[lane] - mean, block.regret[lane])
             block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0

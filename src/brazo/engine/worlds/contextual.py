@@ -86,7 +86,7 @@ class LinearWorld(ContextWorld):
 class TableWorld(ContextWorld):
     """Each run meets a table's rows once each, in an order of its own."""
 
-    slots: np.ndarray  # (rows, features), as are
+    feature_slots: np.ndarray  # (rows, features), as are
     values: np.ndarray  # the raw values for those slots
     rewards: np.ndarray  # a row of the arms' rewards for each outcome
     outcomes: np.ndarray  # by row
@@ -108,7 +108,7 @@ class TableWorld(ContextWorld):
     def pose(self, block: Block, lane: int, t: int, x: np.ndarray) -> None:
         row = self.row(block.key[lane], t)
         x[:] = math.nan
-        for k in range(self.slots.shape[1]):
-            x[self.slots[row, k]] = self.values[row, k]
+        for k in range(self.feature_slots.shape[1]):
+            x[self.feature_slots[row, k]] = self.values[row, k]
         for arm in range(block.arms):
             block.mean[arm * block.lanes + lane] = self.rewards[self.outcomes[row], arm]

@@ -1,6 +1,9 @@
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError
@@ -46,4 +49,16 @@ class Adversarial(Policy):
             high = memory.highest = max(memory.highest, reward) if memory.started else reward
             memory.started = 1.0
         if high > low:
-            memory.losses[arm] += min(max((high - reward) / (high - low), 0.0), 1.0) / probability
+            self.charge(run, arm, min(max((high - reward) / (high - low), 0.0), 1.0), probability)
+
+    def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
+        run.memory.losses[arm] += loss / probability
+
+
+def exponential_weights(losses: np.ndarray, rate: float, weights: np.ndarray) -> float:
+    """Fills in each exp(-rate * loss), up to a common factor. Returns their sum."""
+    least, total = min(losses), 0.0
+    for k in range(len(losses)):
+        weights[k] = math.exp(-rate * (losses[k] - least))
+        total += weights[k]
+    return total

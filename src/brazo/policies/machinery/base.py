@@ -63,6 +63,7 @@ class Policy(Compiled):
         "bound_to",
         "overrides",
         "with_context",
+        "_departure",
     )
     name: ClassVar[str]
     use: ClassVar[str] = ""  # when to choose it, in a sentence
@@ -78,6 +79,7 @@ class Policy(Compiled):
     memory: int | Shapes = 0  # the size of `run.memory`, or its parts' shapes; set it in `bind`
     families: ClassVar[tuple[str, ...]] = ()  # those that it is limited to, if any
     needs_exact_horizon = False  # in `bind`
+    _in_python = False
 
     def __init__(self, *values: Any, **named: Any) -> None:
         check_names(type(self))
@@ -135,6 +137,10 @@ class Policy(Compiled):
 
     def bind(self, setting: Setting) -> None:
         """Adapt to the problem at hand. Runs as ordinary Python, on a copy of the policy."""
+
+    def _departure(self, family: Family) -> str:
+        """How it differs, as it is set, from the formula in a textbook."""
+        return ""
 
     def with_context(self) -> Policy:
         """What plays in its place where requests or arms have features."""

@@ -11,8 +11,9 @@ from typing import Any
 from brazo import policies
 from brazo._base.errors import InputError, PolicyError, choices
 from brazo.policies.machinery.base import Policy
+from brazo.policies.machinery.plain import PlainAdapter, PlainPolicy, made
 
-PolicyLike = str | Policy | type[Policy]
+PolicyLike = str | Policy | type[Policy] | PlainPolicy | type[PlainPolicy]
 Policies = PolicyLike | Iterable[PolicyLike] | Mapping[str, PolicyLike]
 
 BUILT_IN: dict[str, type[Policy]] = {
@@ -43,13 +44,18 @@ def labelled(wanted: Policies) -> dict[str, Policy]:
 def resolve(policy: object) -> Policy:
     if isinstance(policy, Policy):
         return policy
-    if isinstance(policy, type) and issubclass(policy, Policy):
-        return policy()
+    if isinstance(policy, PlainPolicy):
+        return PlainAdapter(policy)
+    if isinstance(policy, type) and issubclass(policy, Policy | PlainPolicy):
+        return made(policy, {})
     if not isinstance(policy, str):
-        raise PolicyError(f"{policy!r} is not a policy. Give a name, or subclass brazo.Policy.")
+        raise PolicyError(
+            f"{policy!r} is not a policy. Give a name, or subclass brazo.Policy or "
+            "brazo.PlainPolicy."
+        )
     if in_file := re.fullmatch(r"(.+\.py)(?::(\w+))?(?::(.*))?", policy):
         cls = _from_file(Path(in_file[1]), in_file[2] or "")
-        return cls(**_parameters(cls, in_file[3] or ""))
+        return made(cls, _parameters(cls, in_file[3] or ""))
     return built_in(policy)
 
 
@@ -62,18 +68,23 @@ def built_in(text: str) -> Policy:
     return BUILT_IN[name](**_parameters(BUILT_IN[name], parameters))
 
 
-def _parameters(cls: type[Policy], text: str) -> dict[str, Any]:
+def _parameters(cls: Any, text: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for item in re.split(r",(?=\s*\w+\s*=)", text) if text.strip() else ():
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or key in found:
-            raise InputError(f"{cls.name}: write each parameter once, as key=value, not {item!r}.")
+            raise InputError(
+                f"{getattr(cls, 'name', cls.__name__)}: write each parameter once, as key=value, "
+                f"not {item!r}."
+            )
         takes_text = any("str" in str(inspect.get_annotations(c).get(key)) for c in cls.__mro__)
         found[key] = value if takes_text else _literal(value)
     return found
 
 
 def _literal(text: str) -> Any:
+    if len(items := text.strip("[]()").split(",")) > 1:
+        return [_literal(item.strip()) for item in items]
     for kind in (int, float):
         try:
             return kind(text)
@@ -82,7 +93,7 @@ def _literal(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _from_file(path: Path, name: str) -> type[Policy]:
+def _from_file(path: Path, name: str) -> type:
     if not path.is_file():
         raise InputError(f"There is no policy file {str(path)!r}.")
     spec = util.spec_from_file_location(f"policy_file_{path.stem}", path)
@@ -99,10 +110,13 @@ def _from_file(path: Path, name: str) -> type[Policy]:
     classes = {
         key: value
         for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Policy) and value is not Policy
+        if isinstance(value, type)
+        and issubclass(value, Policy | PlainPolicy)
+        and value not in (Policy, PlainPolicy)
     }
     if name not in classes:
         raise PolicyError(
-            f"Name a subclass of brazo.Policy, as {path}:Name. It has: {choices(name, classes)}"
+            f"Name a subclass of brazo.Policy or PlainPolicy, as {path}:Name. It has: "
+            f"{choices(name, classes)}"
         )
     return classes[name]

@@ -23,7 +23,12 @@ from brazo.simulation.sites import site_for
 from brazo.theory.allocation import optimal_shares
 from brazo.theory.divergence import kl_bernoulli
 
-FIXED_CONFIDENCE = (rules.TrackAndStop, rules.TopTwoThompson, rules.SuccessiveElimination)
+FIXED_CONFIDENCE = (
+    rules.TrackAndStop,
+    rules.TopTwoThompson,
+    rules.SuccessiveElimination,
+    rules.LUCB,
+)
 PATIENCE = 1000  # times the characteristic time, after which a run counts as undecided
 
 
@@ -124,8 +129,8 @@ def identify(
     problem : Problem or str
         The arms.
     methods : list of str, optional
-        Of "track-and-stop", "top-two-thompson", "successive-elimination" and "sequential-halving".
-        The default is all that suit the mode.
+        Of "track-and-stop", "top-two-thompson", "successive-elimination", "lucb" and
+        "sequential-halving". The default is all that suit the mode.
     delta : float
         The largest chance of naming the wrong arm.
     budget : int, optional

@@ -96,6 +96,24 @@ class SuccessiveElimination(FixedConfidence):
         return leader.number if dropped.sum() == run.arms - 1 else -1
 
 
+class LUCB(FixedConfidence):
+    """Draws in turn the leader and the rival with the top upper confidence bound.
+
+    Kalyanakrishnan, Tewari, Auer and Stone (2012), with the KL bounds of Kaufmann and
+    Kalyanakrishnan (2013), and the likelihood-ratio test for their stopping rule.
+    """
+
+    name = "lucb"
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        family, leader, level = self.family, self.leader(run).number, self.threshold(now.t)
+        for k in range(run.arms):
+            arm = run.arm(k)
+            bound = family.upper(family.anchor(arm.mean), level / family.information(arm))
+            weights[k] = bound if k != leader else math.inf if now.t % 2 else -math.inf
+        favour_top(weights)
+
+
 class SequentialHalving(Policy):
     """Splits the budget over log2 K stages, and drops the worse half of the arms after each.
 

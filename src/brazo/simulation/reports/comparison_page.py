@@ -11,7 +11,7 @@ from brazo.presentation.page import Page, Part, Picture
 from brazo.presentation.text import Numeral, Text, figure, quoted
 from brazo.problems.summary import arm_table, bound_note, hardest_arm
 from brazo.simulation import summary
-from brazo.simulation.reports import arm_charts, regret_charts
+from brazo.simulation.reports import arm_charts, learning_charts, regret_charts
 
 if TYPE_CHECKING:
     from brazo.problems.problem import Problem
@@ -27,7 +27,11 @@ def comparison_page(
     sections: list[Any] = [
         (
             Text("What each policy loses"),
-            [*summary.context_verdict(result), summary.policy_table(result)],
+            [
+                *summary.context_verdict(result),
+                summary.policy_table(result),
+                *summary.departures(result),
+            ],
         ),
         (Text("How the loss builds up"), _curves(result, lang)),
     ]
@@ -40,6 +44,10 @@ def comparison_page(
     )
     if (result.delay, result.batch) != (0, 1):
         settings += f", delay={result.delay}, batch={result.batch}"
+    if not grouped and result.problem.slots > 1:
+        settings += f", slots={result.problem.slots}" + ", cascade=True" * result.problem.cascades
+    if not grouped and result.problem.reacts:
+        arms = repr(result.problem)
     code = f"bz.simulate({arms}, {list(result)}, {horizon}, {result.runs}, {settings})"
     title = Text("Bandit policies compared")
     return Page(title, summary.verdict(result), [], sections, command or code, result.seed)
@@ -68,7 +76,9 @@ def _curves(result: Any, lang: str) -> list[Part]:
         ),
         Picture(
             Text("Regret by arm"),
-            "" if problem and problem.changes else Text("An arm costs its gap times its pulls."),
+            ""
+            if problem and (problem.changes or problem.slots > 1)
+            else Text("An arm costs its gap times its pulls."),
             regret_charts.regret_by_arm(result, lang=lang),
         ),
         Picture(
@@ -81,6 +91,16 @@ def _curves(result: Any, lang: str) -> list[Part]:
             Text("A policy that learns climbs towards 100%."),
             regret_charts.best_share(result, lang=lang),
         ),
+        *_shares(result, lang),
+    ]
+
+
+def _shares(result: Any, lang: str) -> list[Part]:
+    if not np.size(getattr(result[result.best], "pulls_so_far", ())):
+        return []
+    caption = Text("The arms that {policy} plays, as time goes on.", policy=quoted(result.best))
+    return [
+        Picture(Text("Share of pulls"), caption, learning_charts.pull_shares(result, lang=lang))
     ]
 
 
@@ -90,7 +110,7 @@ def arm_parts(problem: Problem, lang: str, counts: np.ndarray | None = None) -> 
         arm_table(problem, counts),
         bound_note(problem),
     ]
-    if not problem.features:
+    if not (problem.features or problem.reacts):
         parts.append(Picture(Text("What the arms pay"), "", arm_charts.arms(problem, lang=lang)))
     if problem.has_bound:
         why = Text("Near the best mean, KL shrinks faster than the gap does.")

@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from brazo.policies.machinery.adversarial import Adversarial, exponential_weights
+
+if TYPE_CHECKING:
+    from brazo.engine import Now, Random, Run
+    from brazo.policies.machinery.base import Setting
+
+
+class EXP3IX(Adversarial):
+    """EXP3 with each loss divided by its probability plus rate / 2, where rate = sqrt(ln K / (t
+    K)).
+
+    Neu (2015). That small bias explores implicitly, so the bound of order sqrt(T K ln K) holds
+    with high probability, and not only on average.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        The range of the rewards, as for `EXP3`.
+
+    Examples
+    --------
+    >>> policy = bz.policies.EXP3IX()
+    >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
+    >>> round(outcome.mean)
+    21
+    """
+
+    name = "exp3-ix"
+    use = "Against an adversary, when single runs must be safe too."
+
+    def bind(self, setting: Setting) -> None:
+        super().bind(setting)
+        self.memory = {**self.memory, "rounds": ()}  # type: ignore[dict-item]
+
+    def rate(self, arms: int, t: float) -> float:
+        return math.sqrt(math.log(arms) / (t * arms))
+
+    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
+        exponential_weights(run.memory.losses, self.rate(run.arms, now.t + 1.0), weights)
+
+    def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
+        run.memory.rounds += 1
+        run.memory.losses[arm] += loss / (probability + self.rate(run.arms, run.memory.rounds) / 2)
