@@ -7,7 +7,7 @@ import statistics
 import sys
 
 import numpy as np
-from problem_sets import held_out
+from problem_sets import bench, fresh, jackpot
 
 import brazo as bz
 from brazo.problems.observed import observed
@@ -22,8 +22,24 @@ def upworthy(path):
     return {name: test.problem for name, test in tests.items()}, horizons
 
 
+def rows():
+    print("| Means drawn from | `auto` | With `anytime` | Best entrant |\n|---|--:|--:|--:|")
+    for name, (problem, best) in bench(100_000).items():
+        policies = ["thompson", "auto", "auto:anytime=true"]
+        thompson, *ours = bz.simulate(problem, policies, 500, progress=False).values()
+        ratios = " | ".join(f"{each.mean / thompson.mean:.3f}" for each in ours)
+        print(f"| {name} | {ratios} | {best:.2f} |")
+    problem, horizon = jackpot()
+    print(f"The jackpot: {bz.simulate(problem, 'auto', horizon, 2000, progress=False)['auto']}")
+    for horizon, runs in ((60, 2_000_000), (1000, 400_000)):
+        optimum = 2 / 3 * horizon - bz.theory.bayes_optimal_reward(2, horizon)
+        arms = bz.Bernoulli(np.random.default_rng(3).random((runs, 2)))
+        auto = bz.simulate(arms, "auto", horizon, progress=False)["auto"]
+        print(f"T = {horizon}: optimum {optimum:.3f}, auto {auto.mean:.3f} ± {auto.stderr:.3f}")
+
+
 def main():
-    problems = held_out(RUNS)
+    problems = fresh(RUNS)
     if len(sys.argv) > 1:
         problems["Upworthy, 1,911 tests"] = upworthy(sys.argv[1])
     print(
@@ -48,18 +64,16 @@ def main():
         ]
         columns.append(ratios)
         regrets = " | ".join(f"{o.mean:,.1f} ± {o.stderr:.1f}" for o in (thompson, auto))
+        if not grouped and thompson.mean > problem.gaps.mean() * horizon / 2:
+            name += " *"
         rounds = "own" if grouped else f"{horizon:,}"
         print(f"| {name} | {rounds} | {regrets} | {' | '.join(f'{r:.2f}' for r in ratios)} |")
     means = (
         f"**{statistics.geometric_mean(column):.2f}**" for column in zip(*columns, strict=True)
     )
     print(f"| Geometric mean | | | | {' | '.join(means)} |\n")
-    for horizon, runs in ((60, 2_000_000), (1000, 1_000_000)):
-        optimum = 2 / 3 * horizon - bz.theory.bayes_optimal_reward(2, horizon)
-        arms = bz.Bernoulli(np.random.default_rng(3).random((runs, 2)))
-        auto = bz.simulate(arms, "auto", horizon, progress=False)["auto"]
-        print(f"T = {horizon}: optimum {optimum:.3f}, auto {auto.mean:.3f} ± {auto.stderr:.3f}")
 
 
 if __name__ == "__main__":
+    rows()
     main()

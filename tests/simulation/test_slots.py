@@ -59,7 +59,9 @@ def test_thompson_sampling_matches_a_loop_by_hand(cascade):
     for policy, count in (("thompson", runs), (PlainThompson, 200)):
         found = bz.simulate(PROBLEM, {"": policy}, 60, count, slots=3, cascade=cascade)[""]
         assert stats.ks_2samp(found.regret.round(6), regret.round(6)).pvalue > 0.001
-        assert found.pulls.mean(axis=0).sum() == pytest.approx((wins + losses - 2).sum() / runs, rel=0.02)
+        assert found.pulls.mean(axis=0).sum() == pytest.approx(
+            (wins + losses - 2).sum() / runs, rel=0.02
+        )
 
 
 @pytest.mark.parametrize("policy", ["kl-ucb", "epsilon-greedy"])

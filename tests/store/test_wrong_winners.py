@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from store_calibration import CELLS, erratic, names_a_winner, paying, steady
-from visitors import DAY, HOUR, MINUTE, clicks, tasks, winners
+from visitors import DAY, HOUR, MINUTE, Shop, clicks, tasks, winners
 
 import brazo as bz
 

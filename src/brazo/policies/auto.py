@@ -12,19 +12,27 @@ from brazo.policies.machinery.population import population_prior
 if TYPE_CHECKING:
     from brazo.engine import Now, Run
 
-PRIOR_COUNT = 2.0  # made-up wins and losses, or Poisson events, that each arm starts with
-PATIENCE = 8.0  # exploring an arm starts to pay when this many times its pulls remain
-LOOKAHEAD = 3.0  # with no horizon, expect this many times the rounds so far still to come
+PRIOR_WINS, PRIOR_LOSSES, PRIOR_EVENTS = (
+    0.2,
+    0.6,
+    0.6,
+)  # what an arm starts with, beside the others'
+# Exploring an arm starts to pay when this many times its pulls remain, for rates and for amounts.
+# That doubles with so many arms, since each is then less likely to be the one that is needed.
+RATE_PATIENCE, PATIENCE, CROWD = 6.0, 9.5, 16
+LOOKAHEAD = 2.0  # with no horizon, expect this many times the rounds so far still to come
+JACKPOT = 9.0  # an arm with only one value so far gets sqrt(this * left / arms) pulls
 
 
 class Auto(Policy):
     """Plays the top upper bound on an arm's posterior mean, at a level set by the time left.
 
-    The bound is the q with n KL(mean, q) = L (1 - 2 / (4 + L)), where L = ln(1 + left / (8 n)).
-    That is Lai's (1987) approximation to the finite-horizon Gittins index, with constants
-    tuned by simulation. The prior is learned from all the arms, so of many arms it need not try
-    each. A pull whose reward is still out counts in n, which spreads a batch over the arms in
-    doubt. With `anytime` it ignores the horizon. It has no proven regret bound.
+    The bound is the q with n KL(mean, q) = ln(1 + left / (c n)). That is Lai's (1987) approximation
+    to the finite-horizon Gittins index, with c tuned by simulation. The prior is learned from all
+    the arms, so it suits any rate, and of many arms it need not try each. A pull whose reward is
+    still out counts in n, which spreads a batch over the arms in doubt. Where rewards have no known
+    family, an arm that has only ever paid one value may hide a jackpot, and gets extra pulls. With
+    `anytime` it ignores the horizon. It has no proven regret bound.
     Where requests have features, it uses them (see ContextualAuto) unless `context` is false.
 
     Examples
@@ -49,9 +57,14 @@ class Auto(Policy):
         family, self.sees_horizon = setting.family, not self.anytime
         self.tries_each_arm = family.name == "unknown"  # its noise is learned from each arm
         self.context = True  # it plays no part from here on, so both values compile alike
-        if family.prior_a:
-            losses = PRIOR_COUNT if family.binary else None
-            self.family = family.with_prior(alpha=PRIOR_COUNT, beta=losses)[0]
+        arms = len(setting.arms)
+        self.patience = (RATE_PATIENCE if family.binary else PATIENCE) * (1 + arms / CROWD)
+        self.jackpot = JACKPOT / arms * (family.name == "unknown")
+        if family.binary:
+            alpha, beta = (PRIOR_WINS, PRIOR_LOSSES)[:: int(family.sign)]
+            self.family = family.with_prior(alpha=alpha, beta=beta)[0]
+        elif family.prior_a:
+            self.family = family.with_prior(alpha=PRIOR_EVENTS)[0]
 
     def survey(self, run: Run, now: Now) -> tuple[float, float, float]:
         known = self.sees_horizon and now.horizon < math.inf
@@ -63,17 +76,13 @@ class Auto(Policy):
         centre, strength, left = arm.shared
         pulls, total = arm.pulls + strength, arm.total + strength * centre
         pooled = Arm(arm.number, pulls, total, arm.mean, arm.variance, arm.peers, 0.0, arm.shared)
-        mean, information = self.family.centre(self.family.posterior(pooled))
-        known = max(pulls + 2 * PRIOR_COUNT * self.family.binary, 0.5)
+        family, binary = self.family, self.family.binary
+        mean, information = family.centre(family.posterior(pooled))
+        known = max(pulls + (PRIOR_WINS + PRIOR_LOSSES) * binary, 0.5)
         n = known + arm.pending
-        level = log_positive(1 + left / (PATIENCE * n))
-        budget = level * (2 + level) * known / ((4 + level) * n * information)
-        index = mean + _reach(self.family.variance_at(mean), budget)
-        return index if (pulls > 0) | self.family.binary else 1e300 / (1 + arm.pending)
-
-
-def _reach(variance: tuple[float, float, float], budget: float) -> float:
-    """The x with KL(mean, mean + x) = budget, from KL = x^2 / (2 V(mean + 2 x / 3))."""
-    lean, square = 2 / 3 * variance[1] * budget, 2 * variance[0] * budget
-    root = math.sqrt(max(lean * lean + square * (1 - 8 / 9 * variance[2] * budget), 0.0))
-    return square / max(root - lean, 1e-3 * root + 1e-300)
+        level = log_positive(1 + left / (self.patience * n))
+        budget = level * known / (n * (information + PRIOR_LOSSES * binary))
+        index = family.upper(family.anchor(mean), budget)
+        constant = (arm.pulls > 1) & (arm.variance <= (1e-10 * arm.mean) ** 2)
+        owed = (pulls == 0) | constant & ((arm.pulls + arm.pending) ** 2 < self.jackpot * left)
+        return 1e300 / (1 + arm.pulls + arm.pending) if owed & (not binary) else index
