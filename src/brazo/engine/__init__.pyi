@@ -1,3 +1,4 @@
+from .leaping.choice import leaper_for
 from .players.choice import player_for, slate_player_for
 from .players.tracing import Tracer
 from .random.draws import Random
@@ -45,6 +46,7 @@ __all__ = [
     "bits",
     "cost",
     "gamma_shape",
+    "leaper_for",
     "play_here",
     "player_for",
     "run_tasks",

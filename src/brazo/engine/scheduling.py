@@ -17,6 +17,8 @@ from brazo.compiler.translation import digest
 from brazo.engine.block import allocate, row_length, words_needed
 from brazo.engine.diagnosis import compile_player, raise_fault
 from brazo.engine.feedback import Feedback, LateFeedback
+from brazo.engine.leaping.leapers import Leaper
+from brazo.engine.leaping.loop import LeapingSimulation
 from brazo.engine.loop import Simulation, SoloSimulation
 from brazo.engine.players.base import Player
 from brazo.engine.players.scanners import Scanner
@@ -110,6 +112,7 @@ class Schedule:
             width <= 2 and world.curve_rounds.max() >= WORTH_SOLO and isinstance(player, Player)
         )
         self.solo &= not (world.source.stateful or self.in_python)
+        self.solo |= isinstance(player, Leaper)
         width = 1 if self.solo or interpreted else width
         if self.in_python:
             width = min(width, max(1, self.runs // FEWEST_PYTHON_TASKS), PYTHON_LANES)
@@ -124,24 +127,31 @@ class Schedule:
         self.size = width * max(1, int(max(self.runs / tasks, smallest / run_cost) / width))
         self.size = width if self.in_python and not world.source.stateful else self.size
         self.firsts = range(0, self.runs, self.size)
-        self._compiled: tuple[Simulation, Any] | None = None
+        self._compiled: tuple[Any, Any] | None = None
+
+    def simulation(self, player: Any) -> Any:
+        """`player` is the schedule's own where it is compiled in, and else its kernel."""
+        policy = self.player.policy
+        opening = self.arms * bool(policy.tries_each_arm and self.world.slots == 1)
+        rest = self.scoreboard, opening, int(policy.family.learns_scale)
+        if isinstance(player, Leaper):
+            return LeapingSimulation(self.world, player, *rest)
+        kind = SoloSimulation if self.solo else Simulation
+        return kind(self.world, player, self.feedback, *rest)
+
+    def to_compile(self) -> Any:
+        """The part that is particular to this policy, and so the slowest to get."""
+        return self.simulation(self.player) if isinstance(self.player, Leaper) else self.player
 
     def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
         if not self._compiled:
-            policy, within = self.player.policy, self.solo or self.interpreted
-            player = self.player if self.interpreted else compile_player(self.player, on_compile)
-            simulation = (SoloSimulation if self.solo else Simulation)(
-                self.world,
-                self.player if within else player,
-                self.feedback,
-                self.scoreboard,
-                self.arms * bool(policy.tries_each_arm and self.world.slots == 1),
-                int(policy.family.learns_scale),
-            )
+            leaps = isinstance(self.player, Leaper)
+            kernel = None if self.interpreted or leaps else compile_player(self.player, on_compile)
+            simulation = self.simulation(self.player if self.solo or not kernel else kernel)
             self._compiled = simulation, self._runner(simulation, on_compile)
         return Task(partial(self._play, *self._compiled, first), cost(self.arms, 1))
 
-    def _runner(self, simulation: Simulation, on_compile: Callable[[], object]) -> Any:
+    def _runner(self, simulation: Any, on_compile: Callable[[], object]) -> Any:
         if not self.interpreted:
             return Kernel(simulation, on_compile)
         from brazo.compiler.interpreter import Interpreted

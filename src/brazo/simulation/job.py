@@ -18,6 +18,7 @@ from brazo.engine import (
     Scoreboard,
     World,
     cost,
+    leaper_for,
     player_for,
     slate_player_for,
     working_memory,
@@ -113,15 +114,17 @@ class Job:
                 bound = policy.bound_to(Setting(first.family, first.names, *known))
                 vars(bound)["counts_pending"] = bound.counts_pending and self.lag != NO_LAG
                 parts = (
-                    self._world(batch),
-                    self._player(bound, first, known[0]),
+                    world := self._world(batch),
+                    self._player(bound, first, known[0], world),
                     self._board(label, bound, batch),
                 )
                 yield Schedule(*parts, self.lag, threads, self.interpreted)
 
-    def _player(self, policy: Policy, problem: Problem, horizon: int) -> Any:
+    def _player(self, policy: Policy, problem: Problem, horizon: int, world: World) -> Any:
         if self.make_player:
             return self.make_player(policy, problem.arms, horizon)
+        if self.lag == NO_LAG and not self.interpreted and (leaper := leaper_for(policy, world)):
+            return leaper
         if problem.slots > 1:
             return slate_player_for(policy, problem.arms, problem.slots)
         return player_for(policy, problem.arms, horizon, shortcuts=not self.interpreted)

@@ -74,7 +74,7 @@ def _local_tasks(
         if not helped:
             helped = True
             progress.enter_context(
-                helper([each.player for each in schedules if not each.in_python])
+                helper([each.to_compile() for each in schedules if not each.in_python])
             )
 
     def work(task: Task, schedule: Schedule, first: int, shared: int) -> None:

@@ -21,7 +21,7 @@ LOW_HALF = np.uint64(2**32 - 1)
 TWO_STEPS = np.uint64(2 * int(STEP) % 2**64)
 
 # What a stream is for. An arm's score uses the arm's own number.
-REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST, FILTER = range(-1, -10, -1)
+REWARD, TIE, EXPLORE, OPENING, LEADER, WEIGH, DESIGN, REQUEST, FILTER, LEAP = range(-1, -11, -1)
 HASTY: Any = np.False_  # plain booleans would compile their callee twice
 PATIENT: Any = np.True_
 
