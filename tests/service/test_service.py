@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -223,3 +224,36 @@ def test_every_total_is_exact_across_retries_and_a_kill(tmp_path):
     with bz.open(database, clock=lambda: time.time() + 3600) as store:
         assert dict(store["shop"].export().select("unit", "reward").rows()) == owed
         assert store["shop"].status()["verdict"]["winner"] == "b"
+
+
+def test_a_policy_that_is_slow_to_load_holds_up_no_other_experiment(tmp_path):
+    from brazo.service.app import application
+    from brazo.service.tokens import Tokens
+
+    loading, go_on = threading.Event(), threading.Event()
+
+    class Slow(bz.policies.Greedy):
+        def bind(self, setting):
+            loading.set()
+            go_on.wait(60)
+
+    async def visit(store):
+        app = application(store, Tokens("admin-token", "client-token", "read-token"))
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(app), headers=CLIENT)
+        async with app.lifespan_context(app), client:
+            go_on.set()
+            store.create("slow", ["a", "b"], policy="slow")
+            store.create("quick", ["a", "b"])
+            go_on.clear(), loading.clear()
+            waiting = asyncio.create_task(client.post("http://x/v1/experiments/slow/decisions"))
+            await asyncio.to_thread(loading.wait, 60)
+            quick = await client.post("http://x/v1/experiments/quick/decisions")
+            early = waiting.done()
+            go_on.set()
+            return quick.status_code, early, (await waiting).status_code
+
+    with (
+        bz.open(tmp_path / "a.db", policies={"slow": Slow}) as store,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert pool.submit(asyncio.run, visit(store)).result() == (200, False, 200)

@@ -10,7 +10,7 @@ from brazo.service import messages as m
 from brazo.service.routing import EXPERIMENT, Call, reply, route
 from brazo.service.state import Service, trouble
 from brazo.service.tokens import CLIENT
-from brazo.service.writer import Bulk
+from brazo.service.writer import Bulk, Unprepared
 from brazo.store.experiment import Experiment
 from brazo.store.serving import Decision
 
@@ -47,9 +47,7 @@ async def decide(service: Service, call: Call) -> Any:
     """Choose an arm. The same unit gets the same decision."""
     name, body = call.name, call.body
     if body.eligible is None and body.force is None:
-        return m.Decided(
-            *await service.writer.submit(Bulk(name, _decide, (body.unit, body.context)))
-        )
+        return m.Decided(*await service.submit(Bulk(name, _decide, (body.unit, body.context))))
     made = await service.change(
         name,
         lambda e: e.decide(
@@ -67,7 +65,7 @@ def _sent(body: m.Reward) -> tuple[Any, ...]:
 async def reward(service: Service, call: Call) -> Any:
     """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
     name, body = call.name, call.body
-    answer = await service.writer.submit(Bulk(name, Experiment.reward_many, _sent(body)))
+    answer = await service.submit(Bulk(name, Experiment.reward_many, _sent(body)))
     return reply(m.Answered(answer), {"unknown": 404, "late": 410, "full": 409}.get(answer, 200))
 
 
@@ -114,7 +112,7 @@ async def evaluate_flag(service: Service, call: Call) -> Any:
     name, body = call.name, call.body
     asked = _unit(body), body.context
     if body.shown is None:
-        return _flag(name, await service.writer.submit(Bulk(name, _evaluate, asked)))
+        return _flag(name, await service.submit(Bulk(name, _evaluate, asked)))
     # A browser reports the arm that it showed, which must never be counted as another.
     made = await service.change(name, lambda e: _evaluate(e, [asked], eligible=[body.shown]))
     return _flag(name, made[0])
@@ -127,14 +125,30 @@ HOT = (decide, reward, evaluate_flag)
 async def prefetch_flags(service: Service, call: Call) -> Any:
     """OpenFeature: reserve an arm in each of the token's experiments. This is no exposure."""
     asked, store = [(_unit(call.body), call.body.context)], service.store
+    broken: dict[str, Exception] = {}  # one such experiment must not take the other flags with it
 
-    def flag(key: str) -> dict[str, Any]:
+    def flag(experiment: Experiment) -> dict[str, Any]:
         try:
-            return _flag(key, _evaluate(store[key], asked, prefetch=True)[0])
+            if (key := experiment.name) not in broken:
+                return _flag(key, _evaluate(experiment, asked, prefetch=True)[0])
         except StoreError:
             raise
-        except Exception as error:  # one broken experiment must not take the other flags with it
-            return {"key": key, "errorCode": "GENERAL", "errorDetails": trouble(key, error)}
+        except Exception as error:
+            broken[key] = error
+        return {"key": key, "errorCode": "GENERAL", "errorDetails": trouble(key, broken[key])}
 
-    flags = await service.writer.submit(lambda: list(map(flag, filter(call.grant.covers, store))))
-    return {"flags": flags}
+    def flags() -> list[dict[str, Any]]:
+        experiments = [store[key] for key in store if call.grant.covers(key)]
+        for each in experiments:
+            if not (each.is_prepared or each.name in broken):
+                raise Unprepared(each)
+        return list(map(flag, experiments))
+
+    while True:
+        try:
+            return {"flags": await service.writer.submit(flags)}
+        except Unprepared as needed:
+            try:
+                await service.prepare(needed.experiment)
+            except Exception as error:
+                broken[needed.experiment.name] = error

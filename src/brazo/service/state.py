@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from brazo._base.errors import InputError, NotFound, StoreError
 from brazo.service.metrics import Metrics, Statuses
 from brazo.service.tokens import Tokens
-from brazo.service.writer import Overloaded, Writer
+from brazo.service.writer import Overloaded, Unprepared, Work, Writer, prepared
 from brazo.store.experiment import Experiment
 from brazo.store.status import Status
 from brazo.store.store import Store
@@ -33,6 +33,7 @@ class Service:
 
     def __init__(self, store: Store, tokens: Tokens) -> None:
         self.store, self.tokens, self.metrics = store, tokens, Metrics()
+        self._preparing = asyncio.Lock()  # so that waiting requests take no threads
         self._probe: asyncio.Future[None] | None = None
 
     async def health(self, _: Request) -> Response:
@@ -47,8 +48,19 @@ class Service:
             return JSONResponse({"status": "the database is out of reach"}, 503)
         return JSONResponse({"status": "ok"})
 
+    async def submit(self, work: Work) -> Any:
+        while True:
+            try:
+                return await self.writer.submit(work)
+            except Unprepared as needed:
+                await self.prepare(needed.experiment)
+
+    async def prepare(self, experiment: Experiment) -> None:
+        async with self._preparing:
+            await asyncio.to_thread(experiment.prepare)
+
     def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
-        return self.writer.submit(lambda: work(self.store[name]))
+        return self.submit(lambda: work(prepared(self.store, name)))
 
     async def status(self, name: str) -> Status:
         while await self.change(name, Experiment.settle_some):  # in steps, between other requests

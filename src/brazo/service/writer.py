@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from brazo._base.errors import StoreError
+from brazo.store.experiment import Experiment
 from brazo.store.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
@@ -28,6 +29,19 @@ Job = tuple[Work, "asyncio.Future[Any]"]
 
 class Overloaded(Exception):
     pass
+
+
+class Unprepared(Exception):
+    """An experiment's policy is not loaded yet. Compiling it must not hold up the writer."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+
+
+def prepared(store: Store, name: str) -> Experiment:
+    if not (experiment := store[name]).is_prepared:
+        raise Unprepared(experiment)
+    return experiment
 
 
 class Writer(threading.Thread):
@@ -73,11 +87,11 @@ class Writer(threading.Thread):
         return results
 
     def _in_bulk(self, name: str, action: Any, items: list[Any]) -> list[Any]:
-        done = _attempt(lambda: action(self.store[name], items))
+        done = _attempt(lambda: action(prepared(self.store, name), items))
         if not isinstance(done, Exception):
             return list(done)
-        if len(items) == 1:
-            return [done]
+        if len(items) == 1 or isinstance(done, Unprepared):
+            return [done] * len(items)
         half = len(items) // 2  # one bad request must not fail the others
         return self._in_bulk(name, action, items[:half]) + self._in_bulk(name, action, items[half:])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -241,6 +241,10 @@ class Experiment:
         with self._record() as record:
             return ledger.settle(record)
 
+    @property
+    def is_prepared(self) -> bool:
+        return self._allocator is not None or not self.settings.policy_text
+
     def prepare(self) -> Allocator:
         """Load the policy, once. That may mean compiling, so it happens outside the write lock."""
         if self._allocator is None:
@@ -251,6 +255,8 @@ class Experiment:
                 context_run(policy, self.settings, names, described)
             elif policy:
                 TalliedRun(policy, self.settings, names)
+                with suppress(InputError):  # from three arms on, the engine may use another player
+                    TalliedRun(policy, self.settings, [*names, "", " "][: max(len(names), 3)])
             self._allocator = Allocator(policy)
         return self._allocator
 

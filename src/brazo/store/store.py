@@ -4,7 +4,7 @@ import json
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -187,6 +187,9 @@ class Store(Mapping[str, Experiment]):
         if None in units:
             raise InputError("Name the unit to forget.")
         names = list({str(checked_unit(unit)) for unit in units})
+        for experiment in self.values():  # a model may have to be compiled, so no lock is held yet
+            with suppress(InputError):
+                experiment.prepare()
         with self.database.erasing():
             return sum(erasure.forget_units(each, names) for each in self.values())
 
