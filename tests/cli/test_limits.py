@@ -33,7 +33,7 @@ REFUSALS = {
     "bz.ContextTable({'y': many[:1001] * 2, 'x': many[:2002]}, label='y')": "1,000 classes",
     "bz.ContextTable({str(k): [0, 1] for k in range(202)}, label='0')": "200 columns",
     "bz.Agent('ucb1', range(10**12))": "1,000,000",
-    "bz.Agent('auto', [1]).choose(context=np.zeros(10**8))": "200 features",
+    "bz.Agent('auto', [1]).choose(context=np.zeros(10**8))": "1 to 1,024",
     "bz.Agent('auto', range(65), arm_features={k: {'id': str(k)} for k in range(65)})": "64",
     "store.create('y', map(str, range(10**12)))": "100 arms",
     "store['x'].decide('u' * 201)": "200",

@@ -11,6 +11,7 @@ from brazo.cli.main import COMMANDS
 
 NAMES = [module.__name__.rpartition(".")[2] for module in COMMANDS]
 REPEATABLE = {
+    "serve": {"--allow-origin"},
     "analyze": {"--reward", "--guardrail", "--covariate"},
     "compare": {"--policy", "--then"},
     "identify": {"--method"},

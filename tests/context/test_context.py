@@ -39,14 +39,21 @@ def categorical_history(agent, rng, rows):
     return design, rewards, contexts
 
 
+def learned_noise(rewards, covariance):
+    """From the marginal likelihood of 0/1 rewards, and a first guess of 1/2 worth 20 rounds."""
+    misfit = (centred := np.subtract(rewards, 0.5)) @ np.linalg.solve(covariance, centred)
+    return math.sqrt((misfit + 5) / (len(rewards) + 20))
+
+
 def test_linucb_is_ridge_regression():
     agent = bz.Agent("linucb:ridge=3", ["x", "y"])
     design, rewards, contexts = categorical_history(agent, np.random.default_rng(0), 300)
     inverse = np.linalg.inv(np.diag([0.25] + [3.0] * 12) + design.T @ design)
+    noise = learned_noise(rewards, design / ([0.25] + [3.0] * 12) @ design.T + np.eye(300))
     for x, context in zip(design[:5], contexts, strict=False):
         means, sds = beliefs(agent, context)
         assert means[0] == pytest.approx(x @ inverse @ design.T @ (rewards - 0.5))
-        assert sds == pytest.approx(0.5 * np.sqrt([x @ inverse @ x, 4 + 4 / 3]))
+        assert sds == pytest.approx(noise * np.sqrt([x @ inverse @ x, 4 + 4 / 3]))
 
 
 def test_a_learned_ridge_gives_the_exact_posterior_under_it():
@@ -116,7 +123,9 @@ def test_squarecb_weighs_by_inverse_gaps():
     agent = bz.Agent("squarecb:scale=2", list("xyz"))
     agent.learn_many("xxxyyz", [1, 1, 1, 1, 0, 0], contexts=[{}] * 6)
     means = [0.5 + 1.5 / 3.25, 0.5, 0.5 - 0.5 / 1.25]
-    rest = [1 / (3 + 2 * math.sqrt(3 * 6) * (means[0] - mean)) for mean in means[1:]]
+    played = np.eye(3)[[0, 0, 0, 1, 1, 2]]
+    noise = learned_noise([1, 1, 1, 1, 0, 0], 4 * played @ played.T + np.eye(6))
+    rest = [1 / (3 + math.sqrt(3 * 6) / noise * (means[0] - mean)) for mean in means[1:]]
     assert list(agent.probabilities().values()) == pytest.approx([1 - sum(rest), *rest])
 
 
@@ -131,7 +140,8 @@ def test_a_new_arm_starts_from_similar_ones():
     gain = prior[:, arms] @ np.linalg.inv(prior[np.ix_(arms, arms)] + np.eye(90))
     means, sds = beliefs(agent, {})
     assert means == pytest.approx(gain @ (rewards - 0.5))
-    assert sds == pytest.approx(0.5 * np.sqrt(np.diag(prior - gain @ prior[arms])))
+    noise = learned_noise(rewards, 4 * (arms[:, None] == arms) + np.eye(90))
+    assert sds == pytest.approx(noise * np.sqrt(np.diag(prior - gain @ prior[arms])))
     assert agent.predict({})["d"] > 0.75
 
 
@@ -215,7 +225,7 @@ def test_the_agent_refuses_what_it_would_get_wrong():
     first, _ = agent.choose(context={"x": 1}), agent.choose(context={"x": 2})
     with pytest.raises(bz.InputError, match="Give the context"):
         agent.learn(first, 1)
-    for bad in ({"x": math.inf}, {"x": [1]}, {"x": "\n\0"}, "x", dict.fromkeys(range(201), 1)):
+    for bad in ({"x": math.inf}, {"x": ["a"]}, {"x": "\n\0"}, "x", dict.fromkeys(range(201), 1)):
         with pytest.raises(bz.InputError):
             agent.learn(first, 1, context=bad)
     agent.learn(first, 1, context=pd.Series({"x": 1, "y": pd.NA}))

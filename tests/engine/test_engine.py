@@ -144,7 +144,7 @@ def test_bad_requests_are_refused(arguments, cause):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_long_work_shows_progress_and_stops_at_ctrl_c():
-    command = ["-m", "brazo", "compare", "--problem", "A", "--policy", "ucb1", "--horizon", "1e11"]
+    command = ["-m", "brazo", "compare", "--problem", "A", "--policy", "moss", "--horizon", "1e11"]
     with subprocess.Popen(
         [sys.executable, *command],
         stderr=subprocess.PIPE,

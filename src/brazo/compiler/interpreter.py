@@ -72,6 +72,8 @@ class Interpreted:
     def _value(self, value: Any, names: set[str]) -> Any:
         if id(value) in STAND_INS:
             return STAND_INS[id(value)]
+        if type(value) is tuple and value and all(type(item) is float for item in value):
+            return tuple(map(np.float64, value))
         if isinstance(value, ModuleType):
             if package_of(value) in KNOWN_TO_NUMBA:
                 return value

@@ -40,7 +40,7 @@ class Auto(Policy):
     >>> policy = bz.policies.Auto()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    4
+    5
     """
 
     name = "auto"
@@ -68,7 +68,7 @@ class Auto(Policy):
 
     def survey(self, run: Run, now: Now) -> tuple[float, float, float]:
         known = self.sees_horizon and now.horizon < math.inf
-        left = now.horizon - now.t if known else LOOKAHEAD * (now.t + now.arms)
+        left = max(now.horizon - now.t, 0.0) if known else LOOKAHEAD * (now.t + now.arms)
         centre, strength = population_prior(self.family, run)
         return centre, strength, left
 

@@ -29,7 +29,7 @@ class EXP3IX(Adversarial):
     >>> policy = bz.policies.EXP3IX()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    21
+    23
     """
 
     name = "exp3-ix"

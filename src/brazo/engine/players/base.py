@@ -295,7 +295,7 @@ class Leaderboard(Sticky):
     def after_refresh(self, block: Block) -> int:
         for lane in range(block.lanes):
             plain()
-            block.runner_up[lane] = math.inf
+            block.top[lane], block.runner_up[lane] = 0.0, math.inf  # so that it ranks anew
             block.last_summary[lane] = block.score[lane * block.arms + block.last_arm[lane]]
         fault = 0
         for cell in range(block.arms * block.lanes):
