@@ -140,3 +140,21 @@ def test_a_planned_trial_of_amounts_holds_with_two_treatments_tied():
     arms = bz.Gaussian({"usual": 10, "A": 12, "B": 10}, 5)
     design = bz.plan(arms, horizon=300, control="usual", runs=200).recommended.design
     assert np.min(design.thresholds) > 1.9
+
+
+def test_late_refunds_bar_a_win_before_their_harm_is_proved(shop):
+    refund = {"reward": "binary", "minimize": True, "guardrail": True}
+    experiment = shop.create(control="a", metrics={"refund": refund})
+    made = experiment.decide_many([None] * 1000)
+    buyers = [d for d in made if shop.rng.random() < (0.4 if d.arm == "b" else 0.2)]
+    experiment.reward_many([(d.id, 1) for d in buyers])
+    shop.now += 2 * HOUR
+    assert experiment.status()["verdict"]["winner"] == "b"
+    experiment.reward_many([{"decision": d.id, "metric": "refund"} for d in buyers if d.arm == "b"])
+    assert bz.analyze(experiment.export()).to_dict()["winner"] is None
+    for step in range(3):
+        status = experiment.status()
+        assert not (status["verdict"] or {}).get("winner")
+        assert step == 1 or "b" in {*status["suspected"], *status["harmed"]}
+        experiment.lengthen_window("1d")
+        shop.now += 25 * HOUR * step

@@ -71,13 +71,15 @@ def measure_sentence(facts: Facts) -> Text | None:
         return None
     arms, as_rate = {arm["name"]: arm for arm in facts["arms"]}, facts["is_rate"]
     names = {"base": quoted(gap["versus"]), "arm": quoted(gap["arm"])}
+    if not (arms[gap["arm"]]["n"] and arms[gap["versus"]]["n"]):
+        return None
     if not known(gap["estimate"]):
-        waiting = not (arms[gap["arm"]]["n"] and arms[gap["versus"]]["n"])
-        return None if waiting else Text("{base} and {arm} never ran side by side.", **names)
+        return Text("{base} and {arm} never ran side by side.", **names)
     levels = [arms[gap[side]]["mean"] for side in ("versus", "arm")]
     agrees = math.isclose(levels[1] - levels[0], gap["estimate"], rel_tol=0.03, abs_tol=1e-12)
     if not agrees:
         levels = [gap["versus_mean"], gap["versus_mean"] + gap["estimate"]]
+        levels = [min(max(level, 0.0), 1.0) if as_rate else level for level in levels]
     relative = known(gap["relative_low"], gap["relative_high"]) and gap["relative_high"] < 10
     keys = (
         ("relative", "relative_low", "relative_high") if relative else ("estimate", "low", "high")

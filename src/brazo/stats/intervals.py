@@ -67,9 +67,14 @@ def _differences(
         ready & of_arm(ready, arm) & (weight > 1e-9) & (down > 0),
         1 if binary else np.inf,
     )
+    tally = statistics.tally
+    steady = tally.deviations == 0  # two arms that have only paid the same value do not differ
+    same = steady & of_arm(steady, arm) & (tally.mean == of_arm(tally.mean, arm))
     with np.errstate(all="ignore"):
         return Intervals(
-            np.where(weight > 1e-9, total / weight, np.nan).clip(-limit, limit),
+            np.where(weight > 1e-9, np.where(same, 0.0, total / weight), np.nan).clip(
+                -limit, limit
+            ),
             np.where(known, (total - down) / weight, -limit).clip(-limit, limit),
             np.where(known, (total + up) / weight, limit).clip(-limit, limit),
         )

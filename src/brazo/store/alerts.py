@@ -26,6 +26,11 @@ def warnings_of(record: Record, found: Verdict, identifiers: list[str]) -> list[
     return [
         *_count_warnings(record.counts),
         *_verdict_warnings(record, found),
+        *(
+            f"{quoted(arm)} seems to harm {quoted(metric)}, so it cannot win. Late or missing "
+            "rewards leave that unproved for now."
+            for arm, metric in record.counts.get("suspected", {}).items()
+        ),
         *_silence_warnings(record),
         *_outlier_warnings(record),
         *_context_warnings(record, identifiers),

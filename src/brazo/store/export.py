@@ -73,8 +73,11 @@ def _reward_columns(record: Record, stored: pl.DataFrame) -> tuple[pl.Series, li
     settings, evidence = record.settings, record.evidence
     columns = stored["reward"].to_numpy(), stored["delay"].to_numpy(), stored["rewards"].to_numpy()
     totals = {name: readings(*columns, name, own) for name, own in settings.by_metric.items()}
+    # A guardrail's column has its late rewards too, so that no analysis overlooks their harm.
     reward, *others = (
-        pl.Series(name, counted(totals[name][0], own), nan_to_null=True)
+        pl.Series(
+            name, counted(totals[name][int(name in settings.guardrails)], own), nan_to_null=True
+        )
         for name, own in settings.by_metric.items()
     )
     marks: dict[str, Any] = {

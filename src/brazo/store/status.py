@@ -65,7 +65,17 @@ class Status(Answer, Mapping[str, Any]):
                     n=self["verdict"]["closed"],
                 )
             facts["final"] |= self["state"] == CONCLUDED
-            said = [*claims.verdict_sentences(facts, won), *claims.figure_sentences(facts)]
+            said = [*claims.verdict_sentences(facts, won), *claims.figure_sentences(self.facts)]
+            gap = claims.main_gap(self.facts)
+            if (
+                won
+                and gap
+                and claims.known(gap["low"], gap["high"])
+                and gap["low"] < 0 < gap["high"]
+            ):
+                said.append(
+                    "That range left out 0 when the verdict came, which is all that a win needs."
+                )
             said += self._advice(facts) * (self["state"] == RUNNING)
         return " ".join([*self._state_sentences(), *said])
 
@@ -95,7 +105,7 @@ class Status(Answer, Mapping[str, Any]):
             return ["Conclude the experiment to show it to everyone."]
         if ahead := [size for size in self["settings"]["looks"] if size > self["closed"]]:
             return [f"The next look is at {ahead[0]:,} outcomes."]
-        return list(claims.outlook_sentences(facts))
+        return [] if self["suspected"] else list(claims.outlook_sentences(facts))
 
     def table(self) -> Grid:
         arms, adjusted, as_rate = (
@@ -254,6 +264,7 @@ def status_of(record: Record, allocator: Allocator) -> Status:
             "gain": _gain(record),
             "verdict": record.verdict,
             "harmed": counts.get("harmed", {}),
+            "suspected": counts.get("suspected", {}),
             "overtaken_by": counts.get("overtaken_by"),
             "obstacle": found.obstacle,
             **ahead._asdict(),

@@ -99,7 +99,9 @@ class Store(Mapping[str, Experiment]):
         """
         name = checked_name("An experiment's name", _composed(name))
         if "/" in name or not name.strip("."):
-            raise InputError(f"A name goes in a URL, so it has no / and more than dots: {name!r}.")
+            raise InputError(
+                f"A name goes in a URL, so it cannot have a / or be only dots: {name!r}."
+            )
         if design is not None:
             saved = read_design(design)
             arms, options = _from_design(saved, arms, options)

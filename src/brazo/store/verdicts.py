@@ -29,9 +29,36 @@ def current(record: Record, metric: str = MAIN, base: int | None = None) -> Verd
         question, harmful = question._replace(strict=True), harmful & False
     question = question if base is None else question._replace(control=base)
     doubts = evidence.doubts(settings, record.now)
-    return verdict_at(
+    found = verdict_at(
         settings, question, evidence.statistics, look, record.active(), doubts, harmful
     )
+    if metric != MAIN or not (suspected := record.counts.get("suspected")):
+        return found
+    barred = np.isin(record.arms, list(suspected))
+    found = found._replace(better=found.better & ~barred)
+    return (
+        found._replace(winner=NO_WINNER, good_enough=NO_WINNER) if barred[found.leader] else found
+    )
+
+
+def _suspects(record: Record, metric: str) -> np.ndarray:
+    """The arms that look harmful on the rewards so far, with the late ones or without.
+
+    Slow or missing rewards may leave that unproved, and still it must bar a win.
+    """
+    evidence, question = (
+        record.metrics[metric].evidence,
+        record.settings.of(metric).question(record.arms),
+    )
+    readings = filter(None, (evidence.statistics, evidence.with_late))
+    question, base = question._replace(strict=True), question.control
+    bases = np.flatnonzero(record.active()) if base is None else [base]
+    leads = (
+        lead_of(arm, each, question, None, anytime_differences)
+        for each in readings
+        for arm in bases
+    )
+    return np.asarray(np.any([lead.plain.low > 0 for lead in leads], axis=0) & record.active())
 
 
 def guard(record: Record) -> None:
@@ -49,8 +76,17 @@ def guard(record: Record) -> None:
     if harmed != before:
         record.counts["harmed"], record.changed = harmed, True
         record.counts.pop("batch", None)
-    if (claims := record.verdict) and harmed.keys() & _favoured(claims):
-        withdraw(record, "an arm that it favoured harms a guardrail")
+    suspected = {
+        record.arms[k]: metric
+        for metric in record.settings.guardrails
+        for k in np.flatnonzero(_suspects(record, metric))
+        if record.arms[k] not in harmed
+    }
+    if suspected != record.counts.get("suspected", {}):
+        record.counts["suspected"] = suspected
+    if (claims := record.verdict) and (harmed.keys() | suspected.keys()) & _favoured(claims):
+        verb = "harms" if harmed.keys() & _favoured(claims) else "seems to harm"
+        withdraw(record, f"an arm that it favoured {verb} a guardrail")
 
 
 def _favoured(claims: dict[str, Any]) -> set[str]:
@@ -165,6 +201,12 @@ def chosen(record: Record, found: Verdict) -> str | None:
     named = claims.get("winner") or claims.get("good_enough")
     if named and "overtaken_by" not in record.counts and (named == leader or claims.get("final")):
         return str(named)
+    if (
+        len(safe := np.flatnonzero(record.active() & ~record.harmful()))
+        == 1
+        < record.active().sum()
+    ):
+        return record.arms[int(safe[0])]
     better = claims.get("better_than_control", []) if claims.get("final") else []
     return leader if leader in better else None
 

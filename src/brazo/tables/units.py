@@ -61,14 +61,19 @@ def combine_units(table: Table, how: str) -> None:
         pl.exclude("reward", "rows").first(),
         REWARD.sum(),
         ROWS.sum(),
+        lines=pl.len(),
         crossed=pl.col("arm").to_physical().min() != pl.col("arm").to_physical().max(),
     )
     if crossed := int(table.frame["crossed"].sum()):
-        first = table.frame.filter("crossed")[LINE][0]
+        first, rows = (
+            table.frame.filter("crossed").select(pl.col(LINE).first(), pl.col("lines").sum()).row(0)
+        )
         table.frame = table.frame.filter(~pl.col("crossed"))
         table.notes.append(
             Text(
-                "Left out {n:,} of {unit} for being in more than one arm, such as that of {line}.",
+                "Left out {n:,} of {unit} for being in more than one arm, such as that of "
+                "{line}. They had {rows:,} rows.",
+                rows=rows,
                 n=crossed,
                 unit=table.title("unit"),
                 line=table.place(first),
@@ -88,6 +93,15 @@ def combine_units(table: Table, how: str) -> None:
         "rate": Text("{reward} is a rate per row, and each {unit} is one observation.", **names),
     }
     table.notes.append(said[how])
+    if blank := table.frame["unit"].null_count():
+        table.notes.append(
+            Text(
+                "{n:,} rows have no {unit}, and each counts as one of its own. Remove them if they "
+                "are not separate people.",
+                n=blank,
+                unit=names["unit"],
+            )
+        )
 
 
 def _linearised(table: Table) -> pl.Expr:

@@ -79,6 +79,7 @@ def _lift(canvas: "Canvas", status: Status, points: Points, shown: set[str], bas
         if arm != base:
             values = np.array([[at.get(arm, {}).get(k) for k in keys] for at in gaps], float)
             style = series_style(index, len(points))
+            style["markevery"] = max(1, len(points) // 4)
             axes.plot(times, values[:, 0], **style)
             axes.plot(
                 times[-1], values[-1, 0], style["marker"], color=style["color"], clip_on=False

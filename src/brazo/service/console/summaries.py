@@ -39,6 +39,8 @@ def favourite(status: Status) -> str | None:
     """The arm that the verdict says to use, if it still does."""
     facts = status.with_claims()
     named = facts["winner"] or facts["good_enough"]
+    if len(safe := {*offered(status)} - {*facts["harmed"]}) == 1 < len(facts["arms"]):
+        return safe.pop()
     return named if named == facts["leader"] and not facts["overtaken_by"] else None
 
 
@@ -55,7 +57,12 @@ def lift(status: Status) -> str:
 
 def time_to_verdict(status: Status) -> str:
     more, pace = status["more_needed"], status["decisions_per_second"]
-    if not (more and pace and status["state"] == RUNNING and not favourite(status)):
+    if not (
+        more
+        and pace
+        and status["state"] == RUNNING
+        and not (favourite(status) or status["suspected"])
+    ):
         return ""
     wait = period(more / pace + status["settings"]["window"], roughly=True)
     return f"At the recent traffic, a verdict is roughly {wait} away."
