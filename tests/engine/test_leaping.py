@@ -79,3 +79,8 @@ def test_a_trillion_rounds_meet_the_bound():
     assert result["round-robin"].pulls[0].tolist() == [333_333_333_334] + [333_333_333_333] * 2
     alone = bz.simulate("A", "thompson", 10**12, 3, threads=1)["thompson"]
     assert alone.regret.tolist() == result["thompson"].regret[:3].tolist()
+
+
+def test_a_strong_prior_that_fades_within_a_leap():
+    policy = bz.policies.Thompson(prior_mean=[5.5, 1], prior_sd=0.01)
+    assert min(p_values(bz.Gaussian([0, 1]), policy, 200_000, 40)) > 1e-4

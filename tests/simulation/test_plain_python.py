@@ -2,7 +2,9 @@
 
 import inspect
 import os
+import random
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from plain_policies import BESA, PlainThompson, Smooth
 from scipy import stats
 
 import brazo as bz
+from brazo.problems.environment import Reacting
 
 
 class Turns(bz.PlainPolicy):
@@ -213,3 +216,24 @@ def test_pulling_by_hand(problem):
     rewards = [problem.pull("1", rng) for _ in range(1000)]
     assert stats.ttest_1samp(rewards, problem.means[1]).pvalue > 0.001
     assert bz.Piecewise([[0, 0], [1, 1]], [5, 5]).pull(0, t=5) == 1
+
+
+@pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_runs_share_no_generator_and_no_object(generator):
+    class Own(Rotting):
+        count = SimpleNamespace(pulls=0)
+
+        def __init__(self):
+            self.parts = {"rng": generator(0)}
+
+        def pull(self, arm):
+            self.count.pulls += 1
+            return self.parts["rng"].random() < self.chances[arm]
+
+    first, again = (bz.simulate(Own, "thompson", 60, 60)["thompson"] for _ in range(2))
+    assert (Own.count.pulls, first.regret.tolist()) == (0, again.regret.tolist())
+    greedy = bz.simulate(Own, "greedy", 60, 60)["greedy"]
+    fixed = bz.simulate(bz.Bernoulli([0.9, 0.6, 0.4]), "greedy", 60, 2000)["greedy"]
+    assert stats.ks_2samp(greedy.regret.round(6), fixed.regret.round(6)).pvalue > 0.001
+    draws = {Reacting(Own()).started(key).parts["rng"].random() for key in range(5)}
+    assert len(draws) == 5

@@ -2,9 +2,11 @@
 
 import copy
 import inspect
+import random
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +14,8 @@ import numpy as np
 from brazo._base.errors import InputError, PolicyError, choices
 
 Thing = TypeVar("Thing")
-MUTABLE = (list, dict, set, bytearray, np.ndarray)
+CONSTANT = (type, ModuleType, int, float, str, type(None))
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 class Plain:
@@ -42,14 +45,23 @@ def changed_parameters(thing: Plain) -> list[str]:
     ]
 
 
-def fresh_copy(thing: Thing) -> Thing:
-    """Even a list that was made in the class's body is not shared between runs."""
-    shared = class_attributes(type(thing))
-    own = copy.copy(thing)
-    for key, value in shared.items():
-        if isinstance(value, MUTABLE) or hasattr(value, "fit") or hasattr(value, "append"):
+def fresh_copy(thing: Thing, seed: list[int]) -> Thing:
+    """Runs share nothing: no object from the class's body, and no generator's stream."""
+    own, copied = copy.copy(thing), dict[int, Any]()
+    for key, value in class_attributes(type(thing)).items():
+        if not (key.startswith("_abc") or hasattr(value, "__get__") or isinstance(value, CONSTANT)):
             vars(own).setdefault(key, value)
-    return copy.deepcopy(own)
+    own = copy.deepcopy(own, copied)
+    # Any generator at any depth, as the copy's own record lists them.
+    for position, part in enumerate(p for p in copied.values() if isinstance(p, GENERATORS)):
+        entropy = np.random.SeedSequence([*seed, position + 1])
+        if isinstance(part, random.Random):
+            part.seed(entropy.generate_state(4).tobytes())
+        elif isinstance(part, np.random.RandomState):
+            part.seed(entropy.generate_state(4))
+        else:
+            part.bit_generator.state = type(part.bit_generator)(entropy).state
+    return own
 
 
 @contextmanager

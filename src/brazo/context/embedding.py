@@ -24,7 +24,8 @@ def embedded(name: str, values: Any) -> dict[str, float]:
         fits = False
     if not (fits and (abs(numbers := vector.astype(float)) <= LARGEST / LONGEST).all()):
         raise InputError(
-            f"The feature {name!r} is a list, so it needs 1 to {LONGEST:,} finite numbers."
+            f"The feature {name!r} is a list, so it needs 1 to {LONGEST:,} finite numbers. "
+            f"It has {values.size if isinstance(values, np.ndarray) else len(values):,} items."
         )
     if len(numbers) > KEPT:
         projected = np.einsum("ij,j->i", _signs()[:, : len(numbers)], numbers)

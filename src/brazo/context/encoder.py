@@ -13,7 +13,7 @@ import numpy as np
 
 from brazo._base.checks import LARGEST
 from brazo._base.errors import InputError
-from brazo.context.embedding import embedded
+from brazo.context.embedding import KEPT, embedded
 from brazo.presentation.text import printable
 
 Value = float | str
@@ -54,7 +54,7 @@ def checked_context(context: Any, what: str = "A context") -> Context:
             checked |= embedded(name, value)
             if len(checked) > MOST_FEATURES:
                 raise InputError(
-                    f"{what} has over {MOST_FEATURES} features, with those of its lists."
+                    f"{what} has over {MOST_FEATURES} features. A long list counts as {KEPT}."
                 )
         elif value is not None and type(value).__name__ not in ("NAType", "NaTType"):
             raise InputError(

@@ -44,7 +44,7 @@ class Auto(Policy):
     """
 
     name = "auto"
-    use = "The default: the least regret, in every family and at any scale."
+    use = "The default: the least regret on arms that do not change, in any family."
     counts_pending = True
     anytime: bool = False
     context: bool = True

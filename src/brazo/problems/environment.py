@@ -76,6 +76,8 @@ class Reacting(Problem):
         self.original, self.name = original, type(original).__name__
         if (arms := getattr(original, "arms", None)) is None:
             raise InputError(f"{self.name} needs `arms`: their number, or a list of their names.")
+        if hasattr(original, "minimise"):
+            raise InputError(f"{self.name} has `minimise`, which nothing uses. Write `minimize`.")
         names = None if isinstance(arms, Integral | float) else list(arms)
         self.arms = whole("arms", arms) if names is None else len(names)
         self.kind = original.reward_kind or "real"
@@ -108,7 +110,7 @@ class Reacting(Problem):
         return RelayWorld(usual, self)
 
     def started(self, key: int) -> Environment:
-        environment = fresh_copy(self.original)
+        environment = fresh_copy(self.original, [key, 1])
         environment.start(np.random.default_rng([key, 1]))
         return environment
 

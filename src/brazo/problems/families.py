@@ -125,7 +125,7 @@ def as_problem(given: object, *, same_in_every_run: bool = False) -> Problem:
     if isinstance(given, Environment):
         return Reacting(given)
     if not isinstance(given, Problem):
-        raise InputError(f"Give a problem, such as Bernoulli([0.3, 0.5]), not {given!r}.")
+        raise InputError(f"Give a problem, such as Bernoulli([0.3, 0.5]), not {given!r:.60}.")
     if same_in_every_run and given.means.ndim > 1:
         raise InputError("This needs arms that are the same in every run.")
     return given

@@ -9,7 +9,7 @@ from brazo.engine.leaping.totals import TOTALS
 from brazo.engine.worlds.base import World
 
 SHORTEST = 1_000_000  # rounds; a shorter run does not repay another compilation
-ALWAYS = 10**9  # from here on an index gains from leaps, even between tied arms
+ALWAYS = 10**9  # from here on an index gains from leaps, even between tied arms, if they vary
 STEPS_PER_PULL = 60  # taken one at a time around each pull of a worse arm
 SLOWER = 4  # than a round of the vector engine, such a step is about this much for each arm
 KINDS: dict[str, type[leapers.Leaper]] = {
@@ -42,14 +42,15 @@ def _pays(policy: Any, world: World) -> bool:
         return False
     if policy.name in ("oracle", "round-robin", "uniform"):
         return True
-    if horizon >= ALWAYS and policy.name != "thompson":
-        return True
     totals: Any = TOTALS[policy.family.name](policy.family)
     variances = totals.spread(means, np.arange(means.shape[1]))[0] + 0 * means
     variance = variances.max(axis=1, keepdims=True)
     if policy.name == "ucb1":  # its bonus is twice the largest standard deviation
         variance = 1.0 if policy.family.binary else 4 * variance
     ranked = np.sort(world.sign * means)
+    noisy = np.take_along_axis(variances, (world.sign * means).argmax(axis=1)[:, None], 1) > 0
+    if horizon >= ALWAYS and policy.name != "thompson" and noisy.all():
+        return True
     with np.errstate(all="ignore"):
         pulls = 2 * np.log(horizon) * variance / (ranked[:, -1:] - ranked[:, :-1]) ** 2
     steps = np.fmin(STEPS_PER_PULL * pulls.sum(axis=1), horizon).mean()

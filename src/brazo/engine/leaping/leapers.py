@@ -188,18 +188,23 @@ class SamplingLeaper(Leaper):
         fall, slope = self.density.fall(posterior, level - mode)
         return height * math.exp(-fall) / slope if height > 0 else math.nan, fall, slope
 
-    @outlined
     def level(self, block: Block, leader: int, count: int) -> float:
-        pulls = block.pulls[leader]
-        worst = self.digest(
-            block, leader, (pulls, pulls * self.lowest(block, leader, float(count)), 0.0)
-        )
-        (mode, sd, _), deviations = self.density.peak(worst), 10.0
+        """The posterior is widest at the start. It may be lowest at the end, as its prior fades."""
+        pulls, mean = block.pulls[leader], self.lowest(block, leader, float(count))
+        first, below = self.extent(block, leader, pulls, mean)
+        last, later = self.extent(block, leader, pulls + count, mean)
+        return min(first, last) - max(below, later) if below > 0 and later > 0 else math.nan
+
+    @outlined
+    def extent(self, block: Block, arm: int, pulls: float, mean: float) -> tuple[float, float]:
+        """A posterior's mode, and how far below it a draw can fall."""
+        posterior = self.digest(block, arm, (pulls, pulls * mean, 0.0))
+        (mode, sd, _), deviations = self.density.peak(posterior), 10.0
         while deviations < MOST_DEVIATIONS:
-            if -RISK < self.tail(worst, mode - deviations * sd)[0] <= 0:
-                return float(mode - deviations * sd)
+            if -RISK < self.tail(posterior, mode - deviations * sd)[0] <= 0:
+                return mode, deviations * sd
             deviations *= 1.1
-        return math.nan
+        return mode, math.nan
 
     @outlined
     def sample(self, block: Block, arm: int, rng: Any) -> float:

@@ -76,8 +76,8 @@ class PlainAdapter(Policy):
         return bound
 
     def started(self, arms: int, key: int, horizon: float) -> PlainPolicy:
-        policy = fresh_copy(self.original)
-        if not hasattr(policy, "horizon"):
+        policy = fresh_copy(self.original, [key, 0])
+        if getattr(policy, "horizon", None) is None:
             policy.horizon = int(horizon) if horizon < math.inf else horizon
         policy.start(arms, np.random.default_rng([key, 0]))
         return policy
