@@ -29,7 +29,9 @@ class LiveRun(SteppedRun):
         if (untried := self.untried(eligible)).any():
             return np.asarray(untried / untried.sum())
         family, count = self.policy.family, eligible.sum()
-        exact = type(self.policy) is Thompson and family.name != "unknown" and not family.by_arm
+        exact = (
+            type(self.policy) is Thompson and family.name != "unknown" and family.arm_priors is None
+        )
         if (
             draws is None
             and exact

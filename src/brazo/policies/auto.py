@@ -19,7 +19,7 @@ PRIOR_WINS, PRIOR_LOSSES, PRIOR_EVENTS = (
 )  # what an arm starts with, beside the others'
 # Exploring an arm starts to pay when this many times its pulls remain, for rates and for amounts.
 # That doubles with so many arms, since each is then less likely to be the one that is needed.
-RATE_PATIENCE, PATIENCE, CROWD = 6.0, 9.5, 16
+RATE_PATIENCE, PATIENCE, CROWD = 6.6, 9.5, 16
 LOOKAHEAD = 2.0  # with no horizon, expect this many times the rounds so far still to come
 JACKPOT = 9.0  # an arm with only one value so far gets sqrt(this * left / arms) pulls
 
@@ -82,7 +82,7 @@ class Auto(Policy):
         n = known + arm.pending
         level = log_positive(1 + left / (self.patience * n))
         budget = level * known / (n * (information + PRIOR_LOSSES * binary))
-        index = family.upper(family.anchor(mean), budget)
+        index = family.rough_upper(mean, budget)
         constant = (arm.pulls > 1) & (arm.variance <= (1e-10 * arm.mean) ** 2)
         owed = (pulls == 0) | constant & ((arm.pulls + arm.pending) ** 2 < self.jackpot * left)
         return 1e300 / (1 + arm.pulls + arm.pending) if owed & (not binary) else index

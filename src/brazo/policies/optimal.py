@@ -44,7 +44,7 @@ class Optimal(Bayesian):
         super().bind(setting)
         if setting.horizon == math.inf:
             raise InputError("The optimal policy needs a horizon.")
-        if self.family.by_arm:
+        if self.family.arm_priors is not None:
             raise InputError("The optimal policy takes one prior for all arms.")
         prior = self.family.prior_a, self.family.prior_b
         self.plan = solve(len(setting.arms), int(setting.horizon), *prior, keep_policy=True)

@@ -69,16 +69,25 @@ class BernoulliFamily(Family):
     def divergence(self, p: Anchor, q: Anchor) -> float:
         return p[0] * (p[1] - q[1]) + (1 - p[0]) * (p[2] - q[2])
 
+    def rough_upper(self, mean: float, budget: float) -> float:
+        return mean - (1 - mean) * expm1_moderate(-min(_first_guess(mean, budget), 100.0))
+
     def upper(self, p: Anchor, budget: float) -> float:
-        # In y = -ln(1 - q) the divergence is nearly linear, and this start is right to second
-        # order for small budgets and to first order for large ones.
         mean, rest = p[0], 1 - p[0]
-        tail = (1 + mean) / 3 * budget
-        y = (budget - tail + math.sqrt(tail * tail + 2 * budget * mean * rest)) / rest - p[2]
+        y = _first_guess(mean, budget) - p[2]
         y -= _step(y, p, budget)[0]
         step, q = _step(y, p, budget)
         q -= (1 - q) * step * (1 + step * (1 / 2 + step * (1 / 6)))  # the last step is tiny
         return q if (rest > 0) & (budget > 0) else mean
+
+
+def _first_guess(mean: float, budget: float) -> float:
+    """Of how far y = -ln(1 - q) rises, in which the divergence is nearly linear.
+
+    It is right to second order for small budgets, and to first order for large ones.
+    """
+    rest, tail = 1 - mean, (1 + mean) / 3 * budget
+    return (budget - tail + math.sqrt(tail * tail + 2 * budget * mean * rest)) / rest
 
 
 def _step(y: float, p: Anchor, budget: float) -> tuple[float, float]:

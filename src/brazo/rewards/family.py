@@ -71,7 +71,7 @@ class Family(Source):
         self.sign = -1.0 if minimize else 1.0
         self.offset = 0.0
         self.prior_a = self.prior_b = 0.0  # the least of any arm's, where they differ
-        self.by_arm, self.arm_priors = False, np.zeros((1, 2))
+        self.arm_priors: Any = None  # a row for each arm
 
     def kl(self, p: ArrayLike, q: ArrayLike) -> Any:
         """KL divergence from the member with mean p to that with mean q."""
@@ -96,19 +96,16 @@ class Family(Source):
         """The same, with a prior for each arm."""
         families, proper = zip(*(self.with_prior(**prior) for prior in priors), strict=True)
         changed = copy.copy(self)
-        changed.by_arm = True
         changed.arm_priors = np.array([(each.prior_a, each.prior_b) for each in families])
         changed.prior_a, changed.prior_b = changed.arm_priors.min(axis=0).tolist()
         return changed, all(proper)
 
     def priors(self) -> Any:
         """`prior` for all arms at once."""
-        return self.arm_priors.T if self.by_arm else (self.prior_a, self.prior_b)
+        return (self.prior_a, self.prior_b) if self.arm_priors is None else self.arm_priors.T
 
     def prior(self, arm: Arm) -> tuple[float, float]:
-        if self.by_arm:
-            return self.arm_priors[arm.number, 0], self.arm_priors[arm.number, 1]
-        return self.prior_a, self.prior_b
+        return _row_or(self.arm_priors, arm.number, (self.prior_a, self.prior_b))
 
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         self.prior_a = self.prior_a if a is None else float(a)
@@ -158,6 +155,16 @@ class Family(Source):
     def upper(self, p: Anchor, budget: float) -> float:
         """The highest q with divergence(p, q) <= budget."""
         raise NotImplementedError
+
+    def rough_upper(self, mean: float, budget: float) -> float:
+        """Nearly the same, for a policy that has no proof to keep."""
+        return self.upper(self.anchor(mean), budget)
+
+
+def _row_or(table: Any, row: int, usual: tuple[float, float]) -> tuple[float, float]:
+    if table is None:  # numba drops such a dead branch only for an argument
+        return usual
+    return table[row, 0], table[row, 1]
 
 
 def halley_step(value: float, slope: float, curvature: float) -> float:

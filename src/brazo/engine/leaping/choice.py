@@ -11,7 +11,8 @@ from brazo.engine.worlds.base import World
 SHORTEST = 1_000_000  # rounds; a shorter run does not repay another compilation
 ALWAYS = 10**9  # from here on an index gains from leaps, even between tied arms, if they vary
 STEPS_PER_PULL = 60  # taken one at a time around each pull of a worse arm
-SLOWER = 4  # than a round of the vector engine, such a step is about this much for each arm
+# For each arm, such a step costs about as much as this many rounds of the vector engine.
+SLOWER, USUALLY_SLOWER = {"kl-ucb": 70, "ucb1": 18, "auto": 18}, 6
 KINDS: dict[str, type[leapers.Leaper]] = {
     "auto": leapers.SurveyLeaper,
     "epsilon-greedy": leapers.ExploringLeaper,
@@ -54,4 +55,4 @@ def _pays(policy: Any, world: World) -> bool:
     with np.errstate(all="ignore"):
         pulls = 2 * np.log(horizon) * variance / (ranked[:, -1:] - ranked[:, :-1]) ** 2
     steps = np.fmin(STEPS_PER_PULL * pulls.sum(axis=1), horizon).mean()
-    return bool(SLOWER * means.shape[1] * steps < horizon)
+    return bool(SLOWER.get(policy.name, USUALLY_SLOWER) * means.shape[1] * steps < horizon)

@@ -40,7 +40,7 @@ class BayesUCBSlope(Slope):
 
 class KLUCBSlope(Slope):
     def __init__(self, policy: Any) -> None:
-        self.policy, self.family = policy, policy.family
+        self.family = policy.family
         self.growth = math.expm1(math.log(2) * (1 + policy.c))  # at most, for an arm with one pull
 
     def slope(self, arm: Any, now: float, score: float) -> float:
