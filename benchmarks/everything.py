@@ -6,6 +6,7 @@ import tempfile
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads, so that its loops use one thread too
 
+import beyond
 import commands
 import context_speed
 import features
@@ -32,6 +33,9 @@ PARTS = {
     "start": commands.main,
     "inference": inference.timings,
     "serving": serving,
+    "plain": beyond.plain,
+    "slots": beyond.slots,
+    "leaps": beyond.leaps,
 }
 
 if __name__ == "__main__":

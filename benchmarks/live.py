@@ -84,23 +84,23 @@ def console(folder):
             print(f"The overview of {size:,}: {1000 * seconds:.0f} ms", flush=True)
         with bz.open(shop.path) as store:
             store.create("x", ["a", "b"], window="2s")
-        for name, pause in (("experiments/x", 2), ("overview", 10)):
-            rates = {False: [], True: []}
-            for watched in (False, True, True, False) * 2:
-                stop = threading.Event()
-
-                def watch(name=name, pause=pause, stop=stop):
-                    while view(url, name) and not stop.wait(pause):
-                        pass
-
-                view(url, name)
-                if watched:
-                    threading.Thread(target=watch).start()
-                said = load(folder, url, seconds=9)
-                rates[watched].append(int(said.split()[0].replace(",", "")))
-                stop.set()
-            closed, opened = map(statistics.mean, rates.values())
-            print(f"{name}: {closed:,.0f} a second, and {opened:,.0f} with it open; {rates}")
+        load(folder, url, seconds=8)  # a young store is quicker, which would tilt the first try
+        view(url, "experiments/x")
+        rates = {False: [], True: []}
+        for watched in (
+            False,
+            True,
+            True,
+            False,
+        ) * 5:  # short turns, since a machine's speed drifts
+            refresh = threading.Timer(1, view, [url, "experiments/x"])
+            if watched:
+                refresh.start()
+            rates[watched].append(int(load(folder, url, seconds=2).split()[0].replace(",", "")))
+        closed, opened = map(statistics.mean, rates.values())
+        print(
+            f"{closed:,.0f} decisions a second, and {opened / closed:.2f} of that with a page open"
+        )
 
 
 def service(folder):

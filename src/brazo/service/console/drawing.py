@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from brazo.presentation.canvas import Canvas
 
 CHARTED = 5  # arms beside the control; the rest are counted
-PATIENCE = 40  # times what a chart cost to draw, before newer points are worth another
+PATIENCE = 80  # times what a chart cost to draw, before newer points are worth another
 MOST_KEPT = 64
 Points = list[dict[str, Any]]
 
