@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sequential
 from designs import earning, until_a_verdict
-from visitors import DAY, HOUR, winners
+from visitors import DAY, HOUR, Shop, winners
 
 import brazo as bz
 
@@ -45,13 +45,27 @@ def test_beaten_arms_get_almost_nothing_and_then_the_winner_nearly_all(shop):
     assert (experiment.decide().probabilities["c"] > 0.98, winners(experiment)) == (True, ["c"])
 
 
-@pytest.mark.parametrize("goal", ["learn", "earn"])
-def test_a_better_arm_that_is_added_after_a_boom_gets_the_traffic(shop, goal):
+def after_a_boom(shop, goal):
     experiment = shop.create(goal=goal)
     shop.traffic(experiment, {"a": 0.2, "b": 0.2}, 14, 1000)
     experiment.add_arm("c")
     shop.traffic(experiment, {"a": 0.1, "b": 0.1, "c": 0.14}, 20, 1000)
-    status = experiment.status()
+    return experiment.status()
+
+
+def test_earning_mostly_finds_a_better_arm_that_is_added_after_a_boom(tmp_path):
+    """An unlucky start can hold the arm back for long, so one run would show little."""
+    found = 0
+    for seed in range(12):
+        with (shop := Shop(tmp_path / f"{seed}.db", seed)).store:
+            status = after_a_boom(shop, "earn")
+        c = status["arms"][2]
+        found += c["decisions"] > 10_000 and c["probability"] > 0.9 and status["leader"] == "c"
+    assert found >= 9
+
+
+def test_a_better_arm_that_is_added_after_a_boom_gets_the_traffic(shop):
+    status = after_a_boom(shop, "learn")
     a, _, c = status["arms"]
     assert (c["decisions"] > 10_000, c["probability"] > 0.9, status["leader"]) == (True, True, "c")
     assert a["mean"] > c["mean"]

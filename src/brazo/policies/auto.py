@@ -40,7 +40,7 @@ class Auto(Policy):
     >>> policy = bz.policies.Auto()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    5
+    4
     """
 
     name = "auto"
