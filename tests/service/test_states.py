@@ -50,3 +50,15 @@ def test_with_no_reward_at_all_no_arm_is_ahead(shop):
     for facts in (experiment.status(), bz.analyze(experiment.export()).to_dict()):
         assert facts["differences"][0]["estimate"] == 0
     assert "different times" not in described(experiment)
+
+
+def test_retiring_a_harmful_arm_leaves_the_others_in_the_race(shop):
+    refund = {"minimize": True, "guardrail": True}
+    experiment = shop.create("abc", control="a", metrics={"refund": refund})
+    made = experiment.decide_many([None] * 900)
+    refunded = [d for d in made if shop.rng.random() < (0.6 if d.arm == "b" else 0.1)]
+    experiment.reward_many([{"decision": d.id, "metric": "refund"} for d in refunded])
+    shop.now += 72 * HOUR
+    assert list(experiment.status()["harmed"]) == ["b"]
+    experiment.retire_arm("b")
+    assert "No winner yet" in described(experiment)

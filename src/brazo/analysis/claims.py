@@ -128,6 +128,12 @@ def harm_sentences(facts: Facts) -> list[Text]:
     ]
 
 
+def last_safe_arm(facts: Facts) -> str | None:
+    """The only arm in the race that harms no guardrail, if there is just one."""
+    safe = [arm["name"] for arm in facts["arms"] if arm["name"] not in facts["harmed"]]
+    return safe[0] if len(safe) == 1 else None
+
+
 def verdict_sentences(facts: Facts, won: Text | None = None) -> list[Text]:
     """The verdict, and what to do about it. `won` replaces the usual words for a win."""
     if facts["winner"] is not None:
@@ -147,8 +153,7 @@ def verdict_sentences(facts: Facts, won: Text | None = None) -> list[Text]:
         return [*said, Text("Which arm is best of all is not settled.")]
     if facts["better_than_control"]:
         return [*said, Text("Which arm is best of all is still open.")]
-    if len(facts["harmed"]) == len(facts["arms"]) - 1:
-        (safe,) = (arm["name"] for arm in facts["arms"] if arm["name"] not in facts["harmed"])
+    if (safe := last_safe_arm(facts)) is not None:
         return [*said, Text("Only {arm} is left, so use it.", arm=quoted(safe))]
     return [*said, Text("No winner.") if facts["final"] else Text("No winner yet.")]
 
@@ -172,7 +177,7 @@ def obstacle_sentence(obstacle: str, leader: str, rivals: Sequence[str]) -> Text
 
 
 def outlook_sentences(facts: Facts) -> list[Text]:
-    settled = len(facts["harmed"]) == len(facts["arms"]) - 1 or facts.get("equivalent")
+    settled = last_safe_arm(facts) is not None or facts.get("equivalent")
     if settled or facts["winner"] or facts["good_enough"] or facts["final"] or facts["obstacle"]:
         return []
     if facts["futile"]:

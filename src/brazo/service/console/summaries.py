@@ -39,8 +39,8 @@ def favourite(status: Status) -> str | None:
     """The arm that the verdict says to use, if it still does."""
     facts = status.with_claims()
     named = facts["winner"] or facts["good_enough"]
-    if len(safe := {*offered(status)} - {*facts["harmed"]}) == 1 < len(facts["arms"]):
-        return safe.pop()
+    if (safe := claims.last_safe_arm(facts)) is not None and len(facts["arms"]) > 1:
+        return safe
     return named if named == facts["leader"] and not facts["overtaken_by"] else None
 
 
