@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 import brazo as bz
-from brazo.logs.log import read_log
+from brazo.logs.reading import read_log
 from brazo.tables.table import FileOptions
 
 ROWS = 10_000_000

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 import brazo as bz
-from brazo.logs.log import read_log
+from brazo.logs.reading import read_log
 from brazo.tables.table import FileOptions
 
 

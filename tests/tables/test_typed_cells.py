@@ -10,7 +10,7 @@ import xlsxwriter
 
 import brazo as bz
 from brazo.context.columns import feature_roles, read_features
-from brazo.logs.log import read_log
+from brazo.logs.reading import read_log
 from brazo.tables.table import FileOptions
 
 

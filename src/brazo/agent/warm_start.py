@@ -9,7 +9,8 @@ from brazo._base.errors import InputError, choices
 from brazo.agent.context_run import ContextRun
 from brazo.context.columns import Features, feature_roles, read_features
 from brazo.context.encoder import Context
-from brazo.logs.log import Log, read_log
+from brazo.logs.log import Log
+from brazo.logs.reading import read_log
 from brazo.rewards.kinds import checked_reward
 from brazo.stats.sums import Tally
 from brazo.tables.table import FileOptions

@@ -11,7 +11,7 @@ from brazo.analysis.findings import Analysis
 from brazo.analysis.groups import Analyses
 from brazo.analysis.judging import Method, Split
 from brazo.analysis.parts import Request, analysed, metric_and_direction
-from brazo.logs.log import read_rows
+from brazo.logs.reading import read_rows
 from brazo.presentation.text import Text, call_text, listed, quoted
 from brazo.stats.design import Source, read_design
 from brazo.tables.readings import settled

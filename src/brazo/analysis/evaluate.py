@@ -23,7 +23,8 @@ from brazo.analysis.weighting import (
 )
 from brazo.context.columns import feature_roles
 from brazo.logs import checks
-from brazo.logs.log import Log, read_log, read_probabilities
+from brazo.logs.log import Log
+from brazo.logs.reading import read_log, read_probabilities
 from brazo.policies.machinery.base import Policy
 from brazo.policies.machinery.lookup import PolicyLike, resolve
 from brazo.presentation.text import call_text, quoted

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
-from brazo.logs.log import Log, read_probabilities
+from brazo.logs.log import Log
+from brazo.logs.reading import read_probabilities
 from brazo.stats.course import Course, advance, verdict_at
 from brazo.stats.design import EVEN, Design
 from brazo.stats.statistics import Centres, Statistics

@@ -14,7 +14,8 @@ from brazo.analysis.findings import Analysis
 from brazo.analysis.judging import Method, analysis_of
 from brazo.logs import checks
 from brazo.logs.adjusting import capped, with_covariates
-from brazo.logs.log import DOUBTS, LOWER_IS_BETTER, MISSING_MATTERS, Log, log_of
+from brazo.logs.log import DOUBTS, LOWER_IS_BETTER, MISSING_MATTERS, Log
+from brazo.logs.reading import log_of
 from brazo.presentation.text import Text, listed, quoted
 from brazo.stats.design import Design, design_in
 from brazo.stats.guardrails import guardrail_alpha

@@ -97,11 +97,10 @@ class Schedule:
         policy, self.arms = player.policy, world.means.shape[1]
         self.runs, self.player, self.scoreboard = len(world.keys) * world.runs, player, scoreboard
         tasks, smallest = (threads * TASKS_PER_THREAD, SMALLEST_TASK) if threads else PORTABLE
-        self.interpreted = interpreted
+        self.interpreted, self.leaps = interpreted, isinstance(player, Leaper)
         self.in_python = interpreted or world.in_python or policy._in_python
-        if (
-            world.source.stateful or self.in_python
-        ):  # its draws depend on the cuts, so those are always the same
+        fixed_cuts = world.source.stateful or self.in_python  # since their draws depend on them
+        if fixed_cuts:
             threads, tasks, smallest = None, NOMINAL_THREADS * TASKS_PER_THREAD, SMALLEST_TASK
         queue = lag.queue(int(world.curve_rounds.max()))
         self.spare, scans = player.memory + 3 * queue, isinstance(player, Scanner)
@@ -111,8 +110,7 @@ class Schedule:
         self.solo = (
             width <= 2 and world.curve_rounds.max() >= WORTH_SOLO and isinstance(player, Player)
         )
-        self.solo &= not (world.source.stateful or self.in_python)
-        self.solo |= isinstance(player, Leaper)
+        self.solo = self.leaps or (self.solo and not fixed_cuts)
         width = 1 if self.solo or interpreted else width
         if self.in_python:
             width = min(width, max(1, self.runs // FEWEST_PYTHON_TASKS), PYTHON_LANES)
@@ -134,19 +132,19 @@ class Schedule:
         policy = self.player.policy
         opening = self.arms * bool(policy.tries_each_arm and self.world.slots == 1)
         rest = self.scoreboard, opening, int(policy.family.learns_scale)
-        if isinstance(player, Leaper):
+        if self.leaps:
             return LeapingSimulation(self.world, player, *rest)
         kind = SoloSimulation if self.solo else Simulation
         return kind(self.world, player, self.feedback, *rest)
 
     def to_compile(self) -> Any:
         """The part that is particular to this policy, and so the slowest to get."""
-        return self.simulation(self.player) if isinstance(self.player, Leaper) else self.player
+        return self.simulation(self.player) if self.leaps else self.player
 
     def task(self, first: int, on_compile: Callable[[], object] = lambda: None) -> Task:
         if not self._compiled:
-            leaps = isinstance(self.player, Leaper)
-            kernel = None if self.interpreted or leaps else compile_player(self.player, on_compile)
+            alone = self.interpreted or self.leaps
+            kernel = None if alone else compile_player(self.player, on_compile)
             simulation = self.simulation(self.player if self.solo or not kernel else kernel)
             self._compiled = simulation, self._runner(simulation, on_compile)
         return Task(partial(self._play, *self._compiled, first), cost(self.arms, 1))

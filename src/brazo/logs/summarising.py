@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from brazo._base.chunking import SIZE, chunks, each_of
-from brazo.logs.log import DOUBTS, LATE_REWARD, REWARD_DUE, WITHOUT_REPEATS, Log, read_probabilities
+from brazo.logs.log import DOUBTS, LATE_REWARD, REWARD_DUE, WITHOUT_REPEATS, Log
+from brazo.logs.reading import read_probabilities
 from brazo.stats.contrasts import Contrast, about, even_side, in_period, one_side
 from brazo.stats.statistics import Centres, Comparisons, Pairs, Statistics, powers_of
 from brazo.stats.sums import Tally, ratio

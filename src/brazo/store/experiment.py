@@ -16,7 +16,7 @@ from brazo.agent.names import checked_name, checked_unit, distinct
 from brazo.agent.tallied import TalliedRun
 from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
 from brazo.policies import Thompson
-from brazo.store import ledger, rewarding, rollout, timeline, verdicts
+from brazo.store import ledger, rewarding, rollout, states, timeline, verdicts
 from brazo.store.allocation import Allocator, Vector
 from brazo.store.contextual import context_run, start_from
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
@@ -255,8 +255,9 @@ class Experiment:
                 context_run(policy, self.settings, names, described)
             elif policy:
                 TalliedRun(policy, self.settings, names)
-                with suppress(InputError):  # from three arms on, the engine may use another player
-                    TalliedRun(policy, self.settings, [*names, "", " "][: max(len(names), 3)])
+                if len(names) < 3:  # from three arms on, the engine may use another player
+                    with suppress(InputError):
+                        TalliedRun(policy, self.settings, [*names, "", " "][:3])
             self._allocator = Allocator(policy)
         return self._allocator
 
@@ -282,8 +283,8 @@ class Experiment:
         """
         self.settle()
         with self._record() as record:
-            _require_open(record)
-            _require_offered(record, record.fallback if arm is None else arm)
+            states.require_open(record)
+            states.require_offered(record, record.fallback if arm is None else arm)
             pause = {"arm": arm, "everyone": bool(everyone)}
             if (record.state, record.counts.get("pause")) != (PAUSED, pause):
                 record.state, record.counts["pause"] = PAUSED, pause
@@ -295,8 +296,8 @@ class Experiment:
         with self._record() as record:
             if record.verdict and record.verdict["final"]:
                 raise InputError("The trial has ended by its own rules, and cannot go on.")
-            _shelve(record, False)
-            _move(record, RUNNING, "resumed")
+            states.shelve(record, False)
+            states.move(record, RUNNING, "resumed")
 
     def conclude(self, winner: str | None = None) -> None:
         """Show everyone `winner`, by default that of the verdict, until `resume` is called."""
@@ -306,9 +307,9 @@ class Experiment:
             if winner is None and record.state == CONCLUDED:
                 return
             if winner is None:
-                winner = _standing_winner(record)
-            _require_offered(record, winner)
-            _move(record, CONCLUDED, "concluded", winner)
+                winner = states.standing_winner(record)
+            states.require_offered(record, winner)
+            states.move(record, CONCLUDED, "concluded", winner)
 
     def archive(self, archived: bool = True) -> None:
         """Take a stopped experiment off the console's overview, or put it back.
@@ -318,7 +319,7 @@ class Experiment:
         with self._record() as record:
             if archived and record.state == RUNNING:
                 raise InputError("Pause or conclude the experiment before you archive it.")
-            _shelve(record, archived)
+            states.shelve(record, archived)
 
     def set_exposure(self, exposure: float) -> None:
         """Let this share of new units enter. The others see the control or the first arm."""
@@ -331,7 +332,7 @@ class Experiment:
     def set_split(self, split: Mapping[str, float] | Sequence[float] | None = None) -> None:
         """Hold new units to these shares of the arms. With none, the policy chooses again."""
         with self._record() as record:
-            _require_open(record)
+            states.require_open(record)
             offered = [arm for k, arm in enumerate(record.arms) if k not in record.retired]
             record.counts["split"] = record.settings.checked_split(split, offered)
             record.counts.pop("batch", None)
@@ -351,7 +352,7 @@ class Experiment:
     def add_arm(self, arm: str, features: Any = None) -> None:
         """Add an arm, or bring a retired one back. It is compared while it is on offer."""
         with self._record() as record:
-            _require_changeable(record)
+            states.require_changeable(record)
             if checked_name("An arm", arm) not in record.arms:
                 record.arms.append(arm)
                 record.counts["served"].append(0)
@@ -377,7 +378,7 @@ class Experiment:
     def retire_arm(self, arm: str) -> None:
         """Stop serving an arm. Its open decisions still take their rewards."""
         with self._record() as record:
-            _require_changeable(record)
+            states.require_changeable(record)
             if record.number_of(arm) not in record.retired:
                 record.retired = sorted([*record.retired, record.number_of(arm)])
                 record.note("arm retired", arm=arm)
@@ -395,44 +396,3 @@ class Experiment:
 
         self.settle()
         return export(self._database, self._id, self._clock(), path)
-
-
-def _require_open(record: Record) -> None:
-    if record.state == CONCLUDED:
-        raise InputError("The experiment is concluded, so it cannot change. Resume it first.")
-
-
-def _require_changeable(record: Record) -> None:
-    _require_open(record)
-    if record.settings.looks:
-        raise InputError(
-            "A trial's thresholds were calibrated for its arms, so those cannot change."
-        )
-
-
-def _require_offered(record: Record, arm: str) -> None:
-    if record.number_of(arm) in record.retired:
-        raise InputError(f"{arm!r} is retired; add it back, or name another arm.")
-
-
-def _shelve(record: Record, archived: bool) -> None:
-    if record.archived != archived:
-        record.archived = int(archived)
-        record.note("archived" if archived else "taken out of the archive")
-
-
-def _move(record: Record, state: str, event: str, winner: str | None = None) -> None:
-    record.counts.pop("pause", None)
-    if (record.state, record.winner) != (state, winner):
-        record.state, record.winner = state, winner
-        record.note(event, **({} if winner is None else {"arm": winner}))
-    record.counts.pop("stopped_by_verdict", None)
-
-
-def _standing_winner(record: Record) -> str:
-    found = verdicts.current(record)
-    if arm := verdicts.chosen(record, found):
-        return arm
-    if verdicts.contradicted(record, found):
-        raise InputError("The verdict's winner has lost the lead; name the arm to serve.")
-    raise InputError("There is no verdict yet that names a winner; name the arm to serve.")

@@ -19,6 +19,10 @@ SAMPLE, BINS = 20_000, 48
 MARKED_ARMS = 6
 
 
+def most_pulled(pulls: np.ndarray) -> np.ndarray:
+    return np.sort((-pulls).argsort(kind="stable")[:MARKED_ARMS])
+
+
 def arms(problem: Problem, *, lang: str = "en") -> Chart:
     """Each arm's distribution of rewards or, with more than 12 arms, all their means in order.
 
@@ -134,7 +138,7 @@ def beliefs(trace: Any, *, lang: str = "en") -> Chart:
     """
     problem, rounds = trace.problem, 1 + np.arange(len(trace.choices))
     pulls = np.bincount(trace.choices, minlength=problem.arms)
-    shown = np.sort((-pulls).argsort(kind="stable")[:MARKED_ARMS])
+    shown = most_pulled(pulls)
     canvas = Canvas(
         lang, Text("Round"), Text("Belief about the mean"), 0.8 + 1.15 * len(shown), len(shown)
     )

@@ -10,13 +10,9 @@ from brazo._base.errors import InputError
 from brazo.presentation.canvas import Canvas, Chart, fill_style, series_style
 from brazo.presentation.text import Text, figure
 from brazo.problems.summary import arm_labels
+from brazo.simulation.reports.arm_charts import most_pulled
 
-SHOWN_ARMS = 6
 LEVELS = special.ndtr(np.linspace(-3.6, 3.6, 240))
-
-
-def _most_pulled(pulls: np.ndarray) -> np.ndarray:
-    return np.sort((-pulls).argsort(kind="stable")[:SHOWN_ARMS])
 
 
 def pull_shares(result: Any, policy: str | None = None, *, lang: str = "en") -> Chart:
@@ -42,7 +38,7 @@ def pull_shares(result: Any, policy: str | None = None, *, lang: str = "en") -> 
     if not np.size(getattr(outcome, "pulls_so_far", ())):
         raise InputError("Pulls are kept over time for one problem with up to 30 arms.")
     pulls = np.diff(outcome.pulls_so_far.mean(axis=1), axis=0, prepend=0)
-    shares, shown = pulls / pulls.sum(axis=1, keepdims=True), _most_pulled(pulls.sum(axis=0))
+    shares, shown = pulls / pulls.sum(axis=1, keepdims=True), most_pulled(pulls.sum(axis=0))
     layers = [(arm_labels(outcome.problem)[arm], shares[:, arm]) for arm in shown]
     if others := shares.shape[1] - len(shown):
         layers.append((Text("{n:,} more", n=others), np.delete(shares, shown, 1).sum(axis=1)))
@@ -81,7 +77,7 @@ def posteriors(trace: Any, after: int | None = None, *, lang: str = "en") -> Cha
     pulls = np.bincount(trace.choices[:after], minlength=trace.problem.arms)
     canvas, entries = Canvas(lang, Text("An arm's mean"), Text("Posterior density")), []
     quantiles, means = trace.quantiles(LEVELS, after - 1), trace.problem.means
-    for index, arm in enumerate(_most_pulled(pulls)):
+    for index, arm in enumerate(most_pulled(pulls)):
         values, style = quantiles[:, arm], series_style(index, len(LEVELS))
         if np.isfinite(values).all() and (np.diff(values) > 0).all():  # else it is not yet proper
             density = np.diff(LEVELS) / np.diff(values)
