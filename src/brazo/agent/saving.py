@@ -79,7 +79,7 @@ def restore(saved: Saved, run: LiveRun, state: AgentState) -> None:
         raise ValueError("it names an arm that does not exist")
     if not _possible(run) or not 0 <= stored["seen"] < 2**62:
         raise ValueError("its counts of pulls and rewards are impossible")
-    if not isinstance(run, ContextRun):
+    if not isinstance(run, ContextRun) and len(run.memory):
         memory = np.array(stored["memory"], float)
         run.memory[:] = memory if saved["format"] >= 3 else _laid_out_anew(run, memory)
     run.restore(stored["seen"], stored["refresh_at"])
@@ -87,7 +87,8 @@ def restore(saved: Saved, run: LiveRun, state: AgentState) -> None:
         run.resume(stored["model"])
     state.rounds, state.seen = whole("Its round", saved["t"], 0, 2**62), stored["seen"]
     state.unanswered, state.last_context, state.overlapped = saved.get("waiting", (0, None, False))
-    for waiting, probabilities in zip(state.waiting, saved["chances"], strict=True):
+    chances = saved["chances"] if state.waiting else []
+    for waiting, probabilities in zip(state.waiting, chances, strict=True):
         waiting.extend(numbers("Its probabilities", probabilities, 1e-300, 1).tolist())
 
 
@@ -108,5 +109,6 @@ def _laid_out_anew(run: LiveRun, old: np.ndarray) -> Any:
         return old[0] > 0, max(old[0] - 1, 0)
     if isinstance(run.policy, NonparametricThompson):  # each arm had its size, values and counts
         rows = old[:-2].reshape(run.arms, -1)
-        return np.concatenate([rows[:, 0], *np.hsplit(rows[:, 1:], 2), old[-2:]], axis=None)
+        kept = np.concatenate([rows[:, 0], *np.hsplit(rows[:, 1:], 2), old[-2:]], axis=None)
+        return np.pad(kept, (0, len(run.memory) - len(kept)))
     return old

@@ -1,39 +1,83 @@
 """Lets compiled code read and write the parts of a `Layout` by name."""
 
+import operator
 from functools import reduce
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, register_model, type_callable
 
 from brazo.compiler.objects import array_over
 
+REAL, WHOLE = types.float64, types.int64
+
 
 class PartsType(types.Type):
-    def __init__(self, labels: list[str]) -> None:
+    def __init__(self, labels: list[str], across: bool) -> None:
         self.parts = {name: (int(at), int(rank)) for name, at, rank in map(str.split, labels)}
-        super().__init__(f"memory({', '.join(labels)})")
+        self.across = across
+        super().__init__(f"memory({', '.join(labels)}){' across lanes' * across}")
 
 
-_POINTERS = [("data", types.CPointer(types.float64)), ("places", types.CPointer(types.int64))]
-register_model(PartsType)(lambda manager, kind: models.StructModel(manager, kind, _POINTERS))
+class StridedType(types.Type):
+    """One lane's items of a list that all lanes share. It can only be indexed."""
 
 
-@intrinsic
-def laid_over(context: Any, layout: Any, flat: Any) -> Any:
-    """The array's parts by name, or the array itself if the layout names none."""
+STRIDED, _DATA = StridedType("strided"), ("data", types.CPointer(REAL))
+_PARTS = [_DATA, ("places", types.CPointer(WHOLE)), ("lane", WHOLE), ("lanes", WHOLE)]
+register_model(PartsType)(lambda manager, kind: models.StructModel(manager, kind, _PARTS))
+register_model(StridedType)(lambda manager, t: models.StructModel(manager, t, [_DATA, _PARTS[3]]))
+type_callable(operator.getitem)(lambda _: lambda a, k: REAL if a == STRIDED else None)
+type_callable(operator.setitem)(lambda _: lambda a, k, x: types.none if a == STRIDED else None)
+
+
+def _item(builder: Any, values: Any) -> Any:
+    data, lanes = (builder.extract_value(values[0], i) for i in (0, 1))
+    return cgutils.gep_inbounds(builder, data, builder.mul(values[1], lanes))
+
+
+@lower_builtin(operator.getitem, StridedType, types.Integer)
+def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_item(builder, values))
+
+
+@lower_builtin(operator.setitem, StridedType, types.Integer, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(context.cast(builder, values[2], signature.args[2], REAL), _item(builder, values))
+    return context.get_dummy_value()
+
+
+def _laid(layout: Any, flat: Any, across: bool) -> tuple[Any, Any]:
     labels = [label for label in layout.constants if " " in label]
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         places = builder.extract_value(values[0], list(layout.fields).index("places"))
         arrays = (flat, values[1]), (layout.fields["places"], places)
         pointers = [context.make_helper(builder, *array).data for array in arrays]
-        return cgutils.make_anonymous_struct(builder, pointers) if labels else values[1]
+        lanes = values[2:] or [context.get_constant(WHOLE, n) for n in (0, 1)]
+        return cgutils.make_anonymous_struct(builder, [*pointers, *lanes]) if labels else values[1]
 
-    return (PartsType(labels) if labels else flat)(layout, flat), generate
+    return PartsType(labels, across) if labels else flat, generate
+
+
+@intrinsic
+def laid_over(context: Any, layout: Any, flat: Any) -> Any:
+    """The array's parts by name, or the array itself if the layout names none."""
+    kind, generate = _laid(layout, flat, False)
+    return kind(layout, flat), generate
+
+
+@intrinsic
+def laid_across(context: Any, layout: Any, flat: Any, lane: Any, lanes: Any) -> Any:
+    """One lane's parts of an array that all lanes share. With one lane, they lie as usual.
+
+    Numbers and lists have the lane as their inner index, so that a loop over lanes vectorises.
+    """
+    kind, generate = _laid(layout, flat, True)
+    return kind(layout, flat, WHOLE, WHOLE), generate
 
 
 @infer_getattr
@@ -41,9 +85,11 @@ class PartsAttributes(AttributeTemplate):
     key = PartsType
 
     def generic_resolve(self, kind: PartsType, name: str) -> Any:
-        if name in kind.parts:
-            rank = kind.parts[name][1]
-            return types.Array(types.float64, rank, "C") if rank else types.float64
+        if name not in kind.parts:
+            return None
+        if (rank := kind.parts[name][1]) == 1 and kind.across:
+            return STRIDED
+        return types.Array(REAL, rank, "C") if rank else REAL
 
 
 def _place(context: Any, builder: Any, kind: PartsType, value: Any, name: str) -> tuple[Any, Any]:
@@ -54,7 +100,10 @@ def _place(context: Any, builder: Any, kind: PartsType, value: Any, name: str) -
     )
     for word in (start, *shape):
         word.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return cgutils.gep(builder, parts.data, start), shape
+    own = reduce(builder.mul, shape, parts.lane) if rank > 1 else parts.lane
+    return cgutils.gep(
+        builder, parts.data, builder.add(builder.mul(start, parts.lanes), own)
+    ), shape
 
 
 @lower_getattr_generic(PartsType)
@@ -62,7 +111,9 @@ def _read(context: Any, builder: Any, kind: PartsType, value: Any, name: str) ->
     data, shape = _place(context, builder, kind, value, name)
     if not shape:
         return builder.load(data)
-    return array_over(context, builder, types.Array(types.float64, len(shape), "C"), data, shape)
+    if len(shape) == 1 and kind.across:
+        return cgutils.make_anonymous_struct(builder, [data, builder.extract_value(value, 3)])
+    return array_over(context, builder, types.Array(REAL, len(shape), "C"), data, shape)
 
 
 @lower_setattr_generic(PartsType)

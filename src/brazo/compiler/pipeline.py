@@ -11,10 +11,14 @@ from typing import Any
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.typed_passes import NativeLowering
+from numba.core.typed_passes import InlineOverloads, NativeLowering, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes, InlineInlinables
 
 from brazo.compiler.loop_hints import attach_hints, narrow
 from brazo.compiler.lowering import UsersLower, UsersLowering
+
+# Our own helpers have no closures or array expressions, and LLVM does the inlining.
+NEEDLESS = InlineClosureLikes, InlineInlinables, NopythonRewrites, InlineOverloads
 
 
 class LinkOnlyLibrary(JITCodeLibrary):
@@ -30,11 +34,30 @@ class LinkOnlyLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Only a kernel asks. Each helper that it reaches is then linked in, once."""
+        if self._shared_module is None:
+            whole = self._final_module.clone()
+            for library in reversed(_called_by(self, {})):
+                own = isinstance(library, LinkOnlyLibrary)
+                module = library._final_module if own else library._get_module_for_linking()
+                whole.link_in(module, preserve=True)
+            for function in whole.functions:  # so that LLVM drops those that it has inlined
+                if not function.is_declaration and function.linkage.name == "external":
+                    function.linkage = "linkonce_odr"
+            self._shared_module = whole
+        return self._shared_module
+
+
+def _called_by(caller: Any, found: dict[Any, None]) -> dict[Any, None]:
+    """Each library comes after those that it calls."""
+    for library in caller._linking_libraries if isinstance(caller, LinkOnlyLibrary) else ():
+        if library not in found:
+            _called_by(library, found)[library] = None
+    return found
 
 
 class LinkOnly(Compiler):
@@ -46,7 +69,9 @@ class LinkOnly(Compiler):
         if self.state.flags.boundscheck:  # only users' functions are checked
             position = [step for step, _ in pipeline.passes].index(NativeLowering)
             pipeline.passes[position] = UsersLowering, "lowering of a user's function"
-            pipeline.finalize()
+        else:
+            pipeline.passes = [step for step in pipeline.passes if step[0] not in NEEDLESS]
+        pipeline.finalize()
         return [pipeline]
 
 

@@ -60,6 +60,9 @@ larger: Callable[[float, float], float] = operation(
 select: Callable[[bool, float, float], float] = operation(
     f64(types.boolean, f64, f64), lambda builder, *values: builder.select(*values)
 )
+loose_add: Callable[[float, float], float] = operation(
+    f64(f64, f64), lambda builder, *values: builder.fadd(*values, flags=("reassoc", "nsz"))
+)
 to_bits: Callable[[float], Any] = operation(u64(f64), lambda builder, x: builder.bitcast(x, WORD))
 from_bits: Callable[[Any], float] = operation(
     f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE)

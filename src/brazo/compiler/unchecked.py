@@ -21,3 +21,8 @@ def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
 def inverse_root(x: float) -> float:
     """1 / sqrt(x), for a finite x of at least 1e-307."""
     return 1 / math.sqrt(x)
+
+
+def add_in_any_order(total: float, term: float) -> float:
+    """For a long sum whose last digits do not matter, so that its loop can vectorise."""
+    return total + term

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler import special, unchecked
-from brazo.compiler.primitives import call_cython, fma, from_bits, polynomial, to_bits
+from brazo.compiler.primitives import call_cython, fma, from_bits, loose_add, polynomial, to_bits
 
 ONE = np.uint64(0x3FF0000000000000)
 ROOT_HALF = np.uint64(0x3FE6A09E667F3BCD)
@@ -94,6 +94,7 @@ REPLACEMENTS: dict[Any, Callable[..., float]] = {
     math.exp: exp,
     math.expm1: expm1,
     special.call_special: call_cython,
+    unchecked.add_in_any_order: loose_add,
     unchecked.inverse_root: inverse_root,
     unchecked.polynomial: polynomial,
     unchecked.log_positive: log_positive,

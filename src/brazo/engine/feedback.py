@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.compilation import Kernel
-from brazo.engine.block import open_block
+from brazo.compiler.loop_hints import plain, wide
+from brazo.engine.block import Block, open_block
 from brazo.engine.players.base import LEARN, NOTE
 from brazo.engine.worlds.base import World
 
@@ -35,25 +36,34 @@ class LateFeedback(Feedback):
         self, world: World, player: Kernel, place: Place, t: int, seen: int
     ) -> tuple[int, int]:
         block, fault = open_block(*place), 0
-        first = self.start + t % self.length * block.lanes * 3
-        for lane in range(block.lanes):
-            at = first + 3 * lane
-            block.spare[at], block.spare[at + 1] = block.arm[lane], block.reward[lane]
-            block.spare[at + 2] = block.probability[lane]
-            block.pending[block.arm[lane] * block.lanes + lane] += 1
+        lanes = block.lanes
+        first = self.start + t % self.length * lanes * 3
+        for lane in range(lanes):
+            wide()
+            at = first + lane
+            block.spare[at], block.spare[at + lanes] = block.arm[lane], block.reward[lane]
+            block.spare[at + 2 * lanes] = block.probability[lane]
+        _count_pending(block, 1.0)
         if self.notes:
             fault = player.call((NOTE, t, *place))
         ready = t - self.delay if (t + 1) % self.batch == 0 else -1
         if t + 1 == block.horizon[0]:  # too late for any choice, but not for a final analysis
             ready = t
         while seen <= ready:
-            first = self.start + seen % self.length * block.lanes * 3
-            for lane in range(block.lanes):
-                at = first + 3 * lane
-                block.arm[lane], block.reward[lane] = block.spare[at], block.spare[at + 1]
-                block.probability[lane] = block.spare[at + 2]
-                block.pending[block.arm[lane] * block.lanes + lane] -= 1
+            first = self.start + seen % self.length * lanes * 3
+            for lane in range(lanes):
+                wide()
+                at = first + lane
+                block.arm[lane], block.reward[lane] = block.spare[at], block.spare[at + lanes]
+                block.probability[lane] = block.spare[at + 2 * lanes]
+            _count_pending(block, -1.0)
             world.show(block, seen)
             fault |= player.call((LEARN, t, *place))
             seen += 1
         return fault, seen
+
+
+def _count_pending(block: Block, change: float) -> None:
+    for lane in range(block.lanes):
+        plain()
+        block.pending[block.arm[lane] * block.lanes + lane] += change

@@ -3,7 +3,7 @@
 from typing import Any
 
 from brazo.compiler.columns import as_array
-from brazo.compiler.named_parts import laid_over
+from brazo.compiler.named_parts import laid_across, laid_over
 from brazo.compiler.objects import constructor
 from brazo.engine.block import Block
 from brazo.engine.tallies import read_tally, view
@@ -29,6 +29,10 @@ class Run:
         self._require_arm(number)
         return not self._block.barred[number * self._block.lanes + self._lane]
 
+    def _lot(self, number: int) -> float:
+        """The arm's place in an order that was drawn at the start of the run."""
+        return float(self._block.order[number * self._block.lanes + self._lane])
+
     def arm(self, number: int) -> Arm:
         self._require_arm(number)
         number = min(max(number, 0), self.arms - 1)
@@ -44,4 +48,10 @@ _new_run = constructor(Run, "arms", "memory", "_block", "_policy", "_lane")
 def run_of(block: Block, player: Any, lane: int) -> Run:
     own = as_array(block.spare, lane * player.memory, player.memory)
     memory = laid_over(player.layout, own)
+    return _new_run((block.arms, memory, block, player.policy, lane))  # type: ignore[no-any-return]
+
+
+def run_across(block: Block, player: Any, lane: int) -> Run:
+    """The same, for a player whose lanes' memories are interleaved."""
+    memory = laid_across(player.layout, as_array(block.spare, 0, 0), lane, block.lanes)
     return _new_run((block.arms, memory, block, player.policy, lane))  # type: ignore[no-any-return]

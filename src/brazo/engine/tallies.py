@@ -12,7 +12,7 @@ NO_PEERS = Peers(math.nan, math.nan, math.nan)
 NOTHING_SHARED = (0.0, 0.0, 0.0)
 ANY_ARM = Arm(0, 1.0, 0.0, 0.0, 0.0, NO_PEERS, 0.0, NOTHING_SHARED)
 
-FEW_ARMS = 3
+FEW_ARMS, TINY = 3, 1e-300
 Tally = tuple[float, float, float]
 NO_TALLY, ONE_PULL = (0.0, 0.0, 0.0), (1.0, 0.0, 0.0)
 
@@ -40,7 +40,7 @@ def add_reward(family: Any, tally: Tally, reward: float, weight: float) -> Tally
     """`weight` is 1, or 0 to change nothing."""
     pulls, total, squares = tally
     if not family.binary:  # Welford's update, which survives a large offset
-        squares += weight * (reward - total / max(pulls, 1.0)) ** 2 * (pulls / (pulls + 1))
+        squares += weight * (reward * pulls - total) ** 2 / max(pulls * (pulls + 1), TINY)
     return pulls + weight, total + weight * reward, squares
 
 

@@ -3,14 +3,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from brazo.compiler.annotations import apart
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful
-from brazo.theory.allocation import separation
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Now, Run
 
 SPLITS = 64
 TEST_EVERY = 5
@@ -38,46 +36,46 @@ class ChangeDetecting(Forgetful):
 
     name = "change-detecting"
     use = "Rare, large jumps, with long calm stretches between."
+    _mixes = True
 
     def bind(self, setting: Setting) -> None:
         arms = len(setting.arms)
         # `earlier` has an arm's total at every 2^doublings pulls.
         self.memory = {"pulls": arms, "totals": arms, "doublings": arms, "earlier": (arms, SPLITS)}
 
-    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+    def _take(self, run: Run, arm: int, reward: float, probability: float) -> None:
         memory = run.memory
         memory.pulls[arm] += 1
         memory.totals[arm] += reward
-        pulls, total = int(memory.pulls[arm]), memory.totals[arm]
-        spacing, earlier = 1 << int(memory.doublings[arm]), memory.earlier[arm]
-        if pulls % spacing == 0:
-            earlier[pulls // spacing - 1] = total
-        if pulls == SPLITS * spacing:
+        pulls, doublings = int(memory.pulls[arm]), int(memory.doublings[arm])
+        earlier = memory.earlier[arm]
+        if pulls >> doublings << doublings == pulls:
+            earlier[(pulls >> doublings) - 1] = memory.totals[arm]
+        if pulls == SPLITS << doublings:
             for i in range(SPLITS // 2):
                 earlier[i] = earlier[2 * i + 1]
             memory.doublings[arm] += 1
-            spacing *= 2
-        if pulls % TEST_EVERY:
-            return
-        whole_arm = run.arm(arm)
-        scale = self.family.information(whole_arm) / whole_arm.pulls
-        threshold = math.log(
-            pulls**1.5 * math.sqrt(run.horizon if run.horizon < math.inf else 100.0 * pulls)
-        )
-        for i in range((pulls - 1) // spacing):
+        if pulls % TEST_EVERY == 0 and self._has_changed(run, arm):
+            memory.pulls[arm] = memory.totals[arm] = memory.doublings[arm] = 0.0
+
+    @apart
+    def _has_changed(self, run: Run, arm: int) -> bool:
+        family, memory, found = self.family, run.memory, 0
+        pulls, total, earlier = memory.pulls[arm], memory.totals[arm], memory.earlier[arm]
+        horizon = run.horizon if run.horizon < math.inf else 100.0 * pulls
+        threshold = math.log(pulls * math.sqrt(pulls * horizon)) * self._summary(run.arm(arm))
+        common, spacing = family.anchor(total / pulls), float(1 << int(memory.doublings[arm]))
+        for i in range(SPLITS):  # all of them, since a loop of fixed length vectorises best
             before = (i + 1) * spacing
             after = pulls - before
-            old, new = separation(
-                self.family, earlier[i] / before, (total - earlier[i]) / after, before, after
-            )
-            if scale * (before * old + after * new) > threshold:
-                memory.pulls[arm] = memory.totals[arm] = memory.doublings[arm] = 0.0
-                return
+            old = family.divergence(family.anchor(earlier[i] / before), common)
+            new = family.divergence(family.anchor((total - earlier[i]) / after), common)
+            found += (after > 0) & (before * old + after * new > threshold)
+        return found > 0
 
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        self.rank(run, math.log(1 + run.memory.pulls.sum()), weights)
+    def _level(self, remembered: float, now: Now) -> float:
+        return math.log(1 + remembered)
+
+    def _even_share(self, now: Now) -> float:
         horizon = now.horizon if now.horizon < math.inf else now.t + 1.0
-        rate = min(1.0, math.sqrt(self.changes * run.arms * math.log(horizon) / horizon) / 10)
-        total = weights.sum()
-        for k in range(run.arms):
-            weights[k] = (1 - rate) * weights[k] / total + rate / run.arms
+        return min(1.0, math.sqrt(self.changes * now.arms * math.log(horizon) / horizon) / 10)

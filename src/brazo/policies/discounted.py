@@ -3,15 +3,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from brazo._base.checks import number
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful, known_horizon
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Now, Run
 
 
 class Discounted(Forgetful):
@@ -34,7 +32,7 @@ class Discounted(Forgetful):
 
     name = "discounted"
     use = "Means that drift."
-    needs_exact_horizon = True
+    needs_exact_horizon = _ages = True
     discount: float | None = None
 
     def check(self) -> None:
@@ -47,12 +45,13 @@ class Discounted(Forgetful):
             self.discount = max(0.5, 1 - math.sqrt(self.changes / horizon) / 4)
         self.memory = {"pulls": len(setting.arms), "totals": len(setting.arms)}
 
-    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
-        pulls, totals = run.memory.pulls, run.memory.totals
-        for k in range(run.arms):
-            pulls[k], totals[k] = pulls[k] * self.discount, totals[k] * self.discount
-        pulls[arm] += 1
-        totals[arm] += reward
+    def _age(self, run: Run, k: int) -> None:
+        run.memory.pulls[k] *= self.discount
+        run.memory.totals[k] *= self.discount
 
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        self.rank(run, math.log(run.memory.pulls.sum()), weights)
+    def _take(self, run: Run, arm: int, reward: float, probability: float) -> None:
+        run.memory.pulls[arm] += 1
+        run.memory.totals[arm] += reward
+
+    def _level(self, remembered: float, now: Now) -> float:
+        return math.log(remembered)

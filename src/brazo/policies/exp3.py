@@ -3,19 +3,18 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from brazo._base.checks import number
 from brazo.compiler.annotations import given
-from brazo.policies.machinery.adversarial import Adversarial, exponential_weights
+from brazo.policies.machinery.adversarial import ExponentialWeights
 from brazo.presentation.text import Text
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Now, Run
+    from brazo.policies.machinery.base import Setting
     from brazo.rewards.family import Family
 
 
-class EXP3(Adversarial):
+class EXP3(ExponentialWeights):
     """Plays each arm in proportion to exp(-rate * estimated loss), rate = sqrt(ln K / (t K)).
 
     Auer, Cesa-Bianchi, Freund and Schapire (2002), in the anytime form of Bubeck and
@@ -54,12 +53,15 @@ class EXP3(Adversarial):
             "give exp3:gamma=0.1 or another share."
         )
 
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        arms, gamma = run.arms, given(self.gamma, 0.0)
-        rate = gamma / arms if gamma else math.sqrt(math.log(arms) / ((now.t + 1) * arms))
-        total = exponential_weights(run.memory.losses, rate, weights)
-        for k in range(arms if gamma else 0):
-            weights[k] = (1 - gamma) * weights[k] / total + gamma / arms
+    def bind(self, setting: Setting) -> None:
+        super().bind(setting)
+        self._mixes = self.gamma is not None
+
+    def rate(self, arms: int, t: float) -> float:
+        return given(self.gamma, math.sqrt(arms * math.log(arms) / t)) / arms
+
+    def _even_share(self, now: Now) -> float:
+        return given(self.gamma, 0.0)
 
     def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
         """The original weighs the reward, which is 1 - loss, and not the loss."""

@@ -1,18 +1,15 @@
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from brazo.policies.machinery.adversarial import Adversarial, exponential_weights
+from brazo.policies.machinery.adversarial import ExponentialWeights
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Run
     from brazo.policies.machinery.base import Setting
 
 
-class EXP3IX(Adversarial):
+class EXP3IX(ExponentialWeights):
     """EXP3 with each loss divided by its probability plus rate / 2, where rate = sqrt(ln K / (t
     K)).
 
@@ -38,12 +35,6 @@ class EXP3IX(Adversarial):
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         self.memory = {**self.memory, "rounds": ()}  # type: ignore[dict-item]
-
-    def rate(self, arms: int, t: float) -> float:
-        return math.sqrt(math.log(arms) / (t * arms))
-
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        exponential_weights(run.memory.losses, self.rate(run.arms, now.t + 1.0), weights)
 
     def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
         run.memory.rounds += 1

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from brazo._base.checks import whole
+from brazo.compiler.unchecked import add_in_any_order
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
 
@@ -46,35 +47,51 @@ class IDS(Bayesian):
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         arms, size = len(setting.arms), self.samples
-        by_arm = dict.fromkeys(("drawn_at", "wins", "regret", "gain", "given_best"), arms)
+        by_arm = dict.fromkeys(("drawn_at", "wins", "regret", "gain", "means"), arms)
         self.memory = {**by_arm, "top": size, "best": size, "draws": (arms, size)}
 
     def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
         arms, size, memory = run.arms, self.samples, run.memory
         drawn_at, wins, regret, gain = memory.drawn_at, memory.wins, memory.regret, memory.gain
-        given_best, top, best, draws = memory.given_best, memory.top, memory.best, memory.draws
-        top[:], wins[:] = -math.inf, 0.0
+        means, top, best, draws = memory.means, memory.top, memory.best, memory.draws
+        top[:], gain[:] = -math.inf, 0.0
         for k in range(arms):
             arm, own = run.arm(k), draws[k]
             if drawn_at[k] != arm.pulls + 1 or k == now.t % arms:
-                drawn_at[k], posterior = arm.pulls + 1, self.family.posterior(arm)
-                for i in range(size):
-                    own[i] = self.family.sample(posterior, rng)
+                drawn_at[k] = arm.pulls + 1
+                rng.fill(self.family, self.family.posterior(arm), own)
             for i in range(size):
                 top[i], best[i] = max(top[i], own[i]), k if own[i] > top[i] else best[i]
-        for i in range(size):
-            wins[int(best[i])] += 1
-        for k in range(arms):
-            own, given_best[:] = draws[k], 0.0
-            mean = own.sum() / size
-            regret[k], gain[k] = max(top.sum() / size - mean, 0.0), 0.0
-            for i in range(size):
-                given_best[int(best[i])] += own[i] - mean
-            for j in range(arms):
-                gain[k] += given_best[j] ** 2 / max(wins[j], 1)
+            means[k] = _total(own) / size
+        highest = _total(top) / size
+        for j in range(arms):
+            regret[j], wins[j] = max(highest - means[j], 0.0), _count(best, j)
+            for k in range(arms if 0 < wins[j] < size else 0):
+                gain[k] += _excess_where(draws[k], means[k], best, j) ** 2 / wins[j]
         first, second, share = _best_mix(regret, gain)
         weights[first] += share
         weights[second] += 1 - share
+
+
+def _total(values: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total = add_in_any_order(total, values[i])
+    return total
+
+
+def _count(best: np.ndarray, arm: int) -> int:
+    count = 0
+    for i in range(len(best)):
+        count += best[i] == arm
+    return count
+
+
+def _excess_where(values: np.ndarray, mean: float, best: np.ndarray, arm: int) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total = add_in_any_order(total, (values[i] - mean) * (best[i] == arm))
+    return total
 
 
 def _best_mix(regret: np.ndarray, gain: np.ndarray) -> tuple[int, int, float]:

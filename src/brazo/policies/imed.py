@@ -1,17 +1,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from brazo.policies.machinery.base import Policy, favour_top
+from brazo.policies.machinery.armwise import Armwise, Pooled
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Arm, Now, Run
+    from brazo.rewards.family import Anchor
 
 
-class IMED(Policy):
+class IMED(Armwise):
     """Plays the least pulls * KL(mean, best mean) + ln pulls.
 
     Honda and Takemura (2015). It meets the Lai-Robbins bound, and solves no equation.
@@ -26,14 +25,20 @@ class IMED(Policy):
 
     name = "imed"
     use = "KL-UCB's guarantee, often with less regret."
+    _plays_top = _summarises = True
 
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        top = -math.inf
-        for k in range(run.arms):
-            top = max(top, run.arm(k).mean)
-        best = self.family.anchor(top)
-        for k in range(run.arms):
-            arm = run.arm(k)
-            evidence = self.family.divergence(self.family.anchor(arm.mean), best)
-            weights[k] = -self.family.information(arm) * evidence - math.log(arm.pulls)
-        favour_top(weights)
+    def _summary(self, arm: Arm) -> tuple[Anchor, float, float]:
+        return self.family.anchor(arm.mean), self.family.information(arm), math.log(arm.pulls)
+
+    def _begin(self, run: Run, now: Now) -> tuple[Pooled, bool]:
+        return (-math.inf, 0.0, 0.0, 0.0), True
+
+    def _pool(self, pooled: Pooled, run: Run, k: int, summary: Any) -> Pooled:
+        return max(pooled[0], summary[0][0]), 0.0, 0.0, 0.0
+
+    def _review(self, pooled: Pooled, run: Run, now: Now) -> tuple[Pooled, bool]:
+        return (*self.family.anchor(pooled[0]), 0.0), False
+
+    def _rate(self, pooled: Pooled, run: Run, k: int, summary: Any, now: Now) -> float:
+        mean, information, log_pulls = summary
+        return float(-information * self.family.divergence(mean, pooled[:3]) - log_pulls)

@@ -3,15 +3,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from brazo._base.checks import whole
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful, known_horizon
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Now, Run
 
 
 class SlidingWindow(Forgetful):
@@ -49,7 +47,7 @@ class SlidingWindow(Forgetful):
         arms = len(setting.arms)
         self.memory = {"pulls": arms, "totals": arms, "recent": (self.length, 2), "seen": ()}
 
-    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+    def _take(self, run: Run, arm: int, reward: float, probability: float) -> None:
         memory, pulls, totals = run.memory, run.memory.pulls, run.memory.totals
         oldest = memory.recent[int(memory.seen) % self.length]
         if memory.seen >= self.length:
@@ -61,5 +59,5 @@ class SlidingWindow(Forgetful):
         pulls[arm] += 1
         totals[arm] += reward
 
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        self.rank(run, math.log(min(now.t, self.length)), weights)
+    def _level(self, remembered: float, now: Now) -> float:
+        return math.log(min(now.t, self.length))

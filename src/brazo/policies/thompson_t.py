@@ -28,9 +28,9 @@ class ThompsonT(Policy):
     use = "Continuous rewards whose spread differs between arms."
 
     def summarise(self, arm: Arm) -> tuple[float, float, float]:
-        mean = arm.mean if arm.pulls >= 3 else math.inf
-        return mean, math.sqrt(arm.variance / 2), max(arm.pulls - 2, 1) / 2
+        mean, freedom = arm.mean if arm.pulls >= 3 else math.inf, max(arm.pulls - 2, 1.0)
+        return mean, math.sqrt(arm.variance / freedom), freedom
 
     def score(self, arm: tuple[float, float, float], now: Now, rng: Random) -> float:
-        mean, scale, half_freedom = arm
-        return mean + rng.normal() * scale / math.sqrt(rng.gamma(half_freedom))
+        mean, scale, freedom = arm
+        return mean + scale * rng.student(freedom)

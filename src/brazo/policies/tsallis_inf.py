@@ -3,12 +3,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from brazo.policies.machinery.adversarial import Adversarial
+from brazo.policies.machinery.armwise import Pooled
 
 if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+    from brazo.engine import Now, Run
     from brazo.policies.machinery.base import Setting
 
 
@@ -46,21 +45,38 @@ class TsallisINF(Adversarial):
 
     def charge(self, run: Run, arm: int, loss: float, probability: float) -> None:
         losses, baselines = run.memory.losses, run.memory.baselines
-        for k in range(len(baselines)):
-            losses[k] += baselines[k]
-        losses[arm] += (loss - (baselines[arm] if len(baselines) else 0.0)) / probability
-
-    def weigh(self, run: Run, now: Now, rng: Random, weights: np.ndarray) -> None:
-        losses, t = run.memory.losses, (now.t + 1.0) / (4 if self.reduced_variance else 1)
-        least, margin = min(losses), math.sqrt(t)
-        for _ in range(50):  # Newton's method, from the side on which it cannot overshoot
-            total = slope = 0.0
+        if self.reduced_variance:
             for k in range(run.arms):
-                inverse = 1 / (losses[k] - least + margin)
-                weights[k] = t * inverse * inverse
-                total, slope = total + weights[k], slope + 2 * weights[k] * inverse
-            if total < 1 + 1e-10:
-                break
-            margin += (total - 1) / slope
-        for k in range(len(run.memory.baselines)):
-            run.memory.baselines[k] = 0.5 * (weights[k] >= 16 / (now.t + 1))
+                losses[k] += baselines[k]
+            loss -= baselines[arm]
+        losses[arm] += loss / probability
+
+    def _clock(self, now: Now) -> float:
+        return (now.t + 1.0) / (4 if self.reduced_variance else 1)
+
+    def _begin(self, run: Run, now: Now) -> tuple[Pooled, bool]:
+        """A weight is clock / (loss - least + margin)^2, and the margin makes them sum to 1."""
+        return (math.inf, 0.0, 0.0, 0.0), True
+
+    def _pool(self, pooled: Pooled, run: Run, k: int, summary: float) -> Pooled:
+        (least, margin, squares, cubes), loss = pooled, run.memory.losses[k]
+        inverse = 1 / (loss - least + margin)
+        return min(least, loss), margin, squares + inverse**2, cubes + inverse**3
+
+    def _review(self, pooled: Pooled, run: Run, now: Now) -> tuple[Pooled, bool]:
+        """The first pass finds the least loss. The others are Newton's method for total^(-1/2),
+        which is concave and nearly straight, from the side on which it cannot overshoot.
+        """
+        (least, margin, squares, cubes), clock = pooled, self._clock(now)
+        root = math.sqrt(clock * squares)
+        if margin == 0:
+            return (least, math.sqrt(clock), 0.0, 0.0), True
+        again = root > 1 + 5e-11
+        return (least, margin + (root - 1) * squares / cubes * again, 0.0, 0.0), again
+
+    def _rate(self, pooled: Pooled, run: Run, k: int, summary: float, now: Now) -> float:
+        least, margin, _, _ = pooled
+        weight = 1 / (run.memory.losses[k] - least + margin) ** 2  # over the clock
+        if self.reduced_variance:
+            run.memory.baselines[k] = 0.5 * (weight * (now.t + 1) * self._clock(now) >= 16)
+        return float(weight)

@@ -28,6 +28,7 @@ class Source(Compiled):
     __python_only__: ClassVar[tuple[str, ...]] = ("join", "for_task", "raise_failure")
     stateful = False
     is_coin = False  # whether it pays 1 with the mean as its chance, which the engine does itself
+    counts_events: bool | None = None  # likewise True for Poisson draws
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return math.nan
@@ -130,8 +131,10 @@ class Family(Source):
         """A mean drawn from the posterior."""
         raise NotImplementedError
 
-    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
-        """The mean exceeded with probability `tail`. `inverse` is `tail_inverse`'s address."""
+    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
+        """The mean exceeded with probability exp(-level), or `level` standard deviations up if the
+        posterior is normal. `inverse` is `tail_inverse`'s address.
+        """
         raise NotImplementedError
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:

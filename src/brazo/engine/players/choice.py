@@ -6,6 +6,7 @@ from typing import Any
 from brazo._base.errors import InputError
 from brazo.engine.players import slates
 from brazo.engine.players.affine import is_affine
+from brazo.engine.players.armwise import ArmwisePlayer
 from brazo.engine.players.base import (
     Clairvoyant,
     Leaderboard,
@@ -31,6 +32,8 @@ def player_for(policy: Any, arms: int, horizon: float, shortcuts: bool = True) -
         return Clairvoyant(policy)
     if policy.overrides("schedule"):
         return Scheduled(policy)
+    if policy._armwise and shortcuts and not policy.users_own:
+        return ArmwisePlayer(policy)
     if policy.overrides("weigh"):
         return (ContextPlayer if policy.contextual else WeightPlayer)(policy)
     if policy.surveys:

@@ -192,10 +192,11 @@ class RisingPlayer(Sticky):
         if t >= block.survey_at[0]:
             self.start_epoch(block, t)
         now, unsure = self.moment(block, t), 0
+        level = self.shortcut.level(now)
         for lane in range(block.lanes):
             wide()
             bar = load(block.bar, lane, blank_result(self.shortcut.bar, 0.5))
-            leads = self.shortcut.exceeds(self.summary(block.last_summary, lane), now, bar)
+            leads = self.shortcut.exceeds(self.summary(block.last_summary, lane), level, bar)
             unsure |= (not (leads & (block.runner_up[lane] < math.inf))) << lane
         if not unsure:
             return 0

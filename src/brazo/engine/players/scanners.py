@@ -37,8 +37,13 @@ class Scanner(Scoring):
 
     def start_round(self, block: Block, t: int) -> None:
         clear_offers(block)
-        for lane in range(block.lanes):
+        alike = block.horizon[0] == block.horizon[block.lanes - 1]  # nothing else can differ
+        for lane in range(1 if alike else block.lanes):
+            plain()
             block.moment[lane] = self.policy.tick(now_of(block, lane, t))
+        moment = self.inputs(block, 0, 0)[1]
+        for lane in range(block.lanes if alike else 0):
+            block.moment[lane] = moment
 
     def inputs(self, block: Block, lane: int, arm: int) -> tuple[Any, Any]:
         summary = load(block.summary, arm * block.lanes + lane, self.blank_digest())
@@ -52,9 +57,14 @@ class Scanner(Scoring):
 
     def rank(self, block: Block, t: int) -> int:
         self.start_round(block, t)
-        broken = 0
-        last = block.arms - 1
-        for a in range(0, block.arms, 4):
+        broken, last = 0, block.arms - 1
+        odd = block.arms % 4 == 1  # then the last arm is not worth a group of four
+        for lane in range(block.lanes if odd else 0):
+            wide()
+            score = self.evaluate(block, lane, last)
+            offer(block, lane, last, score)
+            broken += self.checks & math.isnan(score)
+        for a in range(0, block.arms - odd, 4):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             for lane in range(block.lanes):
                 wide()

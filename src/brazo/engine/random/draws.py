@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from brazo.compiler.annotations import apart, outlined
+from brazo.compiler.loop_hints import narrow, plain, wide
 from brazo.compiler.objects import constructor
-from brazo.compiler.primitives import fma, from_bits, to_bits
+from brazo.compiler.primitives import fma, from_bits, lowest_bit, select, slot, to_bits
 from brazo.compiler.vector_math import ONE, log_positive, sin_cos
 from brazo.engine.random.shapes import NO_SHAPE, Shape, gamma_shape
 
@@ -181,6 +182,59 @@ class Random:
     def beta(self, a: float, b: float) -> float:
         g_a, g_b = self.gammas(gamma_shape(a), gamma_shape(b))
         return g_a / (g_a + g_b)
+
+    def student(self, freedom: float) -> float:
+        """Student's t, by Bailey's (1994) polar formula, which needs no rejection."""
+        position = self._advance()
+        square = freedom * math.expm1(-2 * log_positive(unit(mix(position))) / freedom)
+        bits = mix(position + STEP)
+        sin, cos = sin_cos((unit(bits) - 0.5) * (math.pi / 2))
+        return from_bits(to_bits(math.sqrt(square / 2) * (cos - sin)) ^ (bits << 63))
+
+    @outlined
+    def fill(self, family: Any, posterior: Any, draws: np.ndarray) -> None:
+        """Many draws from one posterior, quicker than one by one."""
+        start = mix(self._advance())
+        for first in range(0, len(draws), 64):
+            declined = 0
+            for i in range(min(64, len(draws) - first)):
+                wide()
+                at = np.uint64(first + i)
+                rng = new_random((slot(start + at * TWO_STEPS), slot(np.uint64(0)), HASTY))
+                draws[at] = family.sample(posterior, rng)
+                declined |= (rng.declined[0] != 0) << i
+            while declined:
+                at, declined = np.uint64(first + lowest_bit(declined)), declined & (declined - 1)
+                rng = new_random((slot(start + at * TWO_STEPS), slot(np.uint64(0)), PATIENT))
+                draws[at] = family.sample(posterior, rng)
+
+    @outlined
+    def fill_gammas(self, shapes: np.ndarray, count: int) -> None:
+        """Replace the first `count` shapes, each at least 1, by Gamma draws. It needs room for 15
+        more, which it overwrites.
+        """
+        start, half = mix(self._advance()), (count + 15) // 16 * 8
+        for i in range(count, 2 * half):
+            plain()
+            shapes[i] = 1e6  # seldom declined
+        for first in range(0, half, 64):
+            declined = 0
+            for i in range(min(64, half - first)):
+                narrow()
+                at, other = np.uint64(first + i), np.uint64(half + first + i)
+                a, b = shapes[at], shapes[other]
+                g_a, g_b, sure, _, _, _ = _try_gammas(
+                    gamma_shape(a), gamma_shape(b), start + at * TWO_STEPS
+                )
+                shapes[at], shapes[other] = select(sure, g_a, a) + 0.0, select(sure, g_b, b) + 0.0
+                declined |= (not sure) << i
+            while declined:
+                i, declined = first + lowest_bit(declined), declined & (declined - 1)
+                shapes[i], shapes[half + i] = _patient_gammas(
+                    gamma_shape(shapes[i]),
+                    gamma_shape(shapes[half + i]),
+                    start + np.uint64(i) * TWO_STEPS,
+                )
 
     def poisson(self, mean: float) -> float:
         position = self._advance()

@@ -12,6 +12,7 @@ from brazo.compiler.primitives import fma, slot
 from brazo.engine.block import Block
 from brazo.engine.random.draws import OPENING, REWARD, STEP, mix, new_random, pick, salt, toss
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
+from brazo.engine.worlds.counts import draw_counts
 
 
 def shuffle_opening(block: Block, lane: int) -> None:
@@ -20,6 +21,11 @@ def shuffle_opening(block: Block, lane: int) -> None:
         other = pick(block.key[lane] + salt(arm, OPENING), arm + 1) * block.lanes + lane
         block.order[arm * block.lanes + lane] = block.order[other]
         block.order[other] = arm
+
+
+def _draw_counts(wanted: bool | None, block: Block, start: Any) -> None:
+    if wanted is not None:  # numba drops this branch for None, and so need not compile it
+        draw_counts(block, start)
 
 
 @dataclass
@@ -110,9 +116,13 @@ class World(Compiled):
     def pay(self, block: Block, t: int) -> None:
         self.truths(block)
         start = salt(t, REWARD)
+        _draw_counts(self.source.counts_events, block, start)
         for lane in range(block.lanes):
             wide()
             mean = block.truth[lane]
-            block.reward[lane] = self.reward(block, lane, mean, start)
+            if self.source.counts_events is not None:
+                block.reward[lane] *= self.sign
+            else:
+                block.reward[lane] = self.reward(block, lane, mean, start)
             block.regret[lane] = fma(self.sign, block.best[lane] - mean, block.regret[lane])
             block.best_pulls[lane] += 1.0 if self.is_best(block, lane) else 0.0

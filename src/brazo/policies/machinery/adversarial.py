@@ -3,18 +3,17 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from brazo._base.checks import number
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import given
-from brazo.policies.machinery.base import Policy, Setting
+from brazo.policies.machinery.armwise import Pooled, Remembering
+from brazo.policies.machinery.base import Setting
 
 if TYPE_CHECKING:
-    from brazo.engine import Run
+    from brazo.engine import Now, Run
 
 
-class Adversarial(Policy):
+class Adversarial(Remembering):
     """Keeps each arm's importance-weighted losses.
 
     A loss is how far a reward falls below `high`, as a share of high - low. These are 1 and 0 on
@@ -42,7 +41,7 @@ class Adversarial(Policy):
         )
         self.low, self.high = sorted(ends)
 
-    def learn(self, run: Run, arm: int, reward: float, probability: float) -> None:
+    def _take(self, run: Run, arm: int, reward: float, probability: float) -> None:
         memory, low, high = run.memory, given(self.low, 0.0), given(self.high, 1.0)
         if self.watches:
             low = memory.lowest = min(memory.lowest, reward) if memory.started else reward
@@ -55,10 +54,18 @@ class Adversarial(Policy):
         run.memory.losses[arm] += loss / probability
 
 
-def exponential_weights(losses: np.ndarray, rate: float, weights: np.ndarray) -> float:
-    """Fills in each exp(-rate * loss), up to a common factor. Returns their sum."""
-    least, total = min(losses), 0.0
-    for k in range(len(losses)):
-        weights[k] = math.exp(-rate * (losses[k] - least))
-        total += weights[k]
-    return total
+class ExponentialWeights(Adversarial):
+    """Weighs each arm by exp(-rate * loss). What is pooled is the least loss, beside the rate."""
+
+    def rate(self, arms: int, t: float) -> float:
+        return math.sqrt(math.log(arms) / (t * arms))
+
+    def _begin(self, run: Run, now: Now) -> tuple[Pooled, bool]:
+        return (math.inf, self.rate(run.arms, now.t + 1.0), 0.0, 0.0), True
+
+    def _pool(self, pooled: Pooled, run: Run, k: int, summary: float) -> Pooled:
+        return min(pooled[0], run.memory.losses[k]), pooled[1], 0.0, 0.0
+
+    def _rate(self, pooled: Pooled, run: Run, k: int, summary: float, now: Now) -> float:
+        least, rate, _, _ = pooled
+        return math.exp(-rate * (run.memory.losses[k] - least))

@@ -79,7 +79,7 @@ class Policy(Compiled):
     memory: int | Shapes = 0  # the size of `run.memory`, or its parts' shapes; set it in `bind`
     families: ClassVar[tuple[str, ...]] = ()  # those that it is limited to, if any
     needs_exact_horizon = False  # in `bind`
-    _in_python = False
+    _in_python = _armwise = False
 
     def __init__(self, *values: Any, **named: Any) -> None:
         check_names(type(self))
