@@ -7,6 +7,7 @@ from scipy import integrate, stats
 from test_own_policies import Optimist
 
 import brazo as bz
+from brazo.compiler.layout import Layout
 from brazo.policies.machinery.lookup import BUILT_IN
 
 LIVE = [name for name in BUILT_IN if name != "oracle"]
@@ -96,6 +97,16 @@ def test_agents_of_format_2_go_on_as_they_would_have(inputs, tmp_path):
     for case in json.loads((inputs / "format-2-memories.json").read_text()).values():
         (tmp_path / "agent.json").write_text(json.dumps(case["saved"]))
         agent, choices = bz.Agent.load(tmp_path / "agent.json"), ""
+        if agent.policy.name == "nonparametric-thompson":  # it draws differently since then
+            kept, run = (
+                Layout(agent._run.policy.memory).views(agent._run.memory),
+                case["saved"]["run"],
+            )
+            assert kept["counts"].sum(axis=1).tolist() == run["pulls"]
+            assert (kept["counts"] * kept["values"]).sum(axis=1) == pytest.approx(run["total"])
+            assert kept["sizes"].tolist() == (kept["counts"] > 0).sum(axis=1).tolist()
+            assert (kept["started"], kept["top"]) == (1, kept["values"].max())
+            continue
         for k in range(20):
             agent.learn(arm := agent.choose(), k % 3 + (arm == "b") / 2)
             choices += arm

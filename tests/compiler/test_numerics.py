@@ -9,9 +9,13 @@ from scipy import optimize, special, stats
 
 import brazo as bz
 from brazo.compiler.annotations import Compiled
+from brazo.compiler.compilation import Kernel
+from brazo.compiler.primitives import slot
 from brazo.compiler.tail_filter import filter_eight, filter_level, set_line, top_bits
 from brazo.compiler.unchecked import inverse_root
 from brazo.engine.players.tails import tail_draw, tangent
+from brazo.engine.random.draws import new_random
+from brazo.engine.random.shapes import gamma_shape
 from brazo.engine.shortcuts.densities import density_for, stirling_error
 from brazo.engine.views import Arm, Peers
 from brazo.policies.machinery.base import Setting
@@ -86,6 +90,30 @@ def test_a_hasty_draw_is_the_patient_one_or_declined():
 def test_gamma(shape):
     draws = compiled_map(lambda _, a, b, rng: rng.gamma(a), np.full(N, shape))
     assert_follows(draws, stats.gamma(shape) if shape < 1e9 else stats.norm(shape, shape**0.5))
+
+
+@pytest.mark.parametrize("freedom", [1, 2.5, 30, 1e9])
+def test_student(freedom):
+    draws = compiled_map(lambda _, a, b, rng: rng.student(a), np.full(N, freedom))
+    assert_follows(draws, stats.t(freedom))
+
+
+class Filler(Compiled):
+    def __init__(self, shapes):
+        self.family, self.betas, self.gammas = bz.Bernoulli([0.5]).family, np.zeros(N + 3), shapes
+
+    def main(self, a, b, c, d, e, f):
+        rng = new_random((slot(np.uint64(7)), slot(np.uint64(0)), True))
+        rng.fill(self.family, (gamma_shape(1.0), gamma_shape(4.0)), self.betas)
+        rng.fill_gammas(self.gammas, len(self.gammas) - 15)
+        return 0
+
+
+def test_draws_in_bulk():
+    Kernel(filler := Filler(np.resize([1.0, 2.0, 50.0], N + 16)))(*[0] * 6)
+    assert_follows(filler.betas, stats.beta(1, 4))
+    for first, shape in enumerate((1, 2, 50)):
+        assert_follows(filler.gammas[first:-15:3], stats.gamma(shape))
 
 
 @pytest.mark.parametrize("mean", [1e-3, 0.7, 9.99, 10, 250, 2e4, 1e14])

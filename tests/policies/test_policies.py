@@ -159,13 +159,25 @@ def test_skipping_arms_changes_no_choice(problem):
     assert agree(result["thompson"], result["PlainThompson"].mean, result["PlainThompson"].stderr)
 
 
-@pytest.mark.parametrize("problem", [bz.Bernoulli(np.linspace(0, 1, 9)), bz.Poisson([1, 2, 2, 3])])
+@pytest.mark.parametrize(
+    "problem",
+    [
+        bz.Bernoulli(np.linspace(0, 1, 9)),
+        bz.Bernoulli([0.01, 0.02, 0.025]),
+        bz.Poisson([1, 2, 2, 3]),
+        bz.Poisson([0, 0.1, 2, 300], minimize=True),
+        bz.Exponential([1, 2, 2.2]),
+        bz.Exponential([1, 1.1, 5], minimize=True),
+    ],
+)
 def test_bayes_ucb_chooses_alike_when_it_skips_arms(problem):
     class Scanned(bz.policies.BayesUCB):
         pass
 
-    result = bz.simulate(problem, {"a": "bayes-ucb", "b": Scanned}, 500, 40)
-    assert (result["a"].pulls == result["b"].pulls).all()
+    for prior in ({}, {"alpha": 1.5, "beta": 2.25}):
+        policies = {"a": bz.policies.BayesUCB(**prior), "b": Scanned(**prior)}
+        result = bz.simulate(problem, policies, 500, 40)
+        assert (result["a"].pulls == result["b"].pulls).all()
 
 
 @pytest.mark.parametrize("prior", [{}, {"alpha": 0.3, "beta": 0.6}])

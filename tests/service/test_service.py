@@ -108,9 +108,9 @@ def test_overload_is_refused_at_once():
 
     async def flood():
         writer = Writer(None)  # never started, as if stuck on the disk
-        waiting = [writer.submit(list) for _ in range(MOST_WAITING)]
+        waiting = [writer.submit("a", list) for _ in range(MOST_WAITING)]
         with pytest.raises(Overloaded):
-            writer.submit(list)
+            writer.submit("a", list)
         return len(waiting)
 
     with ThreadPoolExecutor(1) as pool:

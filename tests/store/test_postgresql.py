@@ -2,11 +2,13 @@
 
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 import psycopg
 import pytest
-from serving import fail_under_load
+from serving import TOKENS, fail_under_load, served
 from test_context_store import probabilities, traffic
 from visitors import Shop
 
@@ -66,3 +68,46 @@ def test_a_database_of_format_2_opens_whole(postgres, inputs, tmp_path):
         for name in here:
             assert there[name].export().rows() == here[name].export().rows() != []
             assert there[name].status()["arms"] == here[name].status()["arms"]
+
+
+def test_an_experiment_waits_only_for_its_own_writer(postgres):
+    url = postgres.new_database()
+    with bz.open(url) as busy:
+        for name in "ab":
+            busy.create(name, ["x", "y"])
+        with busy.transaction("a"), bz.open(url, timeout=0.3) as other:
+            first = busy["a"].decide("u")
+            other["b"].decide("u"), other.create("c", ["x"]), other.delete("c")
+            with pytest.raises(bz.StoreError, match="lock timeout"):
+                other["a"].decide("u")
+            with pytest.raises(bz.InputError, match="covers only"):
+                busy["b"].decide("v")
+        with bz.open(url, timeout=0.3) as other:
+            assert other["a"].decide("u") == first
+            with busy.transaction(), pytest.raises(bz.StoreError, match="lock timeout"):
+                other["b"].decide("w")
+
+
+def test_a_service_answers_for_one_experiment_while_another_is_held(postgres):
+    url = postgres.new_database()
+    with (
+        bz.open(url) as store,
+        served("--db", url) as (_, address, _),
+        ThreadPoolExecutor() as pool,
+    ):
+
+        def decide(name):
+            place, token = f"{address}/v1/experiments/{name}/decisions", TOKENS["BRAZO_ADMIN_TOKEN"]
+            headers = {"Authorization": f"Bearer {token}"}
+            return httpx.post(
+                place, json={"unit": "u"}, headers=headers, trust_env=False, timeout=30
+            )
+
+        for name in "ab":
+            store.create(name, ["x", "y"])
+        with store.transaction("a"):
+            own, held = store["a"].decide("u"), pool.submit(decide, "a")
+            while not store.database.read("SELECT 1 FROM pg_locks WHERE NOT granted"):
+                assert not held.done()
+            assert (decide("b").status_code, held.done()) == (200, False)
+        assert held.result().json()["id"] == own.id

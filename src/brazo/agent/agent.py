@@ -20,7 +20,7 @@ from brazo.agent.names import distinct
 from brazo.agent.run import LiveRun, with_floor
 from brazo.agent.state import AgentState
 from brazo.context.encoder import arm_traits, checked_arm_features, checked_context
-from brazo.engine import NO_ARM, PLAY, TAKE, bits
+from brazo.engine import ARM, NO_ARM, REWARD, ROUND, TAKE, bits
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
@@ -103,7 +103,7 @@ class Agent:
         run = model or LiveRun(self.policy, setting, key)
         self._contextual, self._run, self._family = model, run, family
         self._numbers = {arm: k for k, arm in enumerate(self.arms)}
-        self._held, self._held_bits = NO_ARM, 0  # a reward that rides along with the next call
+        self._mailbox, self._send = run.mailbox, run.send  # a reward rides with the next order
         weighs = run.policy.overrides("learn") and not contextual
         self._state.waiting = [deque(maxlen=REMEMBERED_CHOICES) for _ in names if weighs]
         self._bits: dict[float, int] = {
@@ -136,9 +136,8 @@ class Agent:
             raise InputError(f"There is no arm {arm!r}. The arms: {known}") from None
 
     def _settle(self) -> LiveRun:
-        if self._held != NO_ARM:
-            self._run.order(TAKE, self._state.rounds, self._held, self._held_bits)
-            self._held = NO_ARM
+        if (held := self._mailbox[ARM]) != NO_ARM:
+            self._run.order(TAKE, self._state.rounds, held, self._mailbox[REWARD])
         return self._run
 
     def _eligible(self, eligible: Iterable[Any] | None) -> np.ndarray:
@@ -157,9 +156,11 @@ class Agent:
             state.last_context = model.request
             state.overlapped, state.unanswered = state.unanswered > 0, state.unanswered + 1
         if eligible is None and self._simple:
-            held, self._held = self._held, NO_ARM
+            self._mailbox[ROUND] = state.rounds
             state.rounds += 1
-            return self.arms[self._run.order(PLAY, state.rounds - 1, held, self._held_bits)]
+            if (answer := self._send()) < 0:
+                self._run.fail(answer)
+            return self.arms[answer]
         arm = self._pick(self._eligible(eligible), state.rounds)
         state.rounds += 1
         return self.arms[arm]
@@ -241,9 +242,10 @@ class Agent:
             run.order(TAKE, state.rounds, number_, reward_bits)
             state.unanswered = state.unanswered - 1 if state.unanswered else 0
         else:
-            if self._held != NO_ARM:
+            mailbox = self._mailbox
+            if mailbox[ARM] != NO_ARM:
                 self._settle()
-            self._held, self._held_bits = number_, reward_bits
+            mailbox[ARM], mailbox[REWARD] = number_, reward_bits
         state.seen += 1  # as count_rewards does, without the cost of a call
         if state.seen > state.rounds:
             state.rounds = state.seen

@@ -28,7 +28,6 @@ REFUSALS = NumbaError, UnsupportedBytecodeError, RuntimeError, TypeError, ValueE
 # Translation cannot see into code generators, so any edit to these packages starts a new cache.
 COMPILED_PACKAGES = ("compiler", "engine", "theory", "rewards", "context", "policies", "problems")
 ARGUMENTS = 6
-_SIGNATURE = numba.int64(*[numba.int64] * (1 + ARGUMENTS))
 _PROTOTYPE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (2 + ARGUMENTS))
 _functions: dict[str, Any] = {}
 _lock = threading.RLock()
@@ -42,21 +41,27 @@ def entry(contents: int, a: int, b: int, c: int, d: int, e: int, f: int) -> int:
     return answer
 
 
+def bare_entry(contents: int) -> int:
+    answer = int(thaw(contents).main())
+    catch_all()
+    return answer
+
+
 class Kernel(Compiled):
-    """An object's `main`, which takes six integers and returns one, as machine code.
+    """An object's `main`, which takes six integers or none and returns one, as machine code.
 
     Python calls it without the GIL. Other kernels `call` it by address, so that a policy and the
     loop around it compile apart, and neither again when the other changes. After an exception,
     Python gets RAISED, and a calling kernel ends likewise.
     """
 
-    def __init__(self, thing: Compiled, on_compile: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, thing: Any, on_compile: Callable[[], object] = lambda: None) -> None:
         with _lock:
             kind, words, arrays = freeze(thing)
             fingerprint = digest(_engine_fingerprint(), kind.name)
             if fingerprint not in _functions:
                 function = FunctionType(
-                    entry.__code__,
+                    (bare_entry if thing.main.__code__.co_argcount == 1 else entry).__code__,
                     {"__name__": __name__, "thaw": thawer(kind), "catch_all": catch_all},
                 )
                 function.__qualname__ = f"kernel_{fingerprint}"
@@ -80,7 +85,7 @@ class Kernel(Compiled):
 def content_digest(thing: Compiled) -> str:
     """Equal in any process for objects with the same code and the same numbers."""
     if isinstance(thing, Kernel):
-        return content_digest(thing._alive["thing"])  # type: ignore[arg-type]
+        return content_digest(thing._alive["thing"])
     with _lock:
         parts: list[object] = [_engine_fingerprint(), freeze(thing).kind.name]
     stand_in = getattr(thing, "lasting_contents", None)  # for one that holds addresses
@@ -112,7 +117,8 @@ class _Announcer(event.Listener):
 
 
 def _compile(function: FunctionType, fingerprint: str) -> Any:
-    compiled: Any = CFunc(function, (_SIGNATURE.args, numba.int64), {}, OPTIONS)
+    arguments = (numba.int64,) * function.__code__.co_argcount
+    compiled: Any = CFunc(function, (arguments, numba.int64), {}, OPTIONS)
     compiled._cache = KernelCache(fingerprint)
     collecting = gc.isenabled()
     gc.disable()  # it would scan the compiler's many objects again and again

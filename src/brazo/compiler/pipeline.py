@@ -22,6 +22,7 @@ NEEDLESS = InlineClosureLikes, InlineInlinables, NopythonRewrites, InlineOverloa
 
 
 class LinkOnlyLibrary(JITCodeLibrary):
+    _shared_module: Any
     codegen = SimpleNamespace(set_env=lambda *_: None)  # it has no machine code to attach one to
 
     def add_ir_module(self, module: Any) -> None:

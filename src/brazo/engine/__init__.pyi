@@ -6,7 +6,7 @@ from .random.shapes import NO_SHAPE, gamma_shape
 from .run_view import Run
 from .scheduling import Lag, Schedule, cost, working_memory
 from .scoreboard import Scoreboard
-from .session import FADE, NO_ARM, ODDS, PLAY, PREDICT, TAKE
+from .session import ARM, FADE, NO_ARM, ODDS, PREDICT, REWARD, ROUND, TAKE
 from .stepping import SteppedRun, bits
 from .views import Arm, Now, Peers
 from .workers import Task, available_cores, play_here, run_tasks
@@ -18,12 +18,14 @@ from .worlds.replay import ReplayWorld
 from .worlds.slates import slate_world
 
 __all__ = [
+    "ARM",
     "FADE",
     "NO_ARM",
     "NO_SHAPE",
     "ODDS",
-    "PLAY",
     "PREDICT",
+    "REWARD",
+    "ROUND",
     "TAKE",
     "Arm",
     "ChangingWorld",

@@ -18,6 +18,7 @@ from brazo.engine.worlds.base import shuffle_opening
 PLAY, TAKE, PROBABILITIES, SEAT, RESTORE, SAVE, ODDS, PREDICT, SPREAD, FADE = range(10)
 NO_ARM = -1
 SEEN, REFRESH_AT = range(2)
+ORDER, ROUND, ARM, REWARD, COUNT = range(5)  # the words of the mailbox
 
 
 class Session(Compiled):
@@ -26,15 +27,20 @@ class Session(Compiled):
     def __init__(self, player: Player, arms: int, address: int, row: int) -> None:
         self.player, self.policy = player, player.policy
         self.arms, self.address, self.row = arms, address, row
-        self.counters = np.zeros(2, np.int64)
+        self.counters, self.mailbox = np.zeros(2, np.int64), np.array([PLAY, 0, NO_ARM, 0, 0])
         self.eligible, self.probabilities, self.scores = np.ones((3, arms))
         self.weighs = bool(player.policy.overrides("weigh"))
 
-    def main(self, order: int, t: int, arm: int, reward: int, count: int, f: int) -> int:
-        """PLAY returns an arm, and all return -1 - fault on a fault. A reward comes as its bits.
+    def main(self) -> int:
+        """Carry out the order in `mailbox`, and leave one to PLAY. Python writes words far quicker than it
+        passes arguments.
 
-        Any order first takes in the reward of `arm`, if there is one: that saves a call.
+        PLAY returns an arm, and all return -1 - fault on a fault. A reward comes as its bits.
+        Any order first takes in the reward of the mailbox's arm, if it has one: that saves a call.
         """
+        mailbox = self.mailbox
+        order, t, arm, reward = mailbox[ORDER], mailbox[ROUND], mailbox[ARM], mailbox[REWARD]
+        mailbox[ORDER], mailbox[ARM], count = PLAY, NO_ARM, mailbox[COUNT]
         block, player = open_block(self.address, self.row, ONE_LANE, self.arms), self.player
         if order == SEAT:
             block.key[0] = mix(np.uint64(reward))

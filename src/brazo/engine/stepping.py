@@ -3,6 +3,7 @@
 import ctypes
 import math
 import struct
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,16 @@ from brazo.engine.players.relay import START
 from brazo.engine.players.scanners import Sampler
 from brazo.engine.players.tails import TailSampler
 from brazo.engine.session import (
+    ARM,
+    COUNT,
     NO_ARM,
+    ORDER,
     PLAY,
     PROBABILITIES,
     REFRESH_AT,
     RESTORE,
+    REWARD,
+    ROUND,
     SAVE,
     SEAT,
     SEEN,
@@ -48,10 +54,11 @@ class SteppedRun:
         self.memory = self.column("spare", player.memory)
         self.session = Session(player, self.arms, self.buffer.ctypes.data, row_length(1, self.arms))
         self.kernel = compile_player(self.session, lambda: None)  # type: ignore[arg-type]
-        # Holding the GIL, and passing C integers that need no conversion, each make a call quicker.
-        self._call: Any = ctypes.PYFUNCTYPE(ctypes.c_int64)(self.kernel.address)
-        self._call.argtypes = None  # type: ignore[assignment]
-        self._arguments = tuple(map(ctypes.c_int64, [self.kernel.contents] + [0] * 6))
+        # Holding the GIL, and passing an argument that needs no conversion, make a call quicker.
+        function: Any = ctypes.PYFUNCTYPE(ctypes.c_int64)(self.kernel.address)
+        function.argtypes = None
+        self.send = partial(function, ctypes.c_void_p.from_param(self.kernel.contents))
+        self.mailbox = self.session.mailbox.data
         self.draws = (
             max(500, DRAWN_SCORES // self.arms) if isinstance(player, Sampler | TailSampler) else 1
         )
@@ -63,11 +70,16 @@ class SteppedRun:
         return column_view(self.buffer, name, self.arms, length)
 
     def order(self, order: int, t: int, arm: int = NO_ARM, reward: int = 0, count: int = 0) -> int:
-        _, a, b, c, d, e, _ = arguments = self._arguments
-        a.value, b.value, c.value, d.value, e.value = order, t, arm, reward, count
-        if (answer := self._call(*arguments)) < 0:  # -1 - fault, or -1 after an exception
-            raise_fault(self.policy, ~answer or answer)
+        mailbox = self.mailbox
+        mailbox[ORDER], mailbox[ROUND], mailbox[ARM] = order, t, arm
+        mailbox[REWARD], mailbox[COUNT] = reward, count
+        if (answer := self.send()) < 0:
+            self.fail(answer)
         return answer  # type: ignore[no-any-return]
+
+    def fail(self, answer: int) -> None:
+        """The answer is -1 - fault, or -1 after an exception."""
+        raise_fault(self.policy, ~answer or answer)
 
     def play(self, t: int) -> int:
         return self.order(PLAY, t)

@@ -13,6 +13,7 @@ from brazo.service.tokens import CLIENT
 from brazo.service.writer import Bulk, Unprepared
 from brazo.store.experiment import Experiment
 from brazo.store.serving import Decision
+from brazo.store.store import Store
 
 OFREP = "/ofrep/v1/evaluate/flags"
 
@@ -47,7 +48,7 @@ async def decide(service: Service, call: Call) -> Any:
     """Choose an arm. The same unit gets the same decision."""
     name, body = call.name, call.body
     if body.eligible is None and body.force is None:
-        return m.Decided(*await service.submit(Bulk(name, _decide, (body.unit, body.context))))
+        return m.Decided(*await service.submit(name, Bulk(_decide, (body.unit, body.context))))
     made = await service.change(
         name,
         lambda e: e.decide(
@@ -65,7 +66,7 @@ def _sent(body: m.Reward) -> tuple[Any, ...]:
 async def reward(service: Service, call: Call) -> Any:
     """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
     name, body = call.name, call.body
-    answer = await service.submit(Bulk(name, Experiment.reward_many, _sent(body)))
+    answer = await service.submit(name, Bulk(Experiment.reward_many, _sent(body)))
     return reply(m.Answered(answer), {"unknown": 404, "late": 410, "full": 409}.get(answer, 200))
 
 
@@ -112,7 +113,7 @@ async def evaluate_flag(service: Service, call: Call) -> Any:
     name, body = call.name, call.body
     asked = _unit(body), body.context
     if body.shown is None:
-        return _flag(name, await service.submit(Bulk(name, _evaluate, asked)))
+        return _flag(name, await service.submit(name, Bulk(_evaluate, asked)))
     # A browser reports the arm that it showed, which must never be counted as another.
     made = await service.change(name, lambda e: _evaluate(e, [asked], eligible=[body.shown]))
     return _flag(name, made[0])
@@ -124,7 +125,7 @@ HOT = (decide, reward, evaluate_flag)
 @route("POST", OFREP, CLIENT, m.Flag)
 async def prefetch_flags(service: Service, call: Call) -> Any:
     """OpenFeature: reserve an arm in each of the token's experiments. This is no exposure."""
-    asked, store = [(_unit(call.body), call.body.context)], service.store
+    asked = [(_unit(call.body), call.body.context)]
     broken: dict[str, Exception] = {}  # one such experiment must not take the other flags with it
 
     def flag(experiment: Experiment) -> dict[str, Any]:
@@ -137,7 +138,7 @@ async def prefetch_flags(service: Service, call: Call) -> Any:
             broken[key] = error
         return {"key": key, "errorCode": "GENERAL", "errorDetails": trouble(key, broken[key])}
 
-    def flags() -> list[dict[str, Any]]:
+    def flags(store: Store) -> list[dict[str, Any]]:
         experiments = [store[key] for key in store if call.grant.covers(key)]
         for each in experiments:
             if not (each.is_prepared or each.name in broken):
@@ -146,7 +147,7 @@ async def prefetch_flags(service: Service, call: Call) -> Any:
 
     while True:
         try:
-            return {"flags": await service.writer.submit(flags)}
+            return {"flags": await service.writers.submit(None, flags)}
         except Unprepared as needed:
             try:
                 await service.prepare(needed.experiment)

@@ -28,7 +28,7 @@ async def create(service: Service, call: Call) -> Any:
 @route("GET", "/v1/experiments", READ)
 async def experiments(service: Service, call: Call) -> Any:
     """The experiments' names."""
-    return {"experiments": await service.writer.submit(lambda: list(service.store))}
+    return {"experiments": await service.names(list)}
 
 
 @route("GET", EXPERIMENT, READ)
@@ -90,5 +90,5 @@ async def export(service: Service, call: Call) -> Any:
 @route("GET", "/metrics", READ, reply="text/plain")
 async def metrics(service: Service, call: Call) -> Any:
     """Prometheus metrics, of the experiments that are not archived."""
-    statuses = await service.statuses(await service.writer.submit(service.store.listed))
+    statuses = await service.statuses(await service.names(lambda store: store.listed()))
     return Response(service.metrics.text(statuses), media_type="text/plain; version=0.0.4")

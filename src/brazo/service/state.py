@@ -1,4 +1,4 @@
-"""What all requests share: the store, its writer, the tokens and the metrics."""
+"""What all requests share: the store, its writers, the tokens and the metrics."""
 
 import asyncio
 import gc
@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from brazo._base.errors import InputError, NotFound, StoreError
 from brazo.service.metrics import Metrics, Statuses
 from brazo.service.tokens import Tokens
-from brazo.service.writer import Overloaded, Unprepared, Work, Writer, prepared
+from brazo.service.writer import NO_EXPERIMENT, Overloaded, Unprepared, Work, Writers, prepared
 from brazo.store.experiment import Experiment
 from brazo.store.status import Status
 from brazo.store.store import Store
@@ -29,7 +29,7 @@ def trouble(name: str, error: Exception) -> str:
 
 
 class Service:
-    writer: Writer
+    writers: Writers
 
     def __init__(self, store: Store, tokens: Tokens) -> None:
         self.store, self.tokens, self.metrics = store, tokens, Metrics()
@@ -48,10 +48,10 @@ class Service:
             return JSONResponse({"status": "the database is out of reach"}, 503)
         return JSONResponse({"status": "ok"})
 
-    async def submit(self, work: Work) -> Any:
+    async def submit(self, name: str, work: Work) -> Any:
         while True:
             try:
-                return await self.writer.submit(work)
+                return await self.writers.submit(name, work)
             except Unprepared as needed:
                 await self.prepare(needed.experiment)
 
@@ -60,7 +60,10 @@ class Service:
             await asyncio.to_thread(experiment.prepare)
 
     def change(self, name: str, work: Callable[[Experiment], Any]) -> Awaitable[Any]:
-        return self.submit(lambda: work(prepared(self.store, name)))
+        return self.submit(name, lambda store: work(prepared(store, name)))
+
+    def names(self, listing: Callable[[Store], list[str]]) -> Awaitable[list[str]]:
+        return self.writers.submit(NO_EXPERIMENT, listing)
 
     async def status(self, name: str) -> Status:
         while await self.change(name, Experiment.settle_some):  # in steps, between other requests
@@ -89,12 +92,11 @@ class Service:
             except Exception as error:  # the others can be served all the same
                 logging.getLogger("brazo").warning("%s cannot be served: %s", name, error)
         gc.freeze()  # or each full collection would scan all of numba, and stall for 40 ms
-        self.writer = Writer(self.store)
-        self.writer.start()
+        self.writers = Writers(self.store)
         stop = threading.Event()
         tidying = asyncio.create_task(asyncio.to_thread(self.store.database.tidy_until, stop))
         try:
             yield
         finally:
             stop.set()
-            await asyncio.gather(self.writer.finish(), tidying)
+            await asyncio.gather(self.writers.finish(), tidying)

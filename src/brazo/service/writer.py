@@ -1,11 +1,12 @@
-"""The one thread that writes. Waiting requests share a commit, and are answered after it."""
+"""The threads that write. Waiting requests share a commit, and are answered after it."""
 
 import asyncio
 import queue
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from brazo._base.errors import StoreError
@@ -18,13 +19,15 @@ MOST_WAITING, MOST_IN_COMMIT = 2048, 256
 class Bulk(NamedTuple):
     """One item for `action(experiment, items)`, which takes all the like ones that are waiting."""
 
-    name: str
     action: Callable[[Any, list[Any]], list[Any]]
     item: Any
 
 
-Work = Callable[[], Any] | Bulk
-Job = tuple[Work, "asyncio.Future[Any]"]
+Work = Callable[[Store], Any] | Bulk
+# The experiment that the work is on. None is all of them, and NO_EXPERIMENT only reads names.
+Scope = str | None
+NO_EXPERIMENT = ""
+Job = tuple[Scope, Work, "asyncio.Future[Any]"]
 
 
 class Overloaded(Exception):
@@ -49,11 +52,13 @@ class Writer(threading.Thread):
         super().__init__(name="brazo-writer", daemon=True)
         self.store, self.loop = store, asyncio.get_running_loop()
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self.waiting: Counter[Scope] = Counter()  # only the event loop touches it
 
-    def submit(self, work: Work) -> "asyncio.Future[Any]":
+    def submit(self, scope: Scope, work: Work) -> "asyncio.Future[Any]":
         if self.jobs.qsize() >= MOST_WAITING:
             raise Overloaded
-        self.jobs.put((work, future := self.loop.create_future()))
+        self.jobs.put((scope, work, future := self.loop.create_future()))
+        self.waiting[scope] += 1
         return future
 
     def run(self) -> None:
@@ -65,21 +70,22 @@ class Writer(threading.Thread):
                         self.jobs.put(None)
                         break
                     group.append(job)
+            scopes: Any = {job[0] for job in group}
             try:
-                with self.store.transaction():
+                with self.store.transaction(*(() if None in scopes else scopes)):
                     results = self._results(group)
             except Exception as error:  # nothing was stored, so nothing may be acknowledged
                 results = [error] * len(group)
-            self.loop.call_soon_threadsafe(_answer, group, results)
+            self.loop.call_soon_threadsafe(self._answer, group, results)
 
     def _results(self, group: list[Job]) -> list[Any]:
         results: list[Any] = [None] * len(group)
         alike = defaultdict(list)
-        for i, (work, _) in enumerate(group):
+        for i, (scope, work, _) in enumerate(group):
             if isinstance(work, Bulk):
-                alike[work.name, work.action].append((i, work.item))
+                alike[str(scope), work.action].append((i, work.item))
             else:
-                results[i] = _attempt(work)
+                results[i] = _attempt(partial(work, self.store))
         for (name, action), places in alike.items():
             done = self._in_bulk(name, action, [item for _, item in places])
             for (i, _), result in zip(places, done, strict=True):
@@ -95,9 +101,38 @@ class Writer(threading.Thread):
         half = len(items) // 2  # one bad request must not fail the others
         return self._in_bulk(name, action, items[:half]) + self._in_bulk(name, action, items[half:])
 
+    def _answer(self, group: list[Job], results: list[Any]) -> None:
+        for (scope, _, future), result in zip(group, results, strict=True):
+            self.waiting[scope] -= 1
+            if not future.cancelled():
+                failed = isinstance(result, Exception)
+                (future.set_exception if failed else future.set_result)(result)
+        self.waiting = +self.waiting
+
     async def finish(self) -> None:
         self.jobs.put(None)
         await asyncio.to_thread(self.join)
+
+
+class Writers:
+    """An experiment keeps to one writer while it has work waiting. Else it takes the least busy."""
+
+    def __init__(self, store: Store) -> None:
+        self.twins = [store._twin() for _ in range(store.database.writers - 1)]
+        self.each = [Writer(each) for each in (store, *self.twins)]
+        for writer in self.each:
+            writer.start()
+
+    def submit(self, scope: Scope, work: Work) -> "asyncio.Future[Any]":
+        for writer in self.each:
+            if scope in writer.waiting:
+                return writer.submit(scope, work)
+        return min(self.each, key=lambda writer: writer.waiting.total()).submit(scope, work)
+
+    async def finish(self) -> None:
+        await asyncio.gather(*(writer.finish() for writer in self.each))
+        for twin in self.twins:
+            twin.close()
 
 
 def _attempt(work: Callable[[], Any]) -> Any:
@@ -107,9 +142,3 @@ def _attempt(work: Callable[[], Any]) -> Any:
         raise
     except Exception as error:  # its own savepoint has been undone, and the others may go on
         return error
-
-
-def _answer(group: list[Job], results: list[Any]) -> None:
-    for (_, future), result in zip(group, results, strict=True):
-        if not future.cancelled():
-            (future.set_exception if isinstance(result, Exception) else future.set_result)(result)

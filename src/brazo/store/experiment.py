@@ -54,7 +54,7 @@ class Experiment:
 
     @contextmanager
     def _record(self) -> Iterator[Record]:
-        with self._database.transaction() as sql:
+        with self._database.transaction([self.name]) as sql:
             yield (record := Record(sql, self._id, self._clock()))
             record.save()
         self.settings = record.settings

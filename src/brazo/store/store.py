@@ -49,7 +49,7 @@ class Store(Mapping[str, Experiment]):
         seed: int | None,
     ) -> None:
         self.database, self._policies, self._clock = connect(path, timeout), policies, clock
-        self._generator = forking.own_generator(seed)
+        self._path, self._generator = path, forking.own_generator(seed)
         self._open: dict[str, Experiment] = {}
 
     def __enter__(self) -> Self:
@@ -130,7 +130,7 @@ class Store(Mapping[str, Experiment]):
             counts["lesson"] = NO_LESSON
         elif policy:
             TalliedRun(policy, settings, names)
-        with self.database.transaction() as sql:
+        with self.database.transaction([name]) as sql:
             if found := sql.execute("SELECT id FROM experiments WHERE name = ?", [name]).fetchone():
                 record = Record(sql, found[0], 0.0)
                 if (
@@ -197,12 +197,21 @@ class Store(Mapping[str, Experiment]):
 
     def delete(self, name: str) -> None:
         """Erase an experiment and all its data, for good."""
-        with self.database.erasing() as sql:
+        with self.database.erasing([_composed(str(name))]) as sql:
             erasure.delete_experiment(sql, self[name]._id)
 
-    def transaction(self) -> AbstractContextManager[Any]:
-        """Return a context in which calls share one write to disk. They are safe once it ends."""
-        return self.database.transaction()
+    def transaction(self, *names: str) -> AbstractContextManager[Any]:
+        """Return a context in which calls share one write to disk. They are safe once it ends.
+
+        It covers the experiments named, or else all. On PostgreSQL, the others do not wait for it.
+        """
+        return self.database.transaction([_composed(str(name)) for name in names] or None)
+
+    def _twin(self) -> "Store":
+        """The same store, with a connection of its own that opens when it is first needed."""
+        twin = Store(self._path, self._policies, self._clock, self.database.timeout, None)
+        twin.database.disconnect()
+        return twin
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Write a consistent copy as an SQLite file, without stopping anything."""

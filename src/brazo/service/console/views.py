@@ -35,7 +35,7 @@ async def overview(service: Service, call: Call) -> Any:
     """The console's list of experiments."""
     query = dict(parse_qsl(call.query.decode()))
     search, archived, asked = query.get("search", ""), "archived" in query, query.get("page", "")
-    listed = await service.writer.submit(lambda: service.store.listed(archived))
+    listed = await service.names(lambda store: store.listed(archived))
     names = [name for name in listed if search.casefold() in name.casefold()]
     pages = max(1, math.ceil(len(names) / ROWS))
     page = min(max(int(asked[:9]), 1), pages) if asked.isdecimal() else 1

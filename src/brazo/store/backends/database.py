@@ -5,7 +5,7 @@ Statements are written once, with ? for a value and a word in braces where diale
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain, islice
@@ -77,20 +77,23 @@ class Sql:
             forking.gate.notify_all()
 
 
+Names = Collection[str] | None  # of experiments; None is all of them
 Upgrade = Callable[[Sql, int, float], None]  # converts rows, given their format and the time
 
 
 class Database:
-    """One writer at a time, over all threads and processes."""
+    """An experiment has one writer at a time, over all threads and processes."""
 
     name: str  # for messages, so it holds no password
     failure: type[Exception]
+    writers = 1  # how many connections a service should write through
 
     def __init__(self, timeout: float, upgrade: Upgrade) -> None:
         self.timeout, self.upgrade = timeout, upgrade
         self.rollbacks = 0  # what was cached before one cannot be trusted after it
         self.lock, self._depth, self._closed = threading.RLock(), 0, False
         self._sql: Sql | None = None
+        self._covered: Names = None
         forking.databases.add(self)
         with self.lock, self.errors():
             try:
@@ -129,8 +132,8 @@ class Database:
     def connect(self) -> Sql:
         raise NotImplementedError
 
-    def begin(self) -> None:
-        """Start a transaction on `self.sql`, and wait to be the one writer."""
+    def begin(self, names: Names) -> None:
+        """Start a transaction on `self.sql`, and wait to be those experiments' one writer."""
         raise NotImplementedError
 
     def after_commit(self) -> None:
@@ -165,17 +168,21 @@ class Database:
             raise StoreError(f"The database {self.name} failed: {cause}.") from error
 
     @contextmanager
-    def transaction(self) -> Iterator[Sql]:
+    def transaction(self, names: Names = None) -> Iterator[Sql]:
         """All or nothing. Inside another, it is a savepoint, and is on disk when that one ends."""
         with self.lock, self.errors():
             depth, nested = self._depth, self._depth > 0
+            if nested:
+                self.require_covered(names)
+            else:
+                self._covered = names
             self._depth += 1
             try:
                 if nested:
                     self.require_transaction()
                     self.sql.execute("SAVEPOINT step")
                 else:
-                    self.begin()
+                    self.begin(names)
                 yield self.sql
                 self.require_transaction()
                 self.sql.execute("RELEASE step" if nested else "COMMIT")
@@ -191,18 +198,26 @@ class Database:
             finally:
                 self._depth = depth
 
+    def require_covered(self, names: Names) -> None:
+        """A lock taken midway could leave two transactions waiting for each other."""
+        if self._covered is not None and (names is None or not {*names} <= {*self._covered}):
+            raise InputError(
+                "This transaction covers only the experiments that it was given. Name the others "
+                "too, or name none."
+            )
+
     def read(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         """One query's rows. Inside a transaction it needs no savepoint."""
-        with self.lock, self.errors(), nullcontext() if self._depth else self.transaction():
+        with self.lock, self.errors(), nullcontext() if self._depth else self.transaction(()):
             return list(self.sql.execute(query, values).fetchall())
 
     @contextmanager
-    def erasing(self) -> Iterator[Sql]:
+    def erasing(self, names: Names = None) -> Iterator[Sql]:
         """A transaction, after which what it removed is also gone from the database's files."""
         with self.lock:
             if self._depth:
                 raise InputError("Erasing rewrites the file, so do it outside any transaction.")
-            with self.transaction() as sql:
+            with self.transaction(names) as sql:
                 yield sql
             with self.errors():
                 self.scrub()

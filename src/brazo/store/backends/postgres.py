@@ -3,6 +3,7 @@
 import math
 import re
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache
@@ -14,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from brazo._base.errors import InputError, StoreError
-from brazo.store.backends.database import Database, Sql, Upgrade
+from brazo.store.backends.database import Database, Names, Sql, Upgrade
 from brazo.store.backends.schema import VERSION
 from brazo.store.backends.sqlite import APPLICATION, Sqlite
 
@@ -88,7 +89,7 @@ class PostgresSql(Sql):
 
 
 class Postgres(Database):
-    failure = psycopg.Error
+    failure, writers = psycopg.Error, 8
 
     def __init__(self, url: str, timeout: float, upgrade: Upgrade) -> None:
         given = None
@@ -120,12 +121,21 @@ class Postgres(Database):
             return PostgresSql(connection, self.name)
         raise StoreError(f"Cannot connect to {self.name}: {cause}.")
 
-    def begin(self) -> None:
+    def prepare(self) -> None:
+        """Only a migration needs the whole store, so opening it holds up nobody."""
+        made = self.read("SELECT to_regclass('brazo.format')")[0][0]
+        if not made or self.read("SELECT * FROM brazo.format") != [(VERSION,)]:
+            super().prepare()
+
+    def begin(self, names: Names) -> None:
+        """Locks are taken in one order, so none can wait in a circle. The clock is read last."""
+        keys = sorted({zlib.crc32(name.encode(errors="replace")) >> 1 for name in names or ()})
         statement = (
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SET LOCAL idle_in_transaction_session_timeout = '{STUCK_SECONDS}s'; "
-            "SELECT date_part('epoch', clock_timestamp()) "
-            f"FROM pg_advisory_xact_lock({APPLICATION})"
+            f"SELECT pg_advisory_xact_lock{'' if names is None else '_shared'}({APPLICATION}); "
+            + "".join(f"SELECT pg_advisory_xact_lock({APPLICATION}, {key}); " for key in keys)
+            + "SELECT date_part('epoch', clock_timestamp())"
         )
         sql = self.sql
         try:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, cast
 from brazo._base.errors import InputError, StoreError
 from brazo._base.files import PRIVATE
 from brazo.store.backends import forking
-from brazo.store.backends.database import Database, Sql, Upgrade
+from brazo.store.backends.database import Database, Names, Sql, Upgrade
 from brazo.store.backends.schema import VERSION
 
 APPLICATION = 0x42727A6F  # "Brzo"
@@ -94,7 +94,7 @@ class Sqlite(Database):
             raise
         return sql
 
-    def begin(self) -> None:
+    def begin(self, names: Names) -> None:
         self.sql.execute("BEGIN IMMEDIATE")
 
     def after_commit(self) -> None:
