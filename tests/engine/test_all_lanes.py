@@ -22,6 +22,7 @@ def one_at_a_time(policy):
     ("policy", "problem"),
     [
         ("imed", bz.Resampled([[0, 0, 9], [1, 2], [2, 3]])),
+        ("moss", RATES),
         ("exp3:gamma=0.1", RATES),
         ("tsallis-inf:reduced_variance=true", bz.Gaussian([1, 2, 0], minimize=True)),
         ("sliding-window", RATES),

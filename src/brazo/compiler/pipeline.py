@@ -4,6 +4,7 @@ numba optimises each function together with all that it calls, and emits machine
 code nested n deep is compiled n times. Here only the kernel is, which halves the first run's wait.
 """
 
+import functools
 import inspect
 from types import SimpleNamespace
 from typing import Any
@@ -61,17 +62,41 @@ def _called_by(caller: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
+class Remembering:
+    """numba's typing context, which would resolve each call anew in every pass of every helper."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._signatures: dict[Any, Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, named: Any) -> Any:
+        key = function, tuple(arguments), tuple(dict(named).items())
+        if self._signatures.get(key) is None:
+            self._signatures[key] = self._context.resolve_function_type(function, arguments, named)
+        return self._signatures[key]
+
+
+_remembering = functools.cache(Remembering)
+
+
 class LinkOnly(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
         super().__init__(typing, target, LinkOnlyLibrary(target.codegen(), "helper"), *rest)
+        if not self.state.flags.boundscheck:
+            self.state.typingctx = _remembering(typing)
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
-        if self.state.flags.boundscheck:  # only users' functions are checked
-            position = [step for step, _ in pipeline.passes].index(NativeLowering)
-            pipeline.passes[position] = UsersLowering, "lowering of a user's function"
-        else:
-            pipeline.passes = [step for step in pipeline.passes if step[0] not in NEEDLESS]
+        users = self.state.flags.boundscheck  # only users' functions are checked
+        lowering = UsersLowering if users else NativeLowering
+        pipeline.passes = [
+            (lowering if step is NativeLowering else step, description)
+            for step, description in pipeline.passes
+            if users or step not in NEEDLESS
+        ]
         pipeline.finalize()
         return [pipeline]
 

@@ -24,7 +24,7 @@ LANE_COLUMNS = {
     "arm": WHOLE,  # this round's choice,
     "truth": REAL,  # its true mean,
     "reward": REAL,  # and what it paid
-    "search": TUPLE,  # how far the search for a count has come
+    "noise": TUPLE,  # what a reward is being drawn from
     "probability": REAL,  # that the choice had, where the policy gives one
     "verdict": WHOLE,  # the arm that the run has stopped on, or -1
     "phase": WHOLE,  # a world's own place in time

@@ -32,8 +32,8 @@ class Session(Compiled):
         self.weighs = bool(player.policy.overrides("weigh"))
 
     def main(self) -> int:
-        """Carry out the order in `mailbox`, and leave one to PLAY. Python writes words far quicker than it
-        passes arguments.
+        """Carry out the order in `mailbox`, and leave one to PLAY. Python writes words far
+        quicker than it passes arguments.
 
         PLAY returns an arm, and all return -1 - fault on a fault. A reward comes as its bits.
         Any order first takes in the reward of the mailbox's arm, if it has one: that saves a call.

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from brazo.compiler.special import address_of, call_special
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
-from brazo.rewards.gaussian import NormalModel
 
 if TYPE_CHECKING:
     from brazo.engine import Arm, Now
@@ -38,7 +37,6 @@ class BayesUCB(Bayesian):
     def bind(self, setting: Setting) -> None:
         super().bind(setting)
         self.inverse = address_of(self.family.tail_inverse)
-        self.is_normal = isinstance(self.family, NormalModel)
 
     def summarise(self, arm: Arm) -> Posterior:
         return self.family.posterior(arm)
@@ -46,7 +44,7 @@ class BayesUCB(Bayesian):
     def tick(self, now: Now) -> float:
         """ln t, or where the posterior is normal, the quantile's standard deviations."""
         t = max(now.t + 1, 2)
-        return -call_special(self.inverse, (1 / t,)) if self.is_normal else math.log(t)
+        return -call_special(self.inverse, (1 / t,)) if self.family.is_normal else math.log(t)
 
     def score(self, posterior: Posterior, level: float) -> float:
         return self.family.upper_quantile(posterior, level, self.inverse)

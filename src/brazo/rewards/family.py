@@ -28,7 +28,6 @@ class Source(Compiled):
     __python_only__: ClassVar[tuple[str, ...]] = ("join", "for_task", "raise_failure")
     stateful = False
     is_coin = False  # whether it pays 1 with the mean as its chance, which the engine does itself
-    counts_events: bool | None = None  # likewise True for Poisson draws
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return math.nan
@@ -65,7 +64,7 @@ class Family(Source):
     name: ClassVar[str]
     prior_names: ClassVar[tuple[str, str]] = ("alpha", "beta")
     tail_inverse: str  # the function in scipy.special that `upper_quantile` needs
-    binary = False
+    binary = is_normal = False
     learns_scale = False
 
     def __init__(self, minimize: bool = False) -> None:

@@ -22,7 +22,7 @@ class NormalModel(Family):
     """Treats an arm's mean as normally distributed. The prior is flat unless one is set."""
 
     prior_names = ("prior_mean", "prior_sd")
-    tail_inverse = "ndtri"
+    tail_inverse, is_normal = "ndtri", True
 
     def _set_prior(self, a: float | None, b: float | None) -> bool:
         if (a is None) != (b is None):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class PoissonFamily(Family):
     name = "Poisson"
-    learns_scale = counts_events = True
+    learns_scale = True
 
     def __init__(self, minimize: bool = False) -> None:
         super().__init__(minimize)

@@ -20,8 +20,9 @@ class Resampler(Source):
         self.starts = np.cumsum(counts).reshape(counts.shape) - counts
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
-        drawn = int(rng.uniform() * self.counts[problem, arm])
-        return float(self.values[self.starts[problem, arm] + drawn])
+        at = np.uint64(problem), np.uint64(arm)  # numba checks a signed index for being negative
+        drawn = int(rng.uniform() * self.counts[at])
+        return float(self.values[np.uint64(self.starts[at] + drawn)])
 
     @classmethod
     def join(cls, sources: Sequence[Self]) -> Self:

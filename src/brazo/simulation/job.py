@@ -127,7 +127,8 @@ class Job:
             return leaper
         if problem.slots > 1:
             return slate_player_for(policy, problem.arms, problem.slots)
-        return player_for(policy, problem.arms, horizon, shortcuts=not self.interpreted)
+        alike = world.curve_rounds[:, -1].min() == horizon
+        return player_for(policy, problem.arms, horizon, not self.interpreted, alike)
 
     def _batches_for(self, policy: Policy) -> list[list[int]]:
         # A parameter that is text may name an arm.

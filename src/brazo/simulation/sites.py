@@ -67,21 +67,22 @@ def _local_tasks(
     schedules: Sequence[Schedule], wanted: list[tuple[int, int]], site: Site, progress: Progress
 ) -> Iterator[Task]:
     helped = site.threads == 1
+    # A helper compiles from the far end. The slowest go there, so that the two meet at a quick one.
+    order = [(getattr(each.player, "compile_time", 1), i) for i, each in enumerate(schedules)]
+    compiled = [schedules[i] for _, i in sorted(order) if not schedules[i].in_python]
 
     def on_compile() -> None:
         nonlocal helped
         progress.compiling()
         if not helped:
             helped = True
-            progress.enter_context(
-                helper([each.to_compile() for each in schedules if not each.in_python])
-            )
+            progress.enter_context(helper([each.to_compile() for each in compiled]))
 
     def work(task: Task, schedule: Schedule, first: int, shared: int) -> None:
         task.work(shared)
         if site.checkpoint:
             site.checkpoint.keep(schedule, first)
 
-    for i, first in wanted:
+    for i, first in sorted(wanted, key=lambda task: order[task[0]]):
         task = schedules[i].task(first, on_compile)
         yield Task(partial(work, task, schedules[i], first), task.cost)

@@ -18,7 +18,10 @@ NOTHING_POOLED = (0.0, 0.0, 0.0, 0.0)
 
 
 class ArmwisePlayer(Scoring):
-    """`moment` has what was pooled, `score` the weights, and `runner_up` their total."""
+    """`moment` has what was pooled, `score` the weights, and `runner_up` their total.
+
+    `ties[0]` is set while `leader` holds choices that are settled for good.
+    """
 
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
@@ -34,10 +37,14 @@ class ArmwisePlayer(Scoring):
     @outlined
     def start(self, block: Block) -> None:
         if block.survey_at[0] == 0:  # as the runs were seated
-            block.survey_at[0] = NEVER
+            block.survey_at[0], block.ties[0] = NEVER, 0
             for word in range(self.memory * block.lanes):
                 plain()
                 block.spare[word] = 0.0
+
+    def after_refresh(self, block: Block) -> int:
+        block.ties[0] = 0
+        return 0
 
     def pooled(self, block: Block, lane: int) -> Any:
         return load(block.moment, lane, NOTHING_POOLED)
@@ -45,7 +52,8 @@ class ArmwisePlayer(Scoring):
     def summary(self, block: Block, lane: int, arm: int) -> Any:
         return load(block.summary, arm * block.lanes + lane, self.blank_digest())
 
-    def pool(self, block: Block, t: int) -> None:
+    def pool(self, block: Block, t: int) -> bool:
+        """Returns whether no run needed it."""
         policy, again = self.policy, 0
         for lane in range(block.lanes):
             wide()
@@ -53,6 +61,7 @@ class ArmwisePlayer(Scoring):
                 run_across(block, self, lane), now_of(block, lane, t)
             )
             again += more
+        settled = not again
         while again:
             for arm in range(block.arms):
                 for lane in range(block.lanes):
@@ -65,6 +74,7 @@ class ArmwisePlayer(Scoring):
                 run, now = run_across(block, self, lane), now_of(block, lane, t)
                 block.moment[lane], more = policy._review(self.pooled(block, lane), run, now)
                 again += more
+        return settled
 
     def weigh(self, block: Block, t: int) -> None:
         policy, lanes = self.policy, block.lanes
@@ -110,7 +120,11 @@ class ArmwisePlayer(Scoring):
     @outlined
     def choose(self, block: Block, t: int) -> int:
         self.start(block)
-        self.pool(block, t)
+        if block.ties[0]:
+            for lane in range(block.lanes):
+                block.arm[lane] = block.leader[lane]
+            return 0
+        block.ties[0] = self.pool(block, t)
         self.weigh(block, t)
         lanes, start, broken = block.lanes, salt(t, TIE), 0
         for lane in range(lanes):
@@ -130,6 +144,7 @@ class ArmwisePlayer(Scoring):
         for lane in range(lanes):
             wide()
             block.probability[lane] /= block.runner_up[lane]
+            block.leader[lane] = block.arm[lane]
         return BAD_WEIGHTS * (broken > 0)
 
     learn_summary = Scoring.learn

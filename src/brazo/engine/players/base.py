@@ -61,6 +61,7 @@ class Player(Compiled):
     """Keeps the tallies and nothing else."""
 
     memory = 0  # words of the block's spare memory for each lane
+    compile_time = 1  # against other players'
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy

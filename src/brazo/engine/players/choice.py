@@ -16,6 +16,7 @@ from brazo.engine.players.base import (
 from brazo.engine.players.relay import Relay
 from brazo.engine.players.rising import RisingPlayer
 from brazo.engine.players.scanners import AffineScanner, Sampler, Scanner
+from brazo.engine.players.steady import SteadyPlayer
 from brazo.engine.players.surveying import SurveyPlayer
 from brazo.engine.players.tails import TailSampler
 from brazo.engine.players.weighing import ContextPlayer, WeightPlayer
@@ -24,8 +25,13 @@ from brazo.engine.shortcuts.slopes import slope_for
 FEWEST_FOR_TAILS = 3
 
 
-def player_for(policy: Any, arms: int, horizon: float, shortcuts: bool = True) -> Player:
-    """Without `shortcuts`, every score is worked out in every round in which it may have moved."""
+def player_for(
+    policy: Any, arms: int, horizon: float, shortcuts: bool = True, alike: bool = False
+) -> Player:
+    """Without `shortcuts`, every score is worked out in every round in which it may have moved.
+
+    `horizon` is the longest, and with `alike` it is every run's.
+    """
     if policy._in_python:
         return Relay(policy, arms)
     if policy.clairvoyant:
@@ -41,6 +47,8 @@ def player_for(policy: Any, arms: int, horizon: float, shortcuts: bool = True) -
     if shortcuts and not policy.users_own:  # a subclass may have changed a built-in's score
         if slope := slope_for(policy, arms, horizon):
             return RisingPlayer(policy, slope)
+        if policy.name == "moss" and alike:
+            return SteadyPlayer(policy, arms, horizon)
         if policy.name == "thompson" and arms >= FEWEST_FOR_TAILS:
             return TailSampler(policy)
     if shortcuts and is_affine(policy):

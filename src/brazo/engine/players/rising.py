@@ -26,6 +26,8 @@ class RisingPlayer(Sticky):
     the highest but the leader's. `survey_at[0]` is the round after the epoch, or 0 at first.
     """
 
+    compile_time = 3
+
     def __init__(self, policy: Any, shortcut: Any) -> None:
         super().__init__(policy)
         self.shortcut = shortcut

@@ -30,6 +30,7 @@ class Scanner(Scoring):
     """For scores that change with time: every arm is scored in every round."""
 
     checks = True  # each score, for NaN
+    compile_time = 2
 
     def overlooked(self, block: Block) -> bool:
         """Whether a score that was not checked is NaN."""

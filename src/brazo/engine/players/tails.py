@@ -56,6 +56,8 @@ def tail_draw(density: Any, posterior: Any, line: Tangent, high_bits: float, rng
 class TailSampler(Scoring):
     """`last_arm` is the anchor. Its tally and posterior stay in the lane."""
 
+    compile_time = 4
+
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
         self.density = density_for(policy.family)

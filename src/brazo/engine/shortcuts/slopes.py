@@ -141,7 +141,7 @@ def slope_for(policy: Any, arms: int, horizon: float) -> Slope | None:
     family = policy.family
     if policy.name == "ucb1" and LONG_RUN * arms <= horizon < math.inf:
         return UCB1Slope(policy)
-    normal = family.tail_inverse == "ndtri"  # then both indexes are so cheap that a scan is quicker
+    normal = family.is_normal  # then both indexes are so cheap that a scan is quicker
     if policy.name == "bayes-ucb" and not normal:
         if family.binary:
             return BetaSlope(policy) if min(family.prior_a, family.prior_b) >= 1 else None

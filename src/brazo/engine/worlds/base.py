@@ -12,7 +12,7 @@ from brazo.compiler.primitives import fma, slot
 from brazo.engine.block import Block
 from brazo.engine.random.draws import OPENING, REWARD, STEP, mix, new_random, pick, salt, toss
 from brazo.engine.tallies import FEW_ARMS, NO_TALLY, chosen
-from brazo.engine.worlds.counts import draw_counts
+from brazo.engine.worlds.bulk import draw_counts, draw_normals
 
 
 def shuffle_opening(block: Block, lane: int) -> None:
@@ -21,11 +21,6 @@ def shuffle_opening(block: Block, lane: int) -> None:
         other = pick(block.key[lane] + salt(arm, OPENING), arm + 1) * block.lanes + lane
         block.order[arm * block.lanes + lane] = block.order[other]
         block.order[other] = arm
-
-
-def _draw_counts(wanted: bool | None, block: Block, start: Any) -> None:
-    if wanted is not None:  # numba drops this branch for None, and so need not compile it
-        draw_counts(block, start)
 
 
 @dataclass
@@ -43,6 +38,12 @@ class World(Compiled):
     curve_rounds: np.ndarray  # the rounds at which curves are kept; the last is the horizon
     in_python = False
     slots = 1
+
+    def __post_init__(self) -> None:
+        name = getattr(self.source, "name", "")
+        self.normals = self.source if name == "Gaussian" else None
+        self.counts = self.source if name == "Poisson" else None
+        self.in_bulk = name in ("Gaussian", "Poisson")
 
     @outlined
     def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
@@ -116,11 +117,12 @@ class World(Compiled):
     def pay(self, block: Block, t: int) -> None:
         self.truths(block)
         start = salt(t, REWARD)
-        _draw_counts(self.source.counts_events, block, start)
+        draw_normals(self.normals, block, t, start)
+        draw_counts(self.counts, block, start)
         for lane in range(block.lanes):
             wide()
             mean = block.truth[lane]
-            if self.source.counts_events is not None:
+            if self.in_bulk:
                 block.reward[lane] *= self.sign
             else:
                 block.reward[lane] = self.reward(block, lane, mean, start)

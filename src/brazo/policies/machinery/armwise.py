@@ -30,7 +30,7 @@ class Armwise(Policy):
         return 0.0
 
     def _begin(self, run: Run, now: Now) -> tuple[Pooled, bool]:
-        """What the pooling starts from, and whether it is needed."""
+        """What the pooling starts from, and False once the run has settled on an arm for good."""
         raise NotImplementedError
 
     def _pool(self, pooled: Pooled, run: Run, k: int, summary: Any) -> Pooled:
