@@ -1,4 +1,4 @@
-"""Timings on one thread: `python benchmarks/beyond.py plain slots leaps`."""
+"""Timings on one thread: `python benchmarks/beyond.py plain slots leaps leap_errors`."""
 
 import math
 import sys
@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 from handwritten import steps_per_second
+from scipy import stats
 from speed import alternate
 
 import brazo as bz
@@ -83,6 +84,31 @@ def leaps():
             print(f"| {name}, `{policy}` | {' | '.join(f'{1000 / r:.2g}' for r in rates)} |")
 
 
+def leap_errors():
+    """Tests that regret and each arm's pulls are alike with leaps and without."""
+    problems = {
+        "A": bz.problem("A"),
+        "B": bz.problem("B"),
+        "rare": bz.Bernoulli([0.002, 0.001, 0.0]),
+        "close": bz.Bernoulli([0.49, 0.5, 0.2]),
+        "tied": bz.Bernoulli([0.6, 0.6, 0.4]),
+    }
+    found = []
+    for horizon, runs in ((10**5, 512), (10**6, 128), (10**7, 32)):
+        for policy in LEAPERS:
+            for problem in problems.values():
+                pulls = []
+                for leaps in (True, False):
+                    with mock.patch.object(choice, "_pays", lambda *_, leaps=leaps: leaps):
+                        result = bz.simulate(
+                            problem, policy, horizon, runs, int(leaps), progress=False
+                        )
+                    pulls.append(np.c_[result[policy].pulls, result[policy].regret.round(3)])
+                found += stats.ks_2samp(*pulls, method="asymp").pvalue.tolist()
+        print(f"To {horizon:,} rounds: {len(found)} tests, least p {min(found):.2g}", flush=True)
+    print(f"{np.mean(np.array(found) < 0.05):.1%} are below 0.05")
+
+
 if __name__ == "__main__":
     for part in sys.argv[1:]:
-        {f.__name__: f for f in (plain, slots, leaps)}[part]()
+        {f.__name__: f for f in (plain, slots, leaps, leap_errors)}[part]()

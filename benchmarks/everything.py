@@ -9,8 +9,10 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads, so that its loop
 import beyond
 import commands
 import context_speed
+import families
 import features
 import inference
+import interfaces
 import live
 import speed
 
@@ -24,12 +26,14 @@ def serving():
 PARTS = {
     "cells": speed.cells,
     "shapes": speed.shapes,
+    "families": families.families,
     "policies": speed.policies,
     "scaling": speed.scaling,
     "agents": speed.agents,
     "context": context_speed.context,
     "features": features.features,
     "growth": features.growth,
+    "interfaces": interfaces.interfaces,
     "start": commands.main,
     "inference": inference.timings,
     "serving": serving,

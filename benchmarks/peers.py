@@ -1,4 +1,4 @@
-"""Other tools on a Bernoulli problem, and hand-written loops for the other families.
+"""Other tools on a Bernoulli problem.
 
 Each returns steps per CPU second, with compilation left out.
 """
@@ -6,10 +6,8 @@ Each returns steps per CPU second, with compilation left out.
 import os
 import subprocess
 import time
-from functools import partial
 from pathlib import Path
 
-import numba
 import numpy as np
 from handwritten import BISECTIONS, EPSILON, steps_per_second
 
@@ -94,46 +92,6 @@ def with_smpybandits(policy, means, horizon):
     script = Path(__file__).with_name("smpybandits_loop.py")
     command = [SMPYBANDITS, script, policy, *map(str, means)]
     return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
-
-
-@numba.njit(fastmath=True, error_model="numpy")
-def _other_family(family, sampled, means, horizon, runs, rng):
-    """Family 0 is Gaussian, 1 Poisson and 2 exponential. The policy is Thompson's, or UCB1."""
-    arms, gaps, curve = len(means), means.max() - means, np.zeros((horizon, 2))
-    for _ in range(runs):
-        (pulls, total), regret = np.zeros((2, arms)), 0.0
-        for t in range(horizon):
-            arm, top, level = t, -np.inf, 0.0 if sampled else 8 * np.log(t + 1)
-            for k in range(arms if t >= arms else 0):
-                if not sampled:
-                    score = total[k] / pulls[k] + np.sqrt(level / pulls[k])
-                elif family == 0:
-                    score = total[k] / pulls[k] + rng.standard_normal() / np.sqrt(pulls[k])
-                elif family == 1:
-                    score = rng.standard_gamma(total[k] + 1) / pulls[k]
-                else:
-                    score = total[k] / rng.standard_gamma(pulls[k])
-                if score > top:
-                    top, arm = score, k
-            if family == 0:
-                total[arm] += means[arm] + rng.standard_normal()
-            elif family == 1:
-                total[arm] += rng.poisson(means[arm])
-            else:
-                total[arm] += means[arm] * rng.standard_exponential()
-            pulls[arm], regret = pulls[arm] + 1, regret + gaps[arm]
-            curve[t, 0], curve[t, 1] = curve[t, 0] + regret, curve[t, 1] + regret**2
-    return curve
-
-
-def other_family(family, policy, means, horizon):
-    loop = partial(
-        _other_family, family, policy == "thompson", means, horizon, rng=np.random.default_rng(0)
-    )
-    loop(runs=1)
-    return steps_per_second(
-        lambda runs: loop(runs=runs), horizon, 10_000_000 // (horizon * len(means))
-    )
 
 
 def live_steps(arms, rounds):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from handwritten import POLICIES, PROBLEMS, fastest, steps_per_second, with_numba
-from peers import live_steps, other_family, with_jax, with_pymab, with_smpybandits
+from peers import live_steps, with_jax, with_pymab, with_smpybandits
 
 import brazo as bz
 from brazo.policies.machinery.lookup import BUILT_IN
@@ -98,17 +98,6 @@ def _tiny_problems(policy):
     return [partial(steps_per_second, f, 200 * len(means), 20) for f in (mine, loop)]
 
 
-def _family(number, policy):
-    means, kind = (
-        np.array([1.0, 1.4, 1.7, 2.0, 1.1]),
-        (bz.Gaussian, bz.Poisson, bz.Exponential)[number],
-    )
-    mine = partial(bz.simulate, kind(means), [policy], 3000, threads=1, progress=False)
-    return partial(steps_per_second, mine, 3000, 1024), partial(
-        other_family, number, policy, means, 3000
-    )
-
-
 def shapes():
     few, rng = np.array([0.42, 0.55, 0.61, 0.33]), np.random.default_rng(0)
     awkward = {
@@ -118,20 +107,13 @@ def shapes():
             _same_shape, means=rng.beta(2, 8, 10_000), horizon=12_000, runs=1
         ),
         "3,000 problems, 20 runs of 200": _tiny_problems,
-        **{
-            name: partial(_family, k)
-            for k, name in enumerate(("Gaussian", "Poisson", "Exponential"))
-        },
     }
     print(f"| Times a numba loop | {' | '.join(POLICIES)} |\n|---|--:|--:|--:|--:|")
     for name, measures in awkward.items():
         row = []
         for policy in POLICIES:
-            written = (
-                policy in ("ucb1", "thompson") or getattr(measures, "func", None) is not _family
-            )
-            mine, theirs = alternate(*measures(policy), repeats=2) if written else (0, 0)
-            row.append(f"{mine / theirs:.1f}" if written else "")
+            mine, theirs = alternate(*measures(policy), repeats=2)
+            row.append(f"{mine / theirs:.1f}")
         print(f"| {name} | {' | '.join(row)} |", flush=True)
 
 

@@ -151,16 +151,19 @@ class Agent:
     def choose(self, eligible: Iterable[Any] | None = None, *, context: Any = None) -> Any:
         """Return the arm to play, from `eligible` if that is given."""
         state = self._state
-        if context is not None or self._contextual:
-            (model := self._contextual or self._use_context()).show(context, False)
-            state.last_context = model.request
-            state.overlapped, state.unanswered = state.unanswered > 0, state.unanswered + 1
-        if eligible is None and self._simple:
+        if self._simple and eligible is None and context is None and not self._contextual:
             self._mailbox[ROUND] = state.rounds
             state.rounds += 1
             if (answer := self._send()) < 0:
                 self._run.fail(answer)
             return self.arms[answer]
+        if context is not None or self._contextual:
+            (model := self._contextual or self._use_context()).show(context, False)
+            state.last_context = model.request
+            state.overlapped, state.unanswered = state.unanswered > 0, state.unanswered + 1
+            if self._simple and eligible is None:  # a model that grows gets a new mailbox
+                state.rounds += 1
+                return self.arms[model.play(state.rounds - 1)]
         arm = self._pick(self._eligible(eligible), state.rounds)
         state.rounds += 1
         return self.arms[arm]

@@ -62,7 +62,7 @@ def _called_by(caller: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
-class Remembering:
+class RememberedTyping:
     """numba's typing context, which would resolve each call anew in every pass of every helper."""
 
     def __init__(self, context: Any) -> None:
@@ -79,14 +79,14 @@ class Remembering:
         return self._signatures[key]
 
 
-_remembering = functools.cache(Remembering)
+_remembered = functools.cache(RememberedTyping)
 
 
 class LinkOnly(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
         super().__init__(typing, target, LinkOnlyLibrary(target.codegen(), "helper"), *rest)
         if not self.state.flags.boundscheck:
-            self.state.typingctx = _remembering(typing)
+            self.state.typingctx = _remembered(typing)
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()

@@ -28,7 +28,7 @@ class LinearThompson(Contextual):
     >>> policy = bz.policies.LinearThompson()
     >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    16
+    15
     """
 
     name = "linear-thompson"

@@ -27,7 +27,7 @@ class LinUCB(Contextual):
     >>> policy = bz.policies.LinUCB()
     >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    9
+    10
     """
 
     name = "linucb"

@@ -28,7 +28,7 @@ class SquareCB(Contextual):
     >>> policy = bz.policies.SquareCB()
     >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    15
+    17
     """
 
     name = "squarecb"

@@ -21,7 +21,7 @@ class ThompsonT(Policy):
     >>> policy = bz.policies.ThompsonT()
     >>> (outcome,) = bz.simulate("B", [policy], 200, runs=100).values()
     >>> round(outcome.mean)
-    31
+    33
     """
 
     name = "thompson-t"

@@ -28,6 +28,8 @@ class Source(Compiled):
     __python_only__: ClassVar[tuple[str, ...]] = ("join", "for_task", "raise_failure")
     stateful = False
     is_coin = False  # whether it pays 1 with the mean as its chance, which the engine does itself
+    pays_normals: bool | None = None  # True for these too; numba compiles nothing for a None
+    pays_counts: bool | None = None
 
     def draw(self, mean: float, rng: Random, problem: int, arm: int) -> float:
         return math.nan

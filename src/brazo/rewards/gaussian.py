@@ -65,6 +65,7 @@ class NormalModel(Family):
 
 class GaussianFamily(NormalModel):
     name = "Gaussian"
+    pays_normals = True
 
     def __init__(self, sigmas: np.ndarray, minimize: bool = False) -> None:
         super().__init__(minimize)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class PoissonFamily(Family):
     name = "Poisson"
-    learns_scale = True
+    learns_scale = pays_counts = True
 
     def __init__(self, minimize: bool = False) -> None:
         super().__init__(minimize)

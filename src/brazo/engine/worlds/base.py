@@ -39,12 +39,6 @@ class World(Compiled):
     in_python = False
     slots = 1
 
-    def __post_init__(self) -> None:
-        name = getattr(self.source, "name", "")
-        self.normals = self.source if name == "Gaussian" else None
-        self.counts = self.source if name == "Poisson" else None
-        self.in_bulk = name in ("Gaussian", "Poisson")
-
     @outlined
     def seat(self, block: Block, first_run: int, kept_runs: int) -> int:
         """Start a run in each lane; return the longest horizon."""
@@ -116,13 +110,13 @@ class World(Compiled):
     @outlined
     def pay(self, block: Block, t: int) -> None:
         self.truths(block)
-        start = salt(t, REWARD)
-        draw_normals(self.normals, block, t, start)
-        draw_counts(self.counts, block, start)
+        source, start = self.source, salt(t, REWARD)
+        draw_normals(source.pays_normals, source, block, t, start)
+        draw_counts(source.pays_counts, block, start)
         for lane in range(block.lanes):
             wide()
             mean = block.truth[lane]
-            if self.in_bulk:
+            if source.pays_normals is not None or source.pays_counts is not None:
                 block.reward[lane] *= self.sign
             else:
                 block.reward[lane] = self.reward(block, lane, mean, start)

@@ -26,9 +26,9 @@ def _four_on(search: Search, mean: float, k: int) -> Search:
     return _onward(_onward(search, mean * (1 / (k + 2))), mean * (1 / (k + 3)))
 
 
-def draw_normals(family: Any, block: Block, t: int, start: Any) -> None:
+def draw_normals(wanted: bool | None, family: Any, block: Block, t: int, start: Any) -> None:
     """Into `block.reward`, for the means in `block.truth`. One pair serves two rounds."""
-    if family is None:  # numba then drops the rest, and need not compile it
+    if wanted is None:  # numba then drops the rest, and need not compile it
         return
     for lane in range(0 if t & 1 else block.lanes):
         wide()
@@ -40,9 +40,9 @@ def draw_normals(family: Any, block: Block, t: int, start: Any) -> None:
         block.reward[lane] = fma(select(t & 1 == 1, odd, even), sigma, block.truth[lane])
 
 
-def draw_counts(family: Any, block: Block, start: Any) -> None:
+def draw_counts(wanted: bool | None, block: Block, start: Any) -> None:
     """The same for Poisson arms, by inversion."""
-    if family is None:
+    if wanted is None:
         return
     large, searching, k = 0, 1, 1
     for lane in range(block.lanes):
