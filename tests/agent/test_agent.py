@@ -111,3 +111,9 @@ def test_agents_of_format_2_go_on_as_they_would_have(inputs, tmp_path):
             agent.learn(arm := agent.choose(), k % 3 + (arm == "b") / 2)
             choices += arm
         assert choices == case["next"]
+
+
+def test_imed_passes_over_an_untried_arm_that_is_left_out():
+    agent = bz.Agent("imed", list("cab"), seed=0)
+    agent.learn_many("aabb", [1, 1, 0, 1])
+    assert agent.probabilities(["a", "b"]) == {"a": 1, "b": 0, "c": 0}

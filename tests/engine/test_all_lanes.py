@@ -59,6 +59,14 @@ def test_counts_are_poisson(mean):
     assert stats.kstest(smoothed, "uniform").pvalue > 1e-3
 
 
+def test_normal_rewards_are_independent_from_round_to_round():
+    drawn = bz.trace(bz.Gaussian([-3], 2, minimize=True), "round-robin", 60_000).rewards
+    even, odd = (drawn.reshape(-1, 2).T + 3) / 2
+    for values in (even, odd, (even + odd) / 2**0.5):
+        assert stats.kstest(values, "norm").pvalue > 1e-3
+    assert stats.kstest(even**2 + odd**2, stats.chi2(2).cdf).pvalue > 1e-3
+
+
 def test_nonparametric_thompson_on_two_values_is_the_general_one():
     policies = {"a": "nonparametric-thompson", "b": one_at_a_time("nonparametric-thompson")}
     result = bz.simulate(bz.Bernoulli([0.3, 0.6, 0.95]), policies, 100, 5000)

@@ -132,6 +132,7 @@ def test_tidy_tables_agree(table):
         ({"runs": 10**12}, r"needs about .* GB of memory, and the limit is"),
         ({"horizon": 0}, "horizon must be a whole number"),
         ({"runs": 2.5}, "runs must be a whole number"),
+        ({"problem": bz.Gaussian([1e13, 1e13 + 0.5]), "horizon": 10**4}, "Subtract a common"),
         ({"seed": -1}, "seed must be"),
         ({"policies": ["ucb1", "ucb1"]}, "Two policies"),
         ({"problem": bz.Bernoulli([[0.1, 0.2]] * 3), "runs": 5}, "each of 3 runs"),
@@ -152,7 +153,7 @@ def test_long_work_shows_progress_and_stops_at_ctrl_c():
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         try:
-            assert any("Simulating" in line for line in process.stderr)
+            assert any("Simulating" in line and "left" in line for line in process.stderr)
             time.sleep(0.1)
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 130

@@ -168,13 +168,14 @@ def test_skipping_arms_changes_no_choice(problem):
         bz.Poisson([0, 0.1, 2, 300], minimize=True),
         bz.Exponential([1, 2, 2.2]),
         bz.Exponential([1, 1.1, 5], minimize=True),
+        bz.Resampled([[0, 0, 9], [1, 2], [2, 3]]),
     ],
 )
 def test_bayes_ucb_chooses_alike_when_it_skips_arms(problem):
     class Scanned(bz.policies.BayesUCB):
         pass
 
-    for prior in ({}, {"alpha": 1.5, "beta": 2.25}):
+    for prior in ({}, dict(zip(problem.family.prior_names, (1.5, 2.25), strict=True))):
         policies = {"a": bz.policies.BayesUCB(**prior), "b": Scanned(**prior)}
         result = bz.simulate(problem, policies, 500, 40)
         assert (result["a"].pulls == result["b"].pulls).all()

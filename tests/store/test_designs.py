@@ -179,3 +179,15 @@ def test_an_experiment_from_before_goals_keeps_its_policy(shop):
 def test_bad_designs(tmp_path, settings, cause):
     with bz.open(tmp_path / "a.db") as store, pytest.raises(bz.InputError, match=cause):
         store.create("x", **settings)
+
+
+def test_a_trials_status_has_the_intervals_of_its_last_look(shop, tmp_path):
+    arms = bz.Bernoulli([0.25, 0.1], names=["usual", "new"], minimize=True)
+    bz.plan(arms, horizon=600, looks=3, control="usual", runs=500).save(tmp_path / "design.json")
+    trial = shop.store.create("trial", design=tmp_path / "design.json")
+    for _ in range(200):
+        made = trial.decide()
+        trial.reward(made.id, shop.rng.random() < (0.25 if made.arm == "usual" else 0.1))
+    judged = bz.analyze(trial.export(), design=tmp_path / "design.json").to_dict()
+    live, filed = trial.status()["differences"][0], judged["differences"][0]
+    assert (live["low"], live["high"]) == pytest.approx((filed["low"], filed["high"]), abs=1e-3)

@@ -8,7 +8,7 @@ from contextlib import closing
 import httpx
 import psycopg
 import pytest
-from serving import TOKENS, fail_under_load, served
+from serving import ADMIN, fail_under_load, served
 from test_context_store import probabilities, traffic
 from visitors import Shop
 
@@ -88,6 +88,11 @@ def test_an_experiment_waits_only_for_its_own_writer(postgres):
                 other["b"].decide("w")
 
 
+def ask(address, route, method="POST"):
+    place, body = f"{address}/v1/experiments/{route}", {"unit": "u"} if method == "POST" else None
+    return httpx.request(method, place, json=body, headers=ADMIN, trust_env=False, timeout=30)
+
+
 def test_a_service_answers_for_one_experiment_while_another_is_held(postgres):
     url = postgres.new_database()
     with (
@@ -95,19 +100,27 @@ def test_a_service_answers_for_one_experiment_while_another_is_held(postgres):
         served("--db", url) as (_, address, _),
         ThreadPoolExecutor() as pool,
     ):
-
-        def decide(name):
-            place, token = f"{address}/v1/experiments/{name}/decisions", TOKENS["BRAZO_ADMIN_TOKEN"]
-            headers = {"Authorization": f"Bearer {token}"}
-            return httpx.post(
-                place, json={"unit": "u"}, headers=headers, trust_env=False, timeout=30
-            )
-
         for name in "ab":
             store.create(name, ["x", "y"])
-        with store.transaction("a"):
-            own, held = store["a"].decide("u"), pool.submit(decide, "a")
-            while not store.database.read("SELECT 1 FROM pg_locks WHERE NOT granted"):
-                assert not held.done()
-            assert (decide("b").status_code, held.done()) == (200, False)
-        assert held.result().json()["id"] == own.id
+        for request in (["a/decisions"], ["a", "DELETE"]):
+            with store.transaction("a"):
+                own, held = store["a"].decide("u"), pool.submit(ask, address, *request)
+                while not store.database.read("SELECT 1 FROM pg_locks WHERE NOT granted"):
+                    assert not held.done()
+                assert (ask(address, "b/decisions").status_code, held.done()) == (200, False)
+            assert held.result().json().get("id", own.id) == own.id
+        assert list(store) == ["b"]
+
+
+def test_a_service_makes_do_with_one_connection(postgres):
+    url, names = postgres.new_database(), list("abcdef")
+    with psycopg.connect(url, autocommit=True) as owner:
+        database = owner.info.dbname
+        owner.execute(f"CREATE ROLE few LOGIN; GRANT ALL ON DATABASE {database} TO few")
+        with bz.open(limited := f"{url}{'&' if '?' in url else '?'}user=few") as store:
+            for name in names:
+                store.create(name, ["x", "y"])
+        with served("--db", limited) as (_, address, _), ThreadPoolExecutor(6) as pool:
+            owner.execute("ALTER ROLE few CONNECTION LIMIT 1")
+            answers = pool.map(lambda name: ask(address, f"{name}/decisions"), names * 5)
+            assert {answer.status_code for answer in answers} == {200}

@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from brazo.compiler.special import address_of, call_special
+from brazo.compiler.special import address_of
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
 
@@ -42,9 +42,7 @@ class BayesUCB(Bayesian):
         return self.family.posterior(arm)
 
     def tick(self, now: Now) -> float:
-        """ln t, or where the posterior is normal, the quantile's standard deviations."""
-        t = max(now.t + 1, 2)
-        return -call_special(self.inverse, (1 / t,)) if self.family.is_normal else math.log(t)
+        return math.log(max(now.t + 1, 2))
 
-    def score(self, posterior: Posterior, level: float) -> float:
-        return self.family.upper_quantile(posterior, level, self.inverse)
+    def score(self, posterior: Posterior, log_t: float) -> float:
+        return self.family.upper_quantile(posterior, math.exp(-log_t), self.inverse)

@@ -34,11 +34,13 @@ class IMED(Armwise):
         return (-math.inf, 0.0, 0.0, 0.0), True
 
     def _pool(self, pooled: Pooled, run: Run, k: int, summary: Any) -> Pooled:
-        return max(pooled[0], summary[0][0]), 0.0, 0.0, 0.0
+        mean = summary[0][0]  # NaN for an untried arm that a request has left out
+        return mean if mean > pooled[0] else pooled[0], 0.0, 0.0, 0.0
 
     def _review(self, pooled: Pooled, run: Run, now: Now) -> tuple[Pooled, bool]:
         return (*self.family.anchor(pooled[0]), 0.0), False
 
     def _rate(self, pooled: Pooled, run: Run, k: int, summary: Any, now: Now) -> float:
         mean, information, log_pulls = summary
-        return float(-information * self.family.divergence(mean, pooled[:3]) - log_pulls)
+        index = information * self.family.divergence(mean, pooled[:3]) + log_pulls
+        return -math.inf if math.isnan(mean[0]) else float(-index)

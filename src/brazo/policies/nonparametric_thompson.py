@@ -30,7 +30,7 @@ class NonparametricThompson(Policy):
     """
 
     name = "nonparametric-thompson"
-    use = "Skewed or lumpy rewards that fit no family."
+    use = "Bounded rewards that fit no family. On rare jackpots, auto loses less."
 
     def bound_to(self, setting: Setting) -> Policy:
         if setting.family.binary and type(self) is NonparametricThompson:

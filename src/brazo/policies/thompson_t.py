@@ -25,7 +25,7 @@ class ThompsonT(Policy):
     """
 
     name = "thompson-t"
-    use = "Continuous rewards whose spread differs between arms."
+    use = "Continuous rewards whose spread differs between arms; never mostly zeros."
 
     def summarise(self, arm: Arm) -> tuple[float, float, float]:
         mean, freedom = arm.mean if arm.pulls >= 3 else math.inf, max(arm.pulls - 2, 1.0)

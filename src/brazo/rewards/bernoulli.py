@@ -53,8 +53,8 @@ class BernoulliFamily(Family):
         win, lose = rng.gammas(*posterior)
         return win / (win + lose)
 
-    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
-        return call_special(inverse, (posterior[0][0], posterior[1][0], math.exp(-level)))
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return call_special(inverse, (posterior[0][0], posterior[1][0], tail))
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         (a, _), (b, _) = posterior

@@ -53,8 +53,8 @@ class ExponentialFamily(Family):
         shape, total = posterior
         return float(total / rng.gammas(shape, NO_SHAPE)[0])
 
-    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
-        return float(posterior[1] / call_special(inverse, (posterior[0][0], math.exp(-level))))
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(posterior[1] / call_special(inverse, (posterior[0][0], tail)))
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, total = posterior

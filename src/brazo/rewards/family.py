@@ -132,10 +132,8 @@ class Family(Source):
         """A mean drawn from the posterior."""
         raise NotImplementedError
 
-    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
-        """The mean exceeded with probability exp(-level), or `level` standard deviations up if the
-        posterior is normal. `inverse` is `tail_inverse`'s address.
-        """
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        """The mean exceeded with probability `tail`. `inverse` is `tail_inverse`'s address."""
         raise NotImplementedError
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:

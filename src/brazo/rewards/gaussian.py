@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from brazo._base.errors import InputError
+from brazo.compiler.special import call_special
 from brazo.rewards.family import Anchor, Family, Posterior
 from brazo.theory.divergence import kl_gaussian
 
@@ -44,8 +45,8 @@ class NormalModel(Family):
     def sample(self, posterior: Posterior, rng: Random) -> float:
         return rng.normal(posterior[0], posterior[1])
 
-    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
-        return posterior[0] + posterior[1] * level  # type: ignore[no-any-return]
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(posterior[0] - posterior[1] * call_special(inverse, (tail,)))
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         return posterior[0], 1 / max(posterior[1] ** 2, 1e-280)

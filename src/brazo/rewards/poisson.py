@@ -52,8 +52,8 @@ class PoissonFamily(Family):
         shape, scale = posterior
         return float(rng.gammas(shape, NO_SHAPE)[0] * scale)
 
-    def upper_quantile(self, posterior: Posterior, level: float, inverse: int) -> float:
-        return float(call_special(inverse, (posterior[0][0], math.exp(-level))) * posterior[1])
+    def upper_quantile(self, posterior: Posterior, tail: float, inverse: int) -> float:
+        return float(call_special(inverse, (posterior[0][0], tail)) * posterior[1])
 
     def centre(self, posterior: Posterior) -> tuple[float, float]:
         shape, scale = posterior

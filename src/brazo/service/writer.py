@@ -14,6 +14,7 @@ from brazo.store.experiment import Experiment
 from brazo.store.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
+IDLE_SECONDS = 2.0  # after which a writer gives back a connection of its own
 
 
 class Bulk(NamedTuple):
@@ -48,9 +49,12 @@ def prepared(store: Store, name: str) -> Experiment:
 
 
 class Writer(threading.Thread):
-    def __init__(self, store: Store) -> None:
+    """It writes through `twin` if it has one and can connect it, and else through `store`."""
+
+    def __init__(self, store: Store, twin: Store | None = None) -> None:
         super().__init__(name="brazo-writer", daemon=True)
-        self.store, self.loop = store, asyncio.get_running_loop()
+        self.shared = self.store = store
+        self.twin, self.loop = twin, asyncio.get_running_loop()
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.waiting: Counter[Scope] = Counter()  # only the event loop touches it
 
@@ -61,8 +65,20 @@ class Writer(threading.Thread):
         self.waiting[scope] += 1
         return future
 
+    def _next(self) -> Job | None:
+        if self.twin is None:
+            return self.jobs.get()
+        try:
+            job = self.jobs.get(timeout=IDLE_SECONDS)
+        except queue.Empty:
+            with self.twin.database.lock:
+                self.twin.database.disconnect()
+            job = self.jobs.get()
+        self.store = self.twin if job and self.twin.database.can_connect() else self.shared
+        return job
+
     def run(self) -> None:
-        while first := self.jobs.get():
+        while first := self._next():
             group = [first]
             with suppress(queue.Empty):
                 while len(group) < MOST_IN_COMMIT:
@@ -118,8 +134,9 @@ class Writers:
     """An experiment keeps to one writer while it has work waiting. Else it takes the least busy."""
 
     def __init__(self, store: Store) -> None:
-        self.twins = [store._twin() for _ in range(store.database.writers - 1)]
-        self.each = [Writer(each) for each in (store, *self.twins)]
+        count = store.database.writers
+        self.twins = [store._twin() for _ in range(count if count > 1 else 0)]
+        self.each = [Writer(store, twin) for twin in self.twins] or [Writer(store)]
         for writer in self.each:
             writer.start()
 

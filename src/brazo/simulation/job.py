@@ -31,6 +31,7 @@ from brazo.simulation.sites import Site, play
 NO_LAG = Lag()
 CURVE_VALUES = 1_000_000  # runs times checkpoints kept for each policy
 CHECKPOINTS, GROUP_CHECKPOINTS = 100, 25
+ADDITIONS_IN_LEAPS = 10**4
 FOLLOWED_RUNS, FOLLOWED_ARMS = 128, 30  # the most for which each arm's pulls are kept over time
 
 
@@ -44,6 +45,18 @@ def checkpoints(horizons: np.ndarray, grouped: bool) -> np.ndarray:
         return np.arange(1, horizon + 1)[None]
     spaced = np.r_[np.linspace(0, horizon, half + 1)[1:], np.geomspace(1, horizon, half)]
     return np.unique(spaced.round().astype(np.int64))[None]
+
+
+def _require_precision(problem: Problem, additions: float) -> None:
+    """A total must still be fine enough to take in one reward's noise, or else the arms' gaps."""
+    if problem.family.name == "Gaussian" and not (problem.changes or problem.features):
+        size, sigma = np.abs(problem.means).max(), problem.family.sigmas.min()  # type: ignore[attr-defined]
+        gap = np.min(problem.gaps, where=problem.gaps > 0, initial=np.inf)
+        if np.spacing(size * additions) > max(sigma, gap / 10):
+            raise InputError(
+                f"Means near {size:.3g} are too large beside a sigma of {sigma:.3g}: their sums "
+                "would lose the differences. Subtract a common offset, which changes no regret."
+            )
 
 
 class Job:
@@ -124,7 +137,9 @@ class Job:
         if self.make_player:
             return self.make_player(policy, problem.arms, horizon)
         if self.lag == NO_LAG and not self.interpreted and (leaper := leaper_for(policy, world)):
+            _require_precision(problem, ADDITIONS_IN_LEAPS)
             return leaper
+        _require_precision(problem, horizon)
         if problem.slots > 1:
             return slate_player_for(policy, problem.arms, problem.slots)
         alike = world.curve_rounds[:, -1].min() == horizon

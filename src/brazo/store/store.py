@@ -205,11 +205,14 @@ class Store(Mapping[str, Experiment]):
 
         It covers the experiments named, or else all. On PostgreSQL, the others do not wait for it.
         """
-        return self.database.transaction([_composed(str(name)) for name in names] or None)
+        if not all(isinstance(name, str) for name in names):
+            raise InputError('Give each name as text, as in transaction("banner", "button").')
+        return self.database.transaction(list(map(_composed, names)) or None)
 
     def _twin(self) -> "Store":
         """The same store, with a connection of its own that opens when it is first needed."""
         twin = Store(self._path, self._policies, self._clock, self.database.timeout, None)
+        twin._generator = self._generator
         twin.database.disconnect()
         return twin
 

@@ -17,13 +17,17 @@ from brazo.store.record import CONCLUDED, RUNNING, Record
 from brazo.store.settings import MAIN
 
 
-def current(record: Record, metric: str = MAIN, base: int | None = None) -> Verdict:
-    """On all closed decisions. Between a trial's looks it has the next look's intervals.
+def current(
+    record: Record, metric: str = MAIN, base: int | None = None, look: int | None = None
+) -> Verdict:
+    """On all closed decisions. A trial's intervals are those of the last look taken, by default:
+    the next look's threshold is lower, and holds only for the patients of that look.
 
     `base` is an arm to treat as the control.
     """
     settings, evidence = record.settings.of(metric), record.metrics[metric].evidence
-    look = min(record.counts.get("looks", 0), len(settings.looks) - 1)
+    look = max(record.counts.get("looks", 0) - 1, 0) if look is None else look
+    look = min(look, len(settings.looks) - 1)
     question, harmful = settings.question(record.arms), record.harmful()
     if metric != MAIN:
         question, harmful = question._replace(strict=True), harmful & False
@@ -130,7 +134,7 @@ def take_look(record: Record) -> None:
     if not course_of(record).stopped:
         record.note("look", number=look + 1, closed=record.counts["closed"])
         guard(record)
-        _advance(record, current(record), look)
+        _advance(record, current(record, look=look), look)
     record.counts["looks"] = look + 1
 
 

@@ -1,5 +1,6 @@
 """Decides, from the job alone, whether to leap."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from brazo.engine.leaping.totals import TOTALS
 from brazo.engine.worlds.base import World
 
 SHORTEST = 1_000_000  # rounds; a shorter run does not repay another compilation
-ALWAYS = 10**9  # from here on an index gains from leaps, even between tied arms, if they vary
+# From so many rounds on, an index gains from leaps even between tied arms, if those vary.
+ALWAYS, USUALLY_ALWAYS = {"kl-ucb": 10**9, "thompson": math.inf}, 10**8
 STEPS_PER_PULL = 60  # taken one at a time around each pull of a worse arm
 # For each arm, such a step costs about as much as this many rounds of the vector engine.
 SLOWER, USUALLY_SLOWER = {"kl-ucb": 70, "ucb1": 18, "auto": 18}, 6
@@ -50,7 +52,7 @@ def _pays(policy: Any, world: World) -> bool:
         variance = 1.0 if policy.family.binary else 4 * variance
     ranked = np.sort(world.sign * means)
     noisy = np.take_along_axis(variances, (world.sign * means).argmax(axis=1)[:, None], 1) > 0
-    if horizon >= ALWAYS and policy.name != "thompson" and noisy.all():
+    if horizon >= ALWAYS.get(policy.name, USUALLY_ALWAYS) and noisy.all():
         return True
     with np.errstate(all="ignore"):
         pulls = 2 * np.log(horizon) * variance / (ranked[:, -1:] - ranked[:, :-1]) ** 2

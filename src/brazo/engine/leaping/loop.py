@@ -55,5 +55,6 @@ class LeapingSimulation(Compiled):
                     record_at = self.scoreboard.record(block, world.curve_rounds, run, t)
                 if peek(stop):
                     return 0
+                poke(shared + 8, played + t)
             played = poke(shared + 8, played + horizon)
         return 0

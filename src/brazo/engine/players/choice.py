@@ -15,7 +15,7 @@ from brazo.engine.players.base import (
 )
 from brazo.engine.players.relay import Relay
 from brazo.engine.players.rising import RisingPlayer
-from brazo.engine.players.scanners import AffineScanner, Sampler, Scanner
+from brazo.engine.players.scanners import AffineScanner, NormalQuantileScanner, Sampler, Scanner
 from brazo.engine.players.steady import SteadyPlayer
 from brazo.engine.players.surveying import SurveyPlayer
 from brazo.engine.players.tails import TailSampler
@@ -47,6 +47,8 @@ def player_for(
     if shortcuts and not policy.users_own:  # a subclass may have changed a built-in's score
         if slope := slope_for(policy, arms, horizon):
             return RisingPlayer(policy, slope)
+        if policy.name == "bayes-ucb" and policy.family.is_normal:
+            return NormalQuantileScanner(policy)
         if policy.name == "moss" and alike:
             return SteadyPlayer(policy, arms, horizon)
         if policy.name == "thompson" and arms >= FEWEST_FOR_TAILS:

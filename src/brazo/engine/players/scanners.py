@@ -24,6 +24,7 @@ from brazo.engine.players.ranking import (
     rank_offers,
 )
 from brazo.engine.random.draws import HASTY, PATIENT, new_random, salt
+from brazo.engine.views import Now
 
 
 class Scanner(Scoring):
@@ -36,12 +37,15 @@ class Scanner(Scoring):
         """Whether a score that was not checked is NaN."""
         return False
 
+    def tick(self, now: Now) -> Any:
+        return self.policy.tick(now)
+
     def start_round(self, block: Block, t: int) -> None:
         clear_offers(block)
         alike = block.horizon[0] == block.horizon[block.lanes - 1]  # nothing else can differ
         for lane in range(1 if alike else block.lanes):
             plain()
-            block.moment[lane] = self.policy.tick(now_of(block, lane, t))
+            block.moment[lane] = self.tick(now_of(block, lane, t))
         moment = self.inputs(block, 0, 0)[1]
         for lane in range(block.lanes if alike else 0):
             block.moment[lane] = moment
@@ -114,6 +118,14 @@ class AffineScanner(Scanner):
                 self.after_pull(block, lane, self.inputs(block, lane, arm)[0])
                 broken |= math.isnan(self.evaluate(block, lane, arm))
         return broken
+
+
+class NormalQuantileScanner(AffineScanner):
+    """For Bayes-UCB on a normal posterior, whose quantile is so many standard deviations up."""
+
+    def tick(self, now: Now) -> float:
+        standard, tail = (0.0, 1.0), math.exp(-self.policy.tick(now))
+        return real(self.policy.family.upper_quantile(standard, tail, self.policy.inverse))
 
 
 class Sampler(Scanner):

@@ -111,6 +111,11 @@ class Database:
             self._sql = self.connect()
         return self._sql
 
+    def can_connect(self) -> bool:
+        with suppress(StoreError, self.failure), self.lock:
+            return self.sql is not None
+        return False
+
     def disconnect(self) -> None:
         if self._sql is not None:
             self._sql.close()
