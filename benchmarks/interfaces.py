@@ -88,7 +88,7 @@ def from_python(path, size):
         experiment = store.create("x", list("abc"), **SETTINGS)
         found = {"traffic": seconds(traffic, experiment.decide_many, experiment.reward_many, size)}
         time.sleep(2)
-        experiment.settle()
+        found["traffic"] += seconds(experiment.settle)  # a short job ends before any has closed
         found["status"] = seconds(experiment.status)
         found["export"] = seconds(experiment.export, path.with_suffix(".csv"))
         return found | {"forget": seconds(store.forget, "u1")}
@@ -122,6 +122,7 @@ def over_http(path, size):
         )
         found = {"traffic": seconds(traffic, *batches, size)}
         time.sleep(2)
+        found["traffic"] += seconds(send, own)
         routes = {"status": own, "export": f"{own}/export", "page": "/console/experiments/x"}
         for name, route in routes.items():
             found[name] = min(seconds(send, route) for _ in range(2))

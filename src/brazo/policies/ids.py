@@ -63,11 +63,15 @@ class IDS(Bayesian):
             for i in range(size):
                 top[i], best[i] = max(top[i], own[i]), k if own[i] > top[i] else best[i]
             means[k] = _total(own) / size
-        highest = _total(top) / size
         for j in range(arms):
-            regret[j], wins[j] = max(highest - means[j], 0.0), _count(best, j)
-            for k in range(arms if 0 < wins[j] < size else 0):
-                gain[k] += _excess_where(draws[k], means[k], best, j) ** 2 / wins[j]
+            wins[j] = _count(best, j)
+            if 0 < wins[j] < size:
+                _sum_excesses(draws, means, best, j, wins[j], regret)
+                for k in range(arms):
+                    gain[k] += regret[k] ** 2 / wins[j]
+        highest = _total(top) / size
+        for k in range(arms):
+            regret[k] = max(highest - means[k], 0.0)
         first, second, share = _best_mix(regret, gain)
         weights[first] += share
         weights[second] += 1 - share
@@ -87,11 +91,21 @@ def _count(best: np.ndarray, arm: int) -> int:
     return count
 
 
-def _excess_where(values: np.ndarray, mean: float, best: np.ndarray, arm: int) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total = add_in_any_order(total, (values[i] - mean) * (best[i] == arm))
-    return total
+def _sum_excesses(
+    draws: np.ndarray, means: np.ndarray, best: np.ndarray, arm: int, wins: float, sums: np.ndarray
+) -> None:
+    """How far each arm's draws exceed its mean, over the samples in which `arm` is best."""
+    sums[:] = 0.0
+    if wins * 8 < len(best):  # so few are quicker to pick out
+        for i in range(len(best)):
+            for k in range(len(means) if best[i] == arm else 0):
+                sums[k] += draws[k, i] - means[k]
+        return
+    for k in range(len(means)):
+        own, mean, total = draws[k], means[k], 0.0
+        for i in range(len(best)):
+            total = add_in_any_order(total, (own[i] - mean) * (best[i] == arm))
+        sums[k] = total
 
 
 def _best_mix(regret: np.ndarray, gain: np.ndarray) -> tuple[int, int, float]:
