@@ -14,7 +14,8 @@ from brazo.store.experiment import Experiment
 from brazo.store.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
-IDLE_SECONDS = 2.0  # after which a writer gives back a connection of its own
+# Idle seconds, after which a writer gives back its connection. The first serves a quiet service.
+FIRST_IDLE, OTHERS_IDLE = 300.0, 2.0
 
 
 class Bulk(NamedTuple):
@@ -51,10 +52,10 @@ def prepared(store: Store, name: str) -> Experiment:
 class Writer(threading.Thread):
     """It writes through `twin` if it has one and can connect it, and else through `store`."""
 
-    def __init__(self, store: Store, twin: Store | None = None) -> None:
+    def __init__(self, store: Store, twin: Store | None = None, idle: float = 0.0) -> None:
         super().__init__(name="brazo-writer", daemon=True)
         self.shared = self.store = store
-        self.twin, self.loop = twin, asyncio.get_running_loop()
+        self.twin, self.idle, self.loop = twin, idle, asyncio.get_running_loop()
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.waiting: Counter[Scope] = Counter()  # only the event loop touches it
 
@@ -69,7 +70,7 @@ class Writer(threading.Thread):
         if self.twin is None:
             return self.jobs.get()
         try:
-            job = self.jobs.get(timeout=IDLE_SECONDS)
+            job = self.jobs.get(timeout=self.idle)
         except queue.Empty:
             with self.twin.database.lock:
                 self.twin.database.disconnect()
@@ -136,7 +137,10 @@ class Writers:
     def __init__(self, store: Store) -> None:
         count = store.database.writers
         self.twins = [store._twin() for _ in range(count if count > 1 else 0)]
-        self.each = [Writer(store, twin) for twin in self.twins] or [Writer(store)]
+        self.each = [
+            Writer(store, twin, OTHERS_IDLE if k else FIRST_IDLE)
+            for k, twin in enumerate(self.twins)
+        ] or [Writer(store)]
         for writer in self.each:
             writer.start()
 
