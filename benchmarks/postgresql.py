@@ -37,7 +37,10 @@ class Server:
 
     def start(self):
         options = f"-k {self.folder} -c listen_addresses=''"
-        self.run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", "-o", options)
+        # After a crash it syncs every database's files, which can take a busy machine minutes.
+        self.run(
+            "pg_ctl", "start", "--wait", "--timeout=300", f"--log={self.folder}/log", "-o", options
+        )
 
     def crash(self):
         """With no checkpoint, so that the next start has to recover from the log."""
