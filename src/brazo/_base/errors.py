@@ -12,7 +12,7 @@ QUOTED_OR_FLAG = re.compile(
     r"""("[^"]*"|(?<!\w)'[^']*')|(?<![^\s(])--(no-)?([a-z][a-z-]*)"""
     r"(?: (zero|missing|total|rate|mean|[.,])(?!\w))?"
 )
-SWITCHES = ("cumulative", "minimize", "fixed", "heuristic", "cascade")
+SWITCHES = ("cumulative", "minimize", "fixed", "heuristic", "cascade", "override")
 
 
 def _as_parameter(found: re.Match[str]) -> str:

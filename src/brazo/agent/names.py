@@ -1,7 +1,7 @@
 """The names that arms, units and experiments may have."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from numbers import Integral
 
@@ -38,6 +38,11 @@ def checked_unit(unit: object, what: str = "A unit") -> str | None:
 
 
 def distinct(arms: Iterable[object], most: int) -> list[object]:
+    if isinstance(arms, Mapping):
+        raise InputError(
+            "Give the arms as a list of names, not a dict. To test several factors, list each "
+            'combination as an arm, as in ["red, large", "red, small", "blue, large", ...].'
+        )
     listed = [] if isinstance(arms, str) else list(islice(arms, most + 1))
     if not 0 < len(listed) <= most or len(set(map(str, listed))) < len(listed):
         raise InputError(f"Give a list of 1 to {most:,} arms, each with its own name.")

@@ -2,22 +2,31 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from brazo._base.checks import checked_seed, number
 from brazo._base.errors import InputError
-from brazo.analysis.findings import Analysis
+from brazo.analysis.exports import inquiry_in, replayed_export
 from brazo.analysis.groups import Analyses
 from brazo.analysis.judging import Method, Split
-from brazo.analysis.parts import Request, analysed, metric_and_direction
-from brazo.logs.reading import read_rows
+from brazo.analysis.parts import Request, analysed, analysed_export, metric_and_direction
+from brazo.analysis.result import Analysis
+from brazo.logs.exported import POSITION, QUESTION
+from brazo.logs.reading import drop_discarded, read_rows
 from brazo.presentation.text import Text, call_text, listed, quoted
-from brazo.stats.design import Source, read_design
+from brazo.stats.design import Source, design_in, read_design
+from brazo.stats.inquiry import MAIN, Inquiry
 from brazo.tables.readings import settled
 from brazo.tables.table import FileOptions, Table
 
 ONE_COLUMN = ("arm", "trials", "variance", "sd", "probability", "time", "unit", "by", "group")
+OWN_ROLES = ("arm", "reward", "probability", "time", "unit")
+# With any of these, an export is not asked its own question.
+OTHER_QUESTIONS = (
+    *("trials", "cumulative", "columns", "arms", "event", "blank", "combine"),
+    *("guardrail", "covariate", "cap", "group", "fixed"),
+)
 MOST_METRICS, MOST_GROUPS = 100, 100_000
 SMALL_FILE = 2**26  # bytes, up to which a column that is named like a unit is checked for repeats
 Names = str | Sequence[str] | None
@@ -121,9 +130,9 @@ def analyze(
     Returns
     -------
     Analysis
-        It has the `winner` or None, `better_than_control`, the `arms`, their `differences`, the
-        `metrics`, the `segments` and any `warnings`. It prints as tables, and `report(path)` writes
-        a page.
+        It has the `winner` or None, the `advice`, `better_than_control`, the `arms`, their
+        `differences`, the `periods`, the `metrics`, the `segments` and any `warnings`. It prints as
+        tables, and `report(path)` writes a page.
 
     Examples
     --------
@@ -147,10 +156,22 @@ def analyze(
         table, roles, options, suspects=not on_disk or os.path.getsize(table) < SMALL_FILE
     )
 
+    inquiry, replay = inquiry_in(results), None
+    _note_gaps(results, inquiry)
+    drop_discarded(results)
+    if inquiry and _asks_the_same(inquiry, given, request):
+        replay = replayed_export(results, inquiry)
+        request = replace(request, guardrails=[m for m in replay.metrics if m.guardrail])
+    if inquiry and design is None:
+        request = replace(request, question=_own_question(inquiry, results) | request.question)
+
     def work(reading: FileOptions) -> Analysis | Analyses:
         return (_by_group if group else analysed)(results, reading, request)
 
-    if design is not None or "holdout" in results.wanted:  # these say how to read the rows
+    found: Analysis | Analyses
+    if inquiry and replay and not inquiry.by_context:
+        found = analysed_export(replay, inquiry, results, options, request)
+    elif design is not None or "holdout" in results.wanted:  # these say how to read the rows
         found = work(options)
     else:
         found, notes = settled(results, options, work, lambda each: each.claims, minimize)
@@ -158,6 +179,47 @@ def analyze(
     given["design"] = design if isinstance(design, Mapping) else design and os.fspath(design)
     found.code = call_text("analyze", table, given)
     return found
+
+
+def _asks_the_same(inquiry: Inquiry, given: Mapping[str, Any], request: Request) -> bool:
+    """Whether the options leave an export's rows and its question as they are."""
+    design = inquiry.metrics[MAIN].design
+    if request.saved is not None and design_in(request.saved) != design:
+        return False
+    if any(getattr(design, key) != value for key, value in request.question.items()):
+        return False
+    own_columns = all(given[role] in (None, role, [role]) for role in OWN_ROLES)
+    return own_columns and not any(given[option] for option in OTHER_QUESTIONS)
+
+
+def _own_question(inquiry: Inquiry, results: Table) -> dict[str, Any]:
+    """What an export asks, as far as that still applies to another question about its rows."""
+    design = inquiry.metrics[MAIN].design
+    question: dict[str, Any] = {"alpha": design.alpha}
+    if design.control is not None and (results.frame["arm"].cast(str) == design.control).any():
+        question["control"] = design.control
+    if results.wanted["reward"] == MAIN:
+        question["margin"] = design.margin
+    return question
+
+
+def _note_gaps(results: Table, inquiry: Inquiry | None) -> None:
+    if inquiry is None and POSITION in results.wanted:
+        results.notes.append(
+            Text(
+                "This export has lost its question, which is in the first row of {column}. So it "
+                "is judged like any file, and its verdict may differ from the experiment's.",
+                column=QUESTION,
+            )
+        )
+    elif inquiry and (lacking := inquiry.closed - inquiry.forgotten - results.frame.height) > 0:
+        results.notes.append(
+            Text(
+                "This export lacks {n:,} of its rows, so its verdict may differ from the "
+                "experiment's.",
+                n=lacking,
+            )
+        )
 
 
 def _roles(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bool]]:

@@ -7,26 +7,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from brazo.presentation.text import Numeral, Text, amounts, figure, listed, quoted
-from brazo.stats.course import Course
-from brazo.stats.verdict import LATE, MISSING, NO_WINNER, REPEATED
+from brazo.presentation.text import Numeral, Text, amounts, figure, listed, printable, quoted
+from brazo.stats.verdict import LATE, MISSING, REPEATED
 
 LIKE_FOR_LIKE = Text(
     "Arms ran at different times, so compare them like for like, not by plain means."
 )
 Facts = Mapping[str, Any]
-
-
-def claims_of(course: Course, names: Sequence[str]) -> dict[str, Any]:
-    return {
-        "winner": None if course.winner == NO_WINNER else names[course.winner],
-        "good_enough": None if course.good_enough == NO_WINNER else names[course.good_enough],
-        "better_than_control": [names[arm] for arm in np.flatnonzero(course.better).tolist()],
-        "worse_than_control": [names[arm] for arm in np.flatnonzero(course.worse).tolist()],
-        "futile": bool(course.futile),
-    }
 
 
 def known(*values: float | None) -> bool:
@@ -129,33 +116,60 @@ def harm_sentences(facts: Facts) -> list[Text]:
 
 
 def last_safe_arm(facts: Facts) -> str | None:
-    """The only arm in the race that harms no guardrail, if there is just one."""
-    safe = [arm["name"] for arm in facts["arms"] if arm["name"] not in facts["harmed"]]
-    return safe[0] if len(safe) == 1 else None
+    """The only arm in the race that harms no guardrail, where all the others do."""
+    racing = [arm["name"] for arm in facts["arms"] if not arm["retired"]]
+    safe = [arm for arm in racing if arm not in facts["harmed"]]
+    return safe[0] if len(safe) == 1 < len(racing) else None
 
 
 def verdict_sentences(facts: Facts, won: Text | None = None) -> list[Text]:
-    """The verdict, and what to do about it. `won` replaces the usual words for a win."""
+    """`won` replaces the usual words for a win. The advice has sentences of its own."""
+    plain_advice = facts["advice"]["action"] == "conclude" and not facts["advice"]["reason"]
     if facts["winner"] is not None:
-        said = [won or Text("{arm} wins, so use it.", arm=quoted(facts["winner"]))]
-        said += [Text("Its lead is less than matters.")] * bool(facts.get("equivalent"))
-        return said + control_sentences(facts) * (len(facts["arms"]) > 2) + harm_sentences(facts)
+        arm = quoted(facts["winner"])
+        usual = Text("{arm} wins, so use it.", arm=arm) if plain_advice else None
+        said = [won or usual or Text("{arm} wins.", arm=arm)]
+        if facts["equivalent"]:
+            said.append(Text("Its lead is less than matters."))
+        if len(facts["arms"]) > 2:
+            said += control_sentences(facts)
+        return said + harm_sentences(facts)
     said = harm_sentences(facts) + control_sentences(facts)
-    if equivalent := facts.get("equivalent"):
+    if equivalent := facts["equivalent"]:
         tied = listed([facts["leader"], *equivalent])
-        return [*said, Text("As good as equal: {arms} differ by less than matters.", arms=tied)]
+        said.append(Text("As good as equal: {arms} differ by less than matters.", arms=tied))
     if facts["good_enough"]:
         arm = quoted(facts["good_enough"])
-        return [*said, Text("{arm} is the best, or within the margin of it, so use it.", arm=arm)]
+        if plain_advice:
+            return [
+                *said,
+                Text("{arm} is the best, or within the margin of it, so use it.", arm=arm),
+            ]
+        return [*said, Text("{arm} is the best, or within the margin of it.", arm=arm)]
     if facts["final"] and facts["futile"]:
         return [*said, Text("The trial stopped for futility.")]
     if facts["better_than_control"] and facts["final"]:
         return [*said, Text("Which arm is best of all is not settled.")]
     if facts["better_than_control"]:
         return [*said, Text("Which arm is best of all is still open.")]
-    if (safe := last_safe_arm(facts)) is not None:
-        return [*said, Text("Only {arm} is left, so use it.", arm=quoted(safe))]
+    if last_safe_arm(facts) is not None:
+        return said
     return [*said, Text("No winner.") if facts["final"] else Text("No winner yet.")]
+
+
+def change_sentences(facts: Facts) -> list[Text]:
+    if not (change := facts["change"]):
+        return []
+    fell = Text(
+        "The difference has changed: the lead of {arm} over {rival} faded beyond chance, around "
+        "{start}.",
+        arm=quoted(change["arm"]),
+        rival=quoted(change["versus"]),
+        start=printable(change["start"]),
+    )
+    if change["restarted"]:
+        return [fell, Text("The verdict, the figures and the traffic follow the data since then.")]
+    return [fell]
 
 
 def obstacle_sentence(obstacle: str, leader: str, rivals: Sequence[str]) -> Text:
@@ -174,22 +188,6 @@ def obstacle_sentence(obstacle: str, leader: str, rivals: Sequence[str]) -> Text
             "{arm} leads {rivals} only if equal rewards for one unit are not retries.", **names
         ),
     }[obstacle]
-
-
-def outlook_sentences(facts: Facts) -> list[Text]:
-    settled = last_safe_arm(facts) is not None or facts.get("equivalent")
-    if settled or facts["winner"] or facts["good_enough"] or facts["final"] or facts["obstacle"]:
-        return []
-    if facts["futile"]:
-        return [Text("Going on is futile: any difference that is left is too small to matter.")]
-    if more := facts["more_needed"]:
-        return [
-            Text(
-                "Keep it running: if the lead holds, a verdict needs roughly {n:,} more visitors.",
-                n=more,
-            )
-        ]
-    return [Text("Keep it running.")]
 
 
 def figure_sentences(facts: Facts) -> list[Text]:

@@ -1,24 +1,28 @@
-"""What an experiment shows, in figures and in words."""
+"""What an experiment shows. Both a file's analysis and a live status are made of it."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from brazo._base.rounding import ROUNDING, SUMMING, denoised
-from brazo.analysis import claims, grids
-from brazo.analysis.gaps import Gap
-from brazo.presentation.answer import Answer
-from brazo.presentation.document import Document, Grid, finite, plain
-from brazo.presentation.page import Page
-from brazo.presentation.text import Numeral, Text, figure, paragraph, percent, quoted
+from brazo.analysis import advice
+from brazo.analysis.gaps import Gap, gaps_of
+from brazo.analysis.periods import Change, Period
+from brazo.presentation.document import plain
+from brazo.stats.course import Course
+from brazo.stats.means import Means
 from brazo.stats.outlook import Outlook
+from brazo.stats.statistics import Statistics
+from brazo.stats.verdict import NO_WINNER, Question, Verdict
 
-FIXED_HINT = Text(
-    "If the size and split were set in advance and it has finished, --fixed gives a more powerful "
-    "test."
+COPIED = (
+    *("name", "metric", "is_rate", "minimize", "guardrail", "leader", "control", "margin"),
+    *("harmed", "suspected", "obstacle", "equivalent", "alpha", "plain_means_mislead"),
+    *("no_events", "cleared", "provisional_until", "full"),
 )
 
 
@@ -30,169 +34,153 @@ class ArmSummary:
     like_for_like: float  # as if every arm had run at the same times
     low: float
     high: float
-    probability_best: float
-    expected_loss: float
+    sd: float
+    missing: int
+    retired: bool = False
+    probability_best: float = math.nan  # these two are worked out only for a file
+    expected_loss: float = math.nan
 
 
-@dataclass(repr=False)
-class Analysis(Answer):
-    """Of one metric. That of the deciding metric also holds the others, and the segments."""
+@dataclass(kw_only=True, repr=False)
+class Findings:
+    """Of one metric. Those of the deciding metric also hold the others."""
 
     name: str  # of the metric, the segment or the group
     metric: str
     is_rate: bool
     minimize: bool
+    control: str | None
+    margin: float | None
+    alpha: float
+
     arms: list[ArmSummary]
     differences: list[Gap]
-    leader: str
-    control: str | None
+    leader: str | None
+    plain_means_mislead: bool
+    periods: list[Period] = field(default_factory=list)
+    change: Change | None = None
+
     winner: str | None
     good_enough: str | None  # an arm that is within the margin of the best
     better_than_control: list[str]
     worse_than_control: list[str]
+    equivalent: list[str]  # arms within the margin of the leader, once all others are behind it
     futile: bool  # whether a trial's rules stopped it for that reason
-    outlook: Outlook
-    plain_means_mislead: bool
-    final: bool  # whether no later look is due
+    final: bool = False  # whether no later look is due
+    full: bool = False  # whether it has made all the decisions that it may
+    provisional_until: float | None = None
+    outlook: Outlook = field(default_factory=Outlook)
     obstacle: str | None  # which rewards, missing, late or repeated, deny the leader its win
     obstructed: list[str]  # the arms that it would beat but for them
-    equivalent: list[str]  # arms within the margin of the leader, once all others are behind it
-    trailing: list[str]  # the arms that it would blame, if it were a guardrail
-    errors: np.ndarray  # the standard error of each difference
-    reward_lost: float
-    alpha: float
-    could_be_fixed: bool
-    method: str
-    warnings: list[str]
-    guardrail: bool = False
-    harmed: dict[str, list[str]] = field(default_factory=dict)  # the guardrails, by arm
-    other_metrics: list[Analysis] = field(default_factory=list)
-    segments: list[Analysis] = field(default_factory=list)
-    segments_differ: bool | None = None
-    code: str = ""
 
-    def __post_init__(self) -> None:
-        for arm in self.arms:
-            arm.expected_loss = denoised(arm.expected_loss, ROUNDING * abs(arm.mean))
-        errors = (
-            arm.n * (ROUNDING * abs(arm.mean) + SUMMING * (finite(arm.high - arm.low) or 0))
-            for arm in self.arms
-            if arm.name != self.leader
-        )
-        self.reward_lost = denoised(self.reward_lost, sum(errors))
+    # Of a guardrail. The deciding metric's `harmed` and `suspected` gather those of them all.
+    guardrail: bool = False
+    no_events: bool = False
+    cleared: list[str] = field(default_factory=list)  # arms whose harm is within its margin
+    harmed: dict[str, list[str]] = field(default_factory=dict)  # the guardrails, by arm
+    suspected: dict[str, str] = field(default_factory=dict)
+    other_metrics: list[Findings] = field(default_factory=list)
 
     @property
-    def metrics(self) -> list[Analysis]:
+    def metrics(self) -> list[Findings]:
         return [self, *self.other_metrics]
 
     @property
-    def claims(self) -> tuple[Any, ...]:
-        """All that it asserts, to tell whether two readings of a file agree."""
-        against = self.better_than_control, self.worse_than_control
-        return self.winner, self.good_enough, *against, self.equivalent, self.harmed
+    def advice(self) -> dict[str, Any]:
+        """What to do: its `action`, the `arm` that it is about, and the `reason` in words."""
+        return dict(self.all_facts()["advice"])
+
+    def verdict(self) -> dict[str, Any]:
+        return {
+            "winner": self.winner,
+            "good_enough": self.good_enough,
+            "better_than_control": self.better_than_control,
+            "worse_than_control": self.worse_than_control,
+            "futile": self.futile,
+            "final": self.final,
+        }
 
     def facts(self) -> dict[str, Any]:
-        copied = (
-            *("name", "metric", "is_rate", "minimize", "guardrail", "winner", "leader", "control"),
-            *("good_enough", "better_than_control", "worse_than_control", "harmed", "final"),
-            *("obstacle", "equivalent", "reward_lost", "alpha"),
-        )
+        """This metric's, ready for JSON."""
         verdict = "winner" if self.winner is not None else "equal" if self.equivalent else "not yet"
         return {
-            **{key: getattr(self, key) for key in copied},
+            **{key: getattr(self, key) for key in COPIED},
+            **self.verdict(),
             "arms": list(map(plain, self.arms)),
             "differences": list(map(plain, self.differences)),
+            "periods": [period.facts() for period in self.periods],
+            "change": self.change and plain(self.change),
             "verdict": verdict,
             "futile": self.futile or self.outlook.futile,
             "more_needed": self.outlook.more_needed,
         }
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            **self.facts(),
-            "metrics": [each.facts() for each in self.metrics],
-            "segments": [each.facts() for each in self.segments],
-            "segments_differ": self.segments_differ,
-            "method": self.method,
-            "answer": self.answer(),
-            "warnings": self.warnings,
-        }
+    def all_facts(self) -> dict[str, Any]:
+        """With every metric's, and the advice that follows from them."""
+        own = self.facts()
+        facts = {**own, "metrics": [own, *(each.facts() for each in self.other_metrics)]}
+        return {**facts, "advice": advice.advice_of(facts)}
 
-    def answer(self) -> str:
-        facts = self.facts()
-        said = [*claims.verdict_sentences(facts), *claims.figure_sentences(facts)]
-        if self.obstacle and self.winner is None:
-            said.append(claims.obstacle_sentence(self.obstacle, self.leader, self.obstructed))
-        ahead = claims.outlook_sentences(facts)
-        said += ahead + [FIXED_HINT] * bool(ahead and self.could_be_fixed)
-        if self.segments_differ is not None:
-            differ, alike = (
-                Text("The segments really differ."),
-                Text("The segments differ no more than chance explains."),
-            )
-            said.append(differ if self.segments_differ else alike)
-        return paragraph(*said)
 
-    def arm_table(self) -> Grid:
-        arms, adjusted = grids.shown_arms(self.facts()), self.plain_means_mislead
-        columns = {
-            Text("Arm"): [arm["name"] for arm in arms],
-            Text("Count"): [Numeral(f"{arm['n']:,}") for arm in arms],
-            Text("Mean"): claims.means_column(arms, "mean", self.is_rate),
-            Text("Like for like"): claims.means_column(arms, "like_for_like", self.is_rate)
-            * adjusted,
-            Text("Interval"): [claims.span(a["low"], a["high"], self.is_rate) for a in arms],
-            Text("Chance best"): [percent(arm["probability_best"]) for arm in arms],
-            Text("Expected loss"): [self._loss(arm["expected_loss"]) for arm in arms],
-        }
-        caption = paragraph(
-            Text(
-                "Chance of being best and expected loss only describe the data; they are no "
-                "verdict."
-            ),
-            claims.LIKE_FOR_LIKE if adjusted else "",
-            Text("These are the best {n} of {all:,} arms.", n=len(arms), all=len(self.arms))
-            if len(arms) < len(self.arms)
-            else "",
+def gathered(guardrails: Sequence[Findings]) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The guardrails that each arm harms and, for the other arms, one that it seems to harm."""
+    harmed: dict[str, list[str]] = {}
+    for each in guardrails:
+        for arm in each.harmed:
+            harmed.setdefault(arm, []).append(each.name)
+    suspected = {arm: g.name for g in guardrails for arm in g.suspected if arm not in harmed}
+    return harmed, suspected
+
+
+def chosen(names: Sequence[str], marks: np.ndarray) -> list[str]:
+    return [names[arm] for arm in np.flatnonzero(marks).tolist()]
+
+
+def summaries(
+    names: Sequence[str], statistics: Statistics, means: Means, binary: bool
+) -> list[ArmSummary]:
+    tally, figures = statistics.tally, np.array(means)
+    figures = np.vstack([figures.clip(0, 1) if binary else figures, np.sqrt(tally.variance)])
+    rows = np.where(tally.count > 0, figures, np.nan).T.tolist()
+    return [
+        ArmSummary(name, round(count), mean, alike, low, high, sd, round(missing))
+        for name, count, (mean, alike, low, high, sd), missing in zip(
+            names, tally.count, rows, statistics.missing, strict=True
         )
-        return Grid.of(columns, caption)
+    ]
 
-    def _loss(self, loss: float) -> str:
-        return Numeral(f"{loss:.2%}") if self.is_rate else figure(loss, 2)
 
-    def tables(self) -> list[Any]:
-        facts = {**self.facts(), "metrics": [each.facts() for each in self.metrics]}
-        segments = [each.facts() for each in self.segments[: 5 * grids.LISTED]]
-        caption = Text(
-            "The segments' intervals all hold together, so each is wider than it would be alone."
-        )
-        lost = Text(
-            "If {leader} is best by the margins seen, the other arms have cost {lost} in "
-            "{metric} so far.",
-            leader=quoted(self.leader),
-            lost=figure(self.reward_lost, 3),
-            metric=self.metric,
-        )
-        return [
-            self.arm_table(),
-            *grids.gap_table(facts),
-            *grids.metric_table(facts),
-            *grids.parts_table(segments, Text("Segment"), caption),
-            lost,
-        ]
-
-    def describe(self) -> Document:
-        notes = [Text("Note: {warning}", warning=warning) for warning in self.warnings]
-        return Document([self.answer(), *notes, *self.tables(), self.method])
-
-    def page(self, lang: str, command: str | None) -> Page:
-        from brazo.analysis.pictures import pictures  # imports Matplotlib
-
-        charts = pictures(self.facts(), self.plain_means_mislead, lang)
-        sections: list[Any] = [
-            (Text("The arms"), [*charts, *self.tables()]),
-            (Text("Method"), [self.method]),
-        ]
-        return Page(
-            Text("An experiment"), self.answer(), self.warnings, sections, command or self.code
-        )
+def findings_of(
+    title: str,
+    arms: list[ArmSummary],
+    statistics: Statistics,
+    question: Question,
+    verdict: Verdict,
+    course: Course,
+    fixed: bool = False,
+) -> Findings:
+    """The claims are the `course`'s, and the figures are those of the present `verdict`."""
+    names, (_, low, high) = [arm.name for arm in arms], verdict.differences
+    near = verdict.rivals & (np.maximum(-low, high) < (question.margin or 0))
+    settled = (verdict.beaten | near)[verdict.rivals].all() and not verdict.obstacle
+    return Findings(
+        name=title,
+        metric=title,
+        is_rate=question.binary,
+        minimize=question.minimize,
+        control=None if question.control is None else names[question.control],
+        margin=question.margin or question.tolerance or None,
+        alpha=question.alpha,
+        arms=arms,
+        differences=gaps_of(statistics, verdict, question, names, fixed),
+        leader=names[verdict.leader] if statistics.tally.count.any() else None,
+        plain_means_mislead=False,
+        winner=None if course.winner == NO_WINNER else names[course.winner],
+        good_enough=None if course.good_enough == NO_WINNER else names[course.good_enough],
+        better_than_control=chosen(names, course.better),
+        worse_than_control=chosen(names, course.worse),
+        equivalent=chosen(names, near) if settled and course.named != NO_WINNER else [],
+        futile=bool(course.futile),
+        obstacle=verdict.obstacle,
+        obstructed=chosen(names, verdict.obstructed),
+    )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from brazo.analysis.claims import Facts, known, lift_figure, lift_span, means_column, ranked, span
 from brazo.presentation.document import Grid
-from brazo.presentation.text import Numeral, Text, amounts, figure, quoted
+from brazo.presentation.text import Numeral, Text, amounts, figure, paragraph, quoted
 
-LISTED = 20
+LISTED, BY_PERIOD = 20, 3
 
 
 def shown_arms(facts: Facts, most: int = LISTED) -> list[Facts]:
@@ -52,6 +52,32 @@ def gap_table(facts: Facts) -> list[Grid]:
         base=quoted(gaps[0]["versus"]),
     )
     return [Grid([Text("Arm"), *_gap_headings(), *["p"] * tested], rows, caption)]
+
+
+def period_table(facts: Facts) -> list[Grid]:
+    """A row for each period and each of the best few arms."""
+    shown = {gap["arm"] for gap in shown_gaps(facts, BY_PERIOD + 1)}
+    rows = [
+        [
+            period["start"],
+            gap["arm"],
+            Numeral(f"{period['n']:,}"),
+            *_gap_cells(gap, facts["is_rate"]),
+        ]
+        for period in facts["periods"]
+        for gap in period["differences"]
+        if gap["arm"] in shown
+    ]
+    if not rows:
+        return []
+    caption = Text(
+        "The lift against {base} in each period by itself. These intervals describe one period, "
+        "and are no verdict.",
+        base=quoted(facts["differences"][0]["versus"]),
+    )
+    if len(shown) < len(facts["differences"]):
+        caption = paragraph(caption, Text("Only the best {n} arms are shown.", n=len(shown)))
+    return [Grid([Text("From"), Text("Arm"), Text("Count"), *_gap_headings()], rows, caption, 2)]
 
 
 def parts_table(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from brazo.analysis import claims
-from brazo.analysis.findings import Analysis
+from brazo.analysis.result import Analysis
 from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid
 from brazo.presentation.page import Page

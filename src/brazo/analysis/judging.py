@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from brazo._base.checks import numbers
 from brazo._base.errors import InputError
-from brazo.analysis.claims import claims_of
-from brazo.analysis.findings import Analysis, ArmSummary
-from brazo.analysis.gaps import gaps_of
+from brazo.analysis.file_periods import FilePeriods
+from brazo.analysis.findings import ArmSummary, Findings, chosen, findings_of, summaries
 from brazo.analysis.looks import Judged, judge_by_looks
+from brazo.analysis.result import Analysis
 from brazo.logs import checks
 from brazo.logs.log import Log
 from brazo.logs.summarising import doubts_of, statistics_of
@@ -22,11 +21,11 @@ from brazo.stats.course import Course, advance
 from brazo.stats.design import Design
 from brazo.stats.guardrails import harmed_by
 from brazo.stats.means import reconciled
-from brazo.stats.outlook import Outlook, outlook
+from brazo.stats.outlook import outlook
 from brazo.stats.statistics import Statistics
-from brazo.stats.sums import ratio
+from brazo.stats.sums import Tally, ratio
 from brazo.stats.swings import allowing_for_swings, swings
-from brazo.stats.verdict import MISSING, NO_WINNER, Question, Verdict, judge
+from brazo.stats.verdict import MISSING, NO_WINNER, Guarded, Question, Verdict, judge
 
 Split = Sequence[float] | Mapping[str, float]
 
@@ -40,6 +39,8 @@ class Method:
     seed: int = 0
     strict: bool = False  # whether each arm's being beaten is a claim of its own
     harmful: Collection[str] = ()
+    guardrail: bool = False
+    by_period: bool = False
 
 
 def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
@@ -50,72 +51,85 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
         )
     question = design.question(names)
     question = question._replace(strict=question.strict or method.strict or fixed)
-    harmful = np.isin(names, list(method.harmful)) if method.harmful else None
+    guarded = Guarded(np.isin(names, list(method.harmful))) if method.harmful else None
     statistics, verdict, course, looks = (
-        judge_by_looks(log, design, harmful)
+        judge_by_looks(log, design, guarded)
         if design.looks
-        else _judge_once(log, design, question, fixed, harmful)
+        else _judge_once(log, design, question, fixed, guarded)
     )
-    leader, (estimate, low, high) = int(verdict.leader), verdict.differences
+    leader = int(verdict.leader)
     base = leader if question.control is None else question.control
-    gaps, others = (
-        gaps_of(statistics, verdict, question, names, fixed),
-        np.arange(len(names)) != base,
-    )
-    widening = np.ones(len(names))
+    others, widening = np.arange(len(names)) != base, np.ones(len(names))
     if _has_periods(log):
         widening = swings(log.coarse_periods, base, log.binary).widening
-    if fixed:
-        p_values = intervals.fixed_test(
-            statistics.tally, base, log.binary, question.risk(len(names))
-        )[1]
-        for gap, p_value in zip(
-            gaps, np.where(widening > 1, np.nan, p_values)[others], strict=True
-        ):
-            gap.p_value = float(p_value)
-    contrast = statistics.comparisons.against(base, log.binary)
-    near = verdict.rivals & (np.maximum(-low, high) < (design.margin or 0))
-    settled = (verdict.beaten | near)[verdict.rivals].all() and not verdict.obstacle
     whole = statistics_of(log) if design.looks else statistics
     arms, misleading = _summaries(log, whole, verdict, design, method, widening[others].max())
-    final, title = bool(fixed or (design.looks and course.stopped)), log.table.wanted["reward"]
+    title = log.table.wanted["reward"]
+    found = findings_of(title, arms, statistics, question, verdict, course, fixed)
+    found.is_rate, found.plain_means_mislead = log.binary or log.table.is_rate, misleading
+    found.obstructed = found.obstructed or list(log.table.missing)
+    found.final = bool(fixed or (design.looks and course.stopped))
+    if method.guardrail:
+        found.guardrail, found.no_events = (
+            True,
+            not statistics.nonzero.any() and not log.table.missing,
+        )
+        found.harmed = {arm: [title] for arm in chosen(names, harmed_by(verdict))}
+    if not (found.final or design.looks):
+        found.outlook = outlook(statistics, verdict, question)
+    if fixed:
+        risk = question.risk(len(names))
+        p_values = intervals.fixed_test(statistics.tally, base, log.binary, risk)[1]
+        p_values = np.where(widening > 1, np.nan, p_values)[others]
+        for gap, p_value in zip(found.differences, p_values, strict=True):
+            gap.p_value = float(p_value)
+    if method.by_period and log.times is not None and not (log.by_context or design.looks):
+        by_period = FilePeriods(log)
+        found.periods = by_period.periods(base, design.alpha)
+        if found.winner is not None:
+            found.change = by_period.change(int(course.winner), design.sign)
+    contrast = statistics.comparisons.against(base, log.binary)
+    behind = (design.sign * verdict.differences.estimate).clip(0)
     return Analysis(
-        name=title,
-        metric=title,
-        is_rate=log.binary or log.table.is_rate,
-        minimize=design.minimize,
-        arms=arms,
-        plain_means_mislead=misleading,
-        differences=gaps,
+        **vars(found),
         errors=(widening * ratio(np.sqrt(contrast.squares), contrast.weight))[others],
-        leader=names[leader],
-        control=design.control,
-        **claims_of(course, names),
-        obstacle=verdict.obstacle,
-        obstructed=[names[k] for k in np.flatnonzero(verdict.obstructed)]
-        or list(log.table.missing),
-        equivalent=[names[k] for k in np.flatnonzero(near)] if settled else [],
-        trailing=[names[k] for k in np.flatnonzero(harmed_by(verdict))],
-        outlook=Outlook() if final or design.looks else outlook(statistics, verdict, question),
-        reward_lost=float(
-            np.nansum((log.counts * (design.sign * estimate).clip(0))[verdict.rivals])
-        ),
-        alpha=design.alpha,
-        final=final,
+        reward_lost=float(np.nansum((log.counts * behind)[verdict.rivals])),
         could_be_fixed=not (fixed or adaptive or design.horizon),
         method=_trial_method(design, looks) if design.looks else _method(log, fixed),
         warnings=[
             *log.table.notes,
-            *checks.traffic(log, None if method.split is None else _shares(log, method.split)),
-            *checks.repeated_units(log),
-            *checks.missing_rewards(log),
-            *checks.drift(
-                log, log.probability is not None or log.times is not None or not adaptive
-            ),
-            *checks.outlier(log, leader, design.sign),
+            *warnings_of(log, method, leader, design.sign),
             *_limits(log, statistics, widening.max() > 1),
         ],
     )
+
+
+def replayed_analysis(found: Findings, design: Design, closed: int, method: Method) -> Analysis:
+    """Of an export, whose findings are the experiment's own."""
+    racing = [arm for arm in found.arms if arm.n and not arm.retired]
+    lost = 0.0
+    if racing:
+        n, mean, alike, sd = np.array([(a.n, a.mean, a.like_for_like, a.sd) for a in racing]).T
+        tally = Tally(n, n * mean, n * sd**2)
+        _set_chances(racing, tally, alike - mean, design.binary, design.sign, 1.0, method.seed)
+        lost = float(n @ ((design.sign * alike).max() - design.sign * alike))
+    how: str = paragraph(
+        Text("This is the experiment's own verdict, replayed from its export."),
+        Text("Intervals hold however often you look, in large samples."),
+    )
+    if design.looks:
+        taken = int(np.searchsorted(design.looks, closed, "right"))
+        how = _trial_method(design, taken)
+    return Analysis(**vars(found), reward_lost=lost, method=how, warnings=[])
+
+
+def warnings_of(log: Log, method: Method, leader: int, sign: float) -> Iterator[Text]:
+    yield from checks.traffic(log, None if method.split is None else _shares(log, method.split))
+    yield from checks.repeated_units(log)
+    yield from checks.missing_rewards(log)
+    timed = log.probability is not None or log.times is not None
+    yield from checks.drift(log, timed or not checks.adaptation(log))
+    yield from checks.outlier(log, leader, sign)
 
 
 def _has_periods(log: Log) -> bool:
@@ -123,19 +137,15 @@ def _has_periods(log: Log) -> bool:
     return log.times is not None and not log.scored
 
 
-def _judge_once(log: Log, design: Design, question: Question, fixed: bool, harmful: Any) -> Judged:
+def _judge_once(
+    log: Log, design: Design, question: Question, fixed: bool, guarded: Guarded | None
+) -> Judged:
     statistics = statistics_of(log)
     test = intervals.fixed_differences if fixed else intervals.anytime_differences
     if _has_periods(log):
         test = allowing_for_swings(test, log.coarse_periods, fixed)  # type: ignore[assignment]
-    verdict = judge(
-        statistics,
-        question,
-        log.active if np.sum(log.active) > 1 else True,
-        doubts_of(log),
-        test,
-        harmful,
-    )
+    active = log.active if np.any(log.active) else True
+    verdict = judge(statistics, question, active, doubts_of(log), test, guarded)
     if log.missing_matters and log.table.missing.keys() - {*log.names, None}:
         verdict = verdict._replace(winner=NO_WINNER, obstacle=MISSING)  # an arm never answered
     course = advance(Course.start(len(log.names)), verdict, design, question, 0)
@@ -189,13 +199,26 @@ def _summaries(
     if widening > 1:
         low, high = (log.means + widening * (end - log.means) for end in (low, high))
     means = reconciled(log.counts, intervals.Intervals(log.means, low, high), verdict, design.sign)
+    arms = summaries(log.names, statistics, means, log.binary)
+    for arm, active in zip(arms, np.broadcast_to(log.active, len(arms)), strict=True):
+        arm.retired = not active
     shift = means.like_for_like - means.plain
-    odds = chances_and_losses(
-        statistics.tally, log.binary, design.sign, shift, widening, method.seed
-    )
-    shown = np.clip(means, 0, 1) if log.binary else means
-    rows = zip(log.names, log.counts, np.stack([*shown, *odds], axis=1).tolist(), strict=True)
-    return [ArmSummary(name, int(n), *row) for name, n, row in rows], means.misleading
+    _set_chances(arms, statistics.tally, shift, log.binary, design.sign, widening, method.seed)
+    return arms, means.misleading
+
+
+def _set_chances(
+    arms: list[ArmSummary],
+    tally: Tally,
+    shift: np.ndarray,
+    binary: bool,
+    sign: float,
+    widening: float,
+    seed: int,
+) -> None:
+    chances, losses = chances_and_losses(tally, binary, sign, shift, widening, seed)
+    for arm, chance, loss in zip(arms, chances.tolist(), losses.tolist(), strict=True):
+        arm.probability_best, arm.expected_loss = chance, loss
 
 
 def _trial_method(design: Design, looks: int) -> Text:

@@ -12,7 +12,7 @@ from brazo.logs.reading import read_probabilities
 from brazo.stats.course import Course, advance, verdict_at
 from brazo.stats.design import EVEN, Design
 from brazo.stats.statistics import Centres, Statistics
-from brazo.stats.verdict import Verdict
+from brazo.stats.verdict import Guarded, Verdict
 from brazo.tables.header import LINE
 from brazo.tables.times import time_ranks
 
@@ -24,7 +24,7 @@ class Judged(NamedTuple):
     looks: int  # how many have been taken
 
 
-def judge_by_looks(log: Log, design: Design, harmful: np.ndarray | None) -> Judged:
+def judge_by_looks(log: Log, design: Design, guarded: Guarded | None) -> Judged:
     """Before the first look nothing is claimed, and the intervals hold however often one looks."""
     arms, rewards, probabilities = _in_order(log, design)
     centres, question = Centres().take(rewards, design.binary), design.question(log.names)
@@ -38,7 +38,7 @@ def judge_by_looks(log: Log, design: Design, harmful: np.ndarray | None) -> Judg
     for look, size in enumerate(design.looks):
         if size > len(arms) or judged.course.stopped:
             break
-        verdict = verdict_at(design, question, statistics := up_to(size), look, harmful=harmful)
+        verdict = verdict_at(design, question, statistics := up_to(size), look, guarded=guarded)
         course = advance(judged.course, verdict, design, question, look)
         judged = Judged(statistics, verdict, course, look + 1)
     return judged

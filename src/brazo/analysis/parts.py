@@ -10,8 +10,9 @@ import polars as pl
 from scipy import special
 
 from brazo._base.errors import InputError
-from brazo.analysis.findings import Analysis
-from brazo.analysis.judging import Method, analysis_of
+from brazo.analysis.findings import Findings, gathered
+from brazo.analysis.judging import Method, analysis_of, replayed_analysis, warnings_of
+from brazo.analysis.result import Analysis
 from brazo.logs import checks
 from brazo.logs.adjusting import capped, with_covariates
 from brazo.logs.log import DOUBTS, LOWER_IS_BETTER, MISSING_MATTERS, Log
@@ -19,6 +20,7 @@ from brazo.logs.reading import log_of
 from brazo.presentation.text import Text, listed, quoted
 from brazo.stats.design import Design, design_in
 from brazo.stats.guardrails import guardrail_alpha
+from brazo.stats.inquiry import MAIN, Inquiry
 from brazo.tables.observations import drop_strays, observations
 from brazo.tables.results import metric_roles
 from brazo.tables.table import FileOptions, Table
@@ -40,6 +42,7 @@ class Request:
     method: Method
     cap: float | None
     directions: dict[str, bool]  # by a metric's role, whether lower is better, where that was said
+    guardrails: list[Findings] | None = None  # as an export's replay found them
 
 
 def metric_and_direction(text: object) -> tuple[Any, bool | None]:
@@ -57,20 +60,38 @@ def analysed(results: Table, options: FileOptions, request: Request) -> Analysis
     design, method = _design_for(log, request), request.method
     other_metrics = partial(_other_metrics, results, options, request, log.names)
     guardrails = other_metrics(design, True)
-    harmed: dict[str, list[str]] = {}
-    for each in guardrails:
-        for arm in each.trailing:
-            harmed.setdefault(arm, []).append(each.name)
+    harmed, _ = gathered(request.guardrails or guardrails)
     if "by" in table.wanted:
         _stratify(log)
-    found = analysis_of(log, design, replace(method, harmful=harmed))
+    found = analysis_of(log, design, replace(method, harmful=harmed, by_period=True))
     alike = _plain_design(log, control=found.differences[0].versus, alpha=design.alpha)
-    found.harmed, found.other_metrics = harmed, other_metrics(alike, False) + guardrails
-    known = set(found.warnings)
-    for each in found.other_metrics:
+    others = other_metrics(alike, False) + guardrails
+    found.harmed, found.other_metrics, known = harmed, list(others), set(found.warnings)
+    for each in others:
         new = [note for note in each.warnings if note not in known]
         found.warnings += [Text("For {name}: {note}", name=quoted(each.name), note=n) for n in new]
     if "by" in table.wanted:
+        _add_segments(found, table, request, design)
+    return found
+
+
+def analysed_export(
+    findings: Findings, inquiry: Inquiry, results: Table, options: FileOptions, request: Request
+) -> Analysis:
+    """The findings of its replay, with the checks and the segments that any file gets."""
+    design, order = inquiry.metrics[MAIN].design, results.frame["arm"].dtype.categories.to_list()  # type: ignore[attr-defined]
+    places = {name: order.index(name) if name in order else len(order) for name in inquiry.arms}
+    for each in findings.metrics:
+        each.arms.sort(key=lambda arm: places[arm.name])
+        each.differences.sort(key=lambda gap: places[gap.arm])
+    found = replayed_analysis(findings, design, inquiry.closed, request.method)
+    found.warnings = list(results.notes)
+    if results.frame.drop_nulls("reward")["arm"].n_unique() < 2:
+        return found
+    log = log_of(table := observations(results, options))
+    leader = log.names.index(found.leader) if found.leader in log.names else 0
+    found.warnings = [*table.notes, *warnings_of(log, request.method, leader, design.sign)]
+    if "by" in table.wanted and found.differences:
         _add_segments(found, table, request, design)
     return found
 
@@ -138,14 +159,12 @@ def _other_metrics(
             control=main.control if main.control in log.names else None,
             alpha=guardrail_alpha(main.alpha, len(roles)) if guards else main.alpha,
         )
-        found.append(
-            each := analysis_of(log, design, replace(request.method, split=None, strict=True))
-        )
-        each.guardrail = guards
+        method = replace(request.method, split=None, strict=True, guardrail=guards)
+        found.append(each := analysis_of(log, design, method))
         if (
             guards
             and lower is None
-            and (each.better_than_control or (each.trailing and not main.control))
+            and (each.better_than_control or (each.harmed and not main.control))
         ):
             raise InputError(
                 f"The arms differ on the guardrail {quoted(name)}, so say which way is better: "

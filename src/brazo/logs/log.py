@@ -170,17 +170,29 @@ class Log:
         lagged, squares = np.sum(each_of(products, chunks(len(self.arms))), axis=0)
         return bool(lagged <= (0.02 + 4 / len(self.arms) ** 0.5) * squares)
 
+    @property
+    def _most_periods(self) -> int:
+        return max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * len(self.names))))
+
     @cached_property
     def periods(self) -> np.ndarray:
         """Counts, sums and squares about `origin`, of the shape (3, periods, arms)."""
-        most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * len(self.names))))
-        return self.sums_by(self._period_of_rows(most))
+        return self.sums_by(self._period_of_times(self._most_periods)[self.times])
 
-    def _period_of_rows(self, most: int) -> np.ndarray:
-        sizes, period = np.bincount(self.times, self.trials), np.asarray(self.times, np.int64)  # type: ignore[arg-type]
+    @cached_property
+    def _rows_by_time(self) -> np.ndarray:
+        return np.bincount(self.times, self.trials)  # type: ignore[arg-type]
+
+    def _period_of_times(self, most: int) -> np.ndarray:
+        sizes = self._rows_by_time
         if self.counts.sum() < len(sizes) * 4 * len(self.names):  # too fine to hold two arms each
-            return np.asarray((sizes.cumsum() - sizes) * (most / sizes.sum()), np.int64)[period]
-        return period
+            return np.asarray((sizes.cumsum() - sizes) * (most / sizes.sum()), np.int64)
+        return np.arange(len(sizes))
+
+    def first_rows_of(self, periods: np.ndarray) -> np.ndarray:
+        """For each of those periods, a row that has its earliest time."""
+        ranks = np.searchsorted(self._period_of_times(self._most_periods), periods)
+        return np.array([np.argmax(self.times == rank) for rank in ranks])
 
     def sums_by(self, codes: np.ndarray) -> np.ndarray:
         """Of the shape (3, codes, arms)."""
@@ -202,7 +214,7 @@ class Log:
             return self.periods
         count = int(self.strata.max()) + 1
         most = max(1, int(self.counts.sum() // (ROWS_PER_ARM_IN_PERIOD * len(self.names) * count)))
-        period = 0 if self.times is None else self._period_of_rows(most)
+        period = 0 if self.times is None else self._period_of_times(most)[self.times]
         return self.sums_by(np.unique(period * count + self.strata, return_inverse=True)[1])
 
     @cached_property

@@ -8,6 +8,7 @@ import polars as pl
 
 from brazo._base.chunking import chunks, each_of
 from brazo.context.columns import EXPORTED, ROLE, feature_roles
+from brazo.logs.exported import DISCARDED, QUESTION, REPLAY_COLUMNS, STORED
 from brazo.logs.log import (
     DOUBTS,
     GUARDRAIL,
@@ -32,7 +33,8 @@ from brazo.tables.units import PAID
 def read_log(
     source: Any, columns: Mapping[str, str | None], options: FileOptions, *, exported: bool = False
 ) -> Log:
-    log = log_of(observations(read_rows(source, columns, options, exported=exported), options))
+    drop_discarded(results := read_rows(source, columns, options, exported=exported))
+    log = log_of(observations(results, options))
     log.arms = log.arms.astype(np.intp)
     return log
 
@@ -71,6 +73,13 @@ def read_rows(
         for cell in cells if is_export else ():
             if cell.startswith(GUARDRAIL) and (name := cell.removeprefix(GUARDRAIL)) in cells:
                 found |= {f"guardrail of {name}": name, f"direction of {name}": cell}
+        if QUESTION in cells:
+            taken = {*OWN_COLUMNS, *found.values(), "arm", "reward"} - _guardrails(found)
+            for cell in cells:
+                if cell in REPLAY_COLUMNS:
+                    found[cell] = cell
+                elif cell and cell not in taken and not cell.startswith(EXPORTED):
+                    found[f"{STORED} {cell}"] = cell
         if suspects and (cell := next(filter(LIKE_A_UNIT.fullmatch, cells), "")):
             found["suspect"] = cell
         features = [cell for cell in cells if exported and cell.startswith(EXPORTED)]
@@ -83,6 +92,15 @@ def read_rows(
             raise
         given = {role: name for role, name in columns.items() if name is not None}
         raise suggestion([source], given, options) from None
+
+
+def _guardrails(roles: Mapping[str, str]) -> set[str]:
+    return {name for role, name in roles.items() if role.startswith("guardrail of ")}
+
+
+def drop_discarded(results: Table) -> None:
+    if _marked(results, DISCARDED):
+        results.drop(pl.col(DISCARDED).eq_missing(1), Text("that the experiment has discarded"))
 
 
 def log_of(table: Table) -> Log:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brazo.planning.outcomes import Payouts
-from brazo.stats.allocation import block_counts, constrained, normalised, race
+from brazo.stats.allocation import block_counts, normalised, race, split
 from brazo.stats.course import Course, advance, verdict_at
 from brazo.stats.design import EVEN, Design
 from brazo.stats.overlap import Overlap
@@ -74,8 +74,7 @@ class Observer:
         self.verdict = verdict_at(self.design, self.question, self.statistics, self.look)
         self.course = advance(self.course, self.verdict, self.design, self.question, self.look)
         if not self.design.looks:
-            arms, winner = np.arange(self.beaten.shape[1]), self.course.winner[:, None]
-            self.beaten = self.verdict.beaten | (winner >= 0) & (arms != winner)
+            self.beaten = self.course.ruled_out(self.verdict.beaten)
         self.look += 1
 
     def z_scores(self) -> np.ndarray:
@@ -171,15 +170,15 @@ class Rehearsal:
             eligible = ~known.course.dropped
             if made < design.burn_in or not known.size or design.policy == EVEN:
                 return normalised(1.0 * eligible)
-            if run is None:
-                wanted = race(design, known.tally, known.overlap, eligible, known.beaten, control)
-            else:
-                wanted = run.poll(known.size, run.oriented(known.tally), eligible, POLICY_DRAWS)
-            unmeasured = (eligible & (known.tally.count == 0)).any(axis=1) | ~(
-                wanted.sum(axis=1) > 0
-            )
-            wanted = normalised(np.where(unmeasured[:, None], eligible, wanted))
-            return constrained(design, wanted, eligible, control)
+
+            def policy(among: np.ndarray) -> np.ndarray:
+                if run is None:
+                    return race(design, known.tally, known.overlap, among, known.beaten, control)
+                wanted = run.poll(known.size, run.oriented(known.tally), among, POLICY_DRAWS)
+                return normalised(np.where(wanted.sum(axis=1, keepdims=True) > 0, wanted, among))
+
+            ceilings = np.where(known.tally.count == 0, 1.0, np.inf)
+            return split(design, policy, eligible, ceilings, control)
 
         return choose
 

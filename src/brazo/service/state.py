@@ -68,7 +68,7 @@ class Service:
     async def status(self, name: str) -> Status:
         while await self.change(name, Experiment.settle_some):  # in steps, between other requests
             pass
-        return await self.change(name, Experiment.status)  # type: ignore[no-any-return]
+        return await self.change(name, Experiment.settled_status)  # type: ignore[no-any-return]
 
     async def statuses(self, names: list[str]) -> Statuses:
         """One broken experiment does not hide the others."""

@@ -1,5 +1,6 @@
 """How a design splits traffic. Arrays end in an axis of arms, and may start with one of runs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from brazo.stats.statistics import of_arm
 from brazo.stats.sums import Tally, ratio
 
 FARTHEST = 3.2  # until an arm is beaten, it is taken to trail by no more standard errors than this
+RUNNER_UP = 0.1  # its least share while a win is provisional, so that it can still contradict it
+Chooser = Callable[[np.ndarray], np.ndarray]  # from the eligible arms to their probabilities
 
 
 def normalised(weights: np.ndarray) -> np.ndarray:
@@ -47,22 +50,56 @@ def race(
     return normalised(np.where(is_leader, odds * balance, weights))
 
 
-def constrained(design: Design, probabilities: np.ndarray, eligible: Any, control: Any) -> Any:
-    """Softened, mixed with the floor, held under the cap, and with the control protected."""
+def split(
+    design: Design,
+    choose: Chooser,
+    eligible: np.ndarray,
+    ceilings: np.ndarray,
+    control: int | None,
+    runner_up: int | None = None,
+) -> np.ndarray:
+    """The probabilities to serve, in a store and in a plan: a policy's, within the design's limits.
+
+    `ceilings` has each arm's largest share, in even shares.
+    """
     count = eligible.sum(axis=-1, keepdims=True)
     even, spread = eligible / count, design.spread_evenly(count)
+    probabilities = _under_ceilings(choose, eligible, ceilings / count)
     if design.softening:
         probabilities = normalised(eligible * probabilities ** (1 - design.softening))
     probabilities = (1 - spread) * probabilities + spread * even
     if design.cap < 1:
-        top = probabilities.max(axis=-1, keepdims=True)
-        kept = np.where(top > design.cap, ratio(design.cap - 1 / count, top - 1 / count), 1).clip(0)
+        top, cap = probabilities.max(axis=-1, keepdims=True), np.maximum(design.cap, 1 / count)
+        kept = np.where(top > cap, ratio(cap - 1 / count, top - 1 / count), 1)
         probabilities = kept * probabilities + (1 - kept) * even
+    if runner_up is not None:
+        probabilities = _raised(probabilities, runner_up, np.minimum(even, RUNNER_UP))
     if design.protect_control and control is not None:
         own, wanted = probabilities[..., [control]], even[..., [control]]
         probabilities = probabilities * np.where(own < wanted, ratio(1 - wanted, 1 - own), 1)
         probabilities[..., [control]] = np.maximum(own, wanted)
-    return probabilities
+    return normalised(probabilities)
+
+
+def _under_ceilings(choose: Chooser, eligible: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """What an arm may not take goes to the others, as the policy would share it among them."""
+    probabilities, free = choose(eligible), eligible
+    while True:
+        has_taker = (free & np.isinf(most)).any(axis=-1, keepdims=True)
+        over = free & (probabilities > most) & has_taker
+        if not over.any():
+            return probabilities
+        free = free & ~over
+        held = np.where(eligible & ~free, most, 0.0)
+        probabilities = held + (1 - held.sum(axis=-1, keepdims=True)) * choose(free)
+
+
+def _raised(probabilities: np.ndarray, arm: int, least: np.ndarray) -> np.ndarray:
+    """The arm gets its least share at the cost of the most played, so that every floor holds."""
+    arms = np.arange(probabilities.shape[-1])
+    lacking = (least - probabilities)[..., [arm]].clip(0)
+    is_top = arms == probabilities.argmax(axis=-1, keepdims=True)
+    return np.asarray(probabilities + lacking * (arms == arm) - lacking * is_top)
 
 
 def block_counts(probabilities: np.ndarray, size: int, generator: np.random.Generator) -> Any:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from brazo._base.checks import LARGEST
 from brazo.stats.sums import Sums, ratio
 
 DOUBLINGS = np.arange(-4, 12, 0.5)  # where each bin of delays starts, in doublings of the window
@@ -15,6 +16,9 @@ LEAST_SEEN = 0.1
 # What has come in the later half of an arm's life is taken to go on this many times over.
 UNSEEN = 10.0
 FEWEST_ARRIVALS, MOST_RECENT = 5, 0.25
+# An arm whose rewards have not begun to tail off may only be slow. For this many seconds, it may
+# yet earn any amount, or convert at this rate.
+GRACE, GRACE_RATE = 86_400, 0.5
 
 
 @dataclass
@@ -30,6 +34,22 @@ class Arrivals(Sums):
         cells = (np.searchsorted(2**DOUBLINGS, delays, "right") - 1).clip(0) * size + arms
         sums = (np.bincount(cells, v, len(DOUBLINGS) * size) for v in (np.ones(len(arms)), gains))
         return cls(*(1.0 * part.reshape(-1, size) for part in sums))
+
+    def due(
+        self, count: np.ndarray, mean_age: np.ndarray, youngest: float, window: float, binary: bool
+    ) -> np.ndarray:
+        """How much each arm's mean may yet gain from rewards that are still on their way.
+
+        Each arm has `count` closed decisions. Ages are in seconds.
+        """
+        # That of evenly spread decisions of the same mean age, so a few early ones hardly matter.
+        oldest = np.maximum(2 * mean_age - youngest, youngest)
+        due, settled = (
+            self.still_due(oldest / window, youngest / window),
+            self.settled(oldest / window),
+        )
+        in_grace = settled.any() & ~settled & (oldest < max(GRACE, 2 * window))
+        return np.where(in_grace, GRACE_RATE if binary else LARGEST, ratio(due, count))
 
     def differ(self) -> bool:
         """Whether some arm's rewards clearly take longer than another's."""

@@ -11,7 +11,6 @@ Where only S2 is known, S3 >= -S2 and S4 <= S2 give the empirical Bernstein boun
 Ramdas, McAuliffe and Sekhon (2021).
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -27,14 +26,14 @@ LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
 MANY_STEPS = 50
 
 
-def radius(squares: Any, scale: Any, risk: float, cubes: Any = None, fourths: Any = None) -> Any:
+def radius(squares: Any, scale: Any, risk: Any, cubes: Any = None, fourths: Any = None) -> Any:
     """How far above its expectation the sum may be. `scale` is the largest step's size."""
     squares = np.asarray(squares / scale**2)
     cubes, fourths = (
         (-squares, squares) if cubes is None else (cubes / scale**3, fourths / scale**4)
     )
     costs = np.stack(np.broadcast_arrays(squares, cubes, fourths), axis=-1)
-    start = LOG_WEIGHTS + math.log(risk) - costs @ [BETS**2 / 2, -(BETS**3) / 3, REST]
+    start = LOG_WEIGHTS + np.log(risk)[..., None] - costs @ [BETS**2 / 2, -(BETS**3) / 3, REST]
     total = (-start / BETS).min(axis=-1)
     for _ in range(3):  # Newton's method, from above, so that each step is still a valid bound
         wealth = np.exp((start + BETS * total[..., None]).clip(-50))

@@ -27,7 +27,7 @@ class Intervals(NamedTuple):
         return self if sign > 0 else Intervals(0 - self.estimate, 0 - self.high, 0 - self.low)
 
 
-def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
+def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: Any) -> Intervals:
     """Valid whenever and however often one looks."""
     contrast = statistics.comparisons.against(arm, binary)
     squares, step, weighting = (

@@ -1,8 +1,10 @@
 """How much of a lead the missing rewards could take away."""
 
+from typing import Any
+
 import numpy as np
 
-from brazo.stats.statistics import Statistics
+from brazo.stats.statistics import Statistics, of_arm
 from brazo.stats.sums import ratio
 
 REACH = 2.5  # standard deviations: how far the mean of the missing rewards may be from the others'
@@ -12,7 +14,7 @@ SUSPECT = 0.04  # an excess that counts as real even while the data are too few 
 
 
 def missing_allowance(
-    statistics: Statistics, leader: int, lead: np.ndarray, binary: bool, sign: float, ignored: bool
+    statistics: Statistics, leader: Any, lead: np.ndarray, binary: bool, sign: float, ignored: bool
 ) -> np.ndarray:
     """For each rival, with the leader's missing rewards all bad and the rival's all good.
 
@@ -25,10 +27,11 @@ def missing_allowance(
     unequal = abs(excess) > UNEQUAL * np.sqrt(ratio(pooled * (1 - pooled), size))
     if binary:
         worse = tally.mean if sign > 0 else 1 - tally.mean
-        allowance = ours * worse[leader] + theirs * (1 - worse)
+        allowance = ours * of_arm(worse, leader) + theirs * (1 - worse)
     else:
         spread = np.sqrt(tally.variance)
-        far = FAR * np.maximum(np.maximum(spread, spread[leader]), abs(lead))
+        own = of_arm(spread, leader)
+        far = FAR * np.maximum(np.maximum(spread, own), abs(lead))
         beyond = (unequal | (excess > SUSPECT)) * excess.clip(0)
-        allowance = REACH * (ours * spread[leader] + theirs * spread) + beyond * far
+        allowance = REACH * (ours * own + theirs * spread) + beyond * far
     return np.where(ignored & ~unequal, 0.0, allowance)

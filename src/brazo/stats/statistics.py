@@ -17,6 +17,12 @@ def of_arm(values: np.ndarray, arm: Any) -> np.ndarray:
     return np.take_along_axis(values, np.asarray(arm)[..., None], axis=-1)
 
 
+def both_ways(table: np.ndarray, arm: Any) -> tuple[np.ndarray, np.ndarray]:
+    """One arm's row and column of a table of pairs. With many runs, `arm` has one for each."""
+    runs = np.indices(np.shape(arm), sparse=True)
+    return table[(*runs, arm)], table.swapaxes(-1, -2)[(*runs, arm)]
+
+
 def powers_of(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
     """The first four. Only those of 0/1 rewards are used in full, so larger ones may be cut."""
     squares = residuals * residuals
@@ -81,10 +87,11 @@ class Pairs(Sums):
         return cls(**side._asdict(), present=present, absent=np.zeros(1), paid=paid)
 
     def against(self, arm: Any, binary: bool) -> Contrast:
-        tables = self.total, self.weight, self.squares, *(self.cubes, self.fourths) * binary
-        runs = np.indices(np.shape(arm), sparse=True)
-        ours = Contrast(*(table[(*runs, arm)] for table in tables))
-        return both_sides(ours, Contrast(*(t.swapaxes(-1, -2)[(*runs, arm)] for t in tables)))
+        tables = [self.total, self.weight, self.squares]
+        if binary:
+            tables += [self.cubes, self.fourths]
+        ours, theirs = zip(*(both_ways(table, arm) for table in tables), strict=True)
+        return both_sides(Contrast(*ours), Contrast(*theirs))
 
     def step(self, arm: Any) -> float:
         return 1.0
@@ -179,14 +186,14 @@ class Statistics(Sums):
         variance = np.maximum(both((pairs.present - pairs.weight) * own), pooled)
         return total - total.swapaxes(-1, -2), np.sqrt(variance + SMALL_SAMPLE * binary)
 
-    def silence(self, arm: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def silence(self, arm: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Against each arm: this one's share of missing rewards, the other's, and the n for which
         their difference has variance share (1 - share) / n.
         """
         if isinstance(pairs := self.comparisons, Pairs):  # while both were on offer
             decisions = pairs.present + pairs.absent
-            share = ratio(pairs.absent, decisions)
-            return share[arm], share[:, arm], (decisions[arm] + decisions[:, arm]) / 2
+            ours, theirs = both_ways(ratio(pairs.absent, decisions), arm)
+            return ours, theirs, np.mean(both_ways(decisions, arm), axis=0)
         decisions = self.tally.count + self.missing
         share, both = ratio(self.missing, decisions), decisions + decisions[arm]
         return share[[arm]], share, ratio(decisions * decisions[arm], both)

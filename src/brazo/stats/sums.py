@@ -21,6 +21,10 @@ class Sums:
     def __sub__(self, other: Self) -> Self:
         return self + other * -1
 
+    def __getitem__(self, which: Any) -> Self:
+        """Some of the runs or looks that lie along the first axis."""
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
 
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     """The quotient, or 0 where there is nothing to divide by."""
@@ -55,6 +59,14 @@ class Tally(Sums):
     @property
     def variance(self) -> np.ndarray:
         return ratio(self.deviations, self.count).clip(0)
+
+    def running(self) -> Self:
+        """Along the first axis, the tally of each item together with all before it."""
+        count, total = self.count.cumsum(axis=0), self.total.cumsum(axis=0)
+        earlier = ratio(total[:-1], count[:-1])
+        between = np.zeros_like(total)
+        between[1:] = (self.mean[1:] - earlier) ** 2 * ratio(self.count[1:] * count[:-1], count[1:])
+        return type(self)(count, total, (self.deviations + between).cumsum(axis=0))
 
     def __add__(self, other: Self) -> Self:
         """By Chan's update, which keeps its digits when the means are far from 0."""

@@ -1,4 +1,4 @@
-"""The one rule for naming a winner. Its arrays may have a first axis of many runs."""
+"""The one rule for naming a winner. Its arrays may have a first axis of runs or of looks."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,9 @@ from brazo.stats.statistics import Statistics, of_arm
 
 NO_WINNER = -1
 MISSING, LATE, REPEATED = "missing", "late", "repeated"
-Test = Callable[[Statistics, Any, bool, float], Intervals]
+Test = Callable[[Statistics, Any, bool, Any], Intervals]
+# Arms that are added later share this part of the error rate that the first two had.
+FOR_LATER_ARMS = 0.4
 
 
 class Question(NamedTuple):
@@ -23,6 +25,8 @@ class Question(NamedTuple):
     control: int | None = None
     margin: float | None = None
     strict: bool = False  # whether one arm's beating another has effects of its own
+    tolerance: float = 0.0  # an arm is beaten, or worse than the control, only by more than this
+    risks: np.ndarray | None = None  # by arm, in place of `risk`; a pair has the lesser of its two
 
     def risk(self, arms: int) -> float:
         """The chance that one end of one interval errs.
@@ -34,6 +38,12 @@ class Question(NamedTuple):
         if self.control is not None:
             return self.alpha / max(2 * (arms - 1), 2)
         return self.alpha / (max(arms, 2) if self.strict or self.margin else 2)
+
+    def risks_by_arm(self, starters: int, arms: int) -> np.ndarray:
+        """The mth arm to join gets 1 / (m (m + 1)) of what is kept for them, which sums to 1."""
+        first, joined = self.risk(starters), np.arange(1, arms - starters + 1)
+        later = self.alpha / 2 * FOR_LATER_ARMS / (joined * (joined + 1))
+        return np.concatenate([np.full(min(starters, arms), first), np.minimum(later, first)])
 
     @property
     def sign(self) -> float:
@@ -58,10 +68,19 @@ class Verdict(NamedTuple):
     from_control: Intervals | None  # the control's mean less each arm's
     better: np.ndarray  # than the control
     worse: np.ndarray
-    obstacle: (
-        str | None
-    )  # MISSING, LATE or REPEATED, if such rewards stand between the leader and a win
+    overturned: Any  # whether doubtful rewards undo the leader's lead over some rival
+    not_better: np.ndarray  # the arms whose lead over the control is gone or undone
+    not_worse: np.ndarray
+    # For one run only: MISSING, LATE or REPEATED, if such rewards deny the leader its win.
+    obstacle: str | None
     obstructed: np.ndarray  # the arms that it would beat but for them
+
+
+class Guarded(NamedTuple):
+    """What the guardrails say of each arm. Neither kind of arm can win."""
+
+    harmful: np.ndarray
+    suspected: Any = False  # it looks harmful, but doubtful rewards leave that unproved
 
 
 class Lead(NamedTuple):
@@ -76,7 +95,10 @@ class Lead(NamedTuple):
 def lead_of(
     arm: Any, statistics: Statistics, question: Question, doubts: Doubts | None, test: Test
 ) -> Lead:
-    risk, sign = question.risk(statistics.tally.count.shape[-1]), question.sign
+    sign = question.sign
+    risk: Any = question.risk(statistics.tally.count.shape[-1])
+    if question.risks is not None:
+        risk = np.minimum(question.risks, question.risks[arm][..., None])
 
     def tested(reading: Statistics) -> Intervals:
         return test(reading, arm, question.binary, risk).oriented(sign)
@@ -93,7 +115,7 @@ def lead_of(
             ),
         )
     if with_late:
-        worst[LATE] = reading, (sign * (due - due[arm])).clip(0)
+        worst[LATE] = reading, (sign * (due - due[arm][..., None])).clip(0)
     if without_repeats:
         worst[REPEATED] = tested(without_repeats), np.zeros(1)
     least, obstacles, overturned = plain.low, {}, np.zeros(plain.low.shape, bool)
@@ -111,18 +133,20 @@ def judge(
     active: Any = True,
     doubts: Doubts | None = None,
     test: Test = anytime_differences,
-    harmful: np.ndarray | None = None,
+    guarded: Guarded | None = None,
 ) -> Verdict:
     """One arm beats another when their interval excludes 0, and would still do so if the missing
     rewards went against it, or under any of the `doubts`. It wins if it beats every `active` arm.
 
-    An arm that is `harmful` to a guardrail cannot win. It leaves the race, if two others remain.
+    An arm that is harmful to a guardrail leaves the race, if two others remain.
     """
     tally, sign, control = statistics.tally, question.sign, question.control
     active, arms = np.broadcast_to(active, tally.count.shape), np.arange(tally.count.shape[-1])
-    offered, allowed = active, active if harmful is None else active & ~harmful
-    if harmful is not None and allowed.sum() >= 2:
-        active = allowed
+    offered = allowed = active
+    if guarded is not None:
+        safe = active & ~guarded.harmful
+        active = np.where(safe.sum(axis=-1, keepdims=True) >= 2, safe, active)
+        allowed = safe & np.logical_not(guarded.suspected)
     lead_for = partial(lead_of, statistics=statistics, question=question, doubts=doubts, test=test)
     means = np.where(active, np.where(tally.count > 0, sign * tally.mean, -1e300), -np.inf)
     leader, lead = _find_leader(lead_for, means.argmax(axis=-1), active)
@@ -132,16 +156,21 @@ def judge(
         named = (holds | ~rivals).all(axis=-1) & rivals.any(axis=-1)
         return np.where(named & of_arm(allowed, leader)[..., 0], leader, NO_WINNER)[()]
 
-    better = worse = np.zeros(active.shape, bool)
+    better = worse = not_better = not_worse = np.zeros(active.shape, bool)
     from_control = None
     if control is not None:
         base, others = lead_for(np.full_like(leader, control)[()]), offered & (arms != control)
         from_control = base.plain.oriented(sign)
-        better, worse = others & allowed & (base.plain.high < 0), others & (base.least > 0)
-        for arm in np.flatnonzero(better) if base.obstacles else ():
-            better[arm] = lead_for(arm).least[control] > 0
+        better, not_better = others & allowed & (base.plain.high < 0), base.plain.estimate > 0
+        worse = others & (base.least > question.tolerance)
+        not_worse = (base.plain.estimate < 0) | base.overturned
+        if base.obstacles:
+            for arm in np.unique(np.nonzero(better)[-1]):
+                own = lead_for(np.full_like(leader, arm)[()])
+                better[..., arm] &= own.least[..., control] > 0
+                not_better[..., arm] |= own.overturned[..., control]
     obstacle, obstructed = None, np.zeros(active.shape, bool)
-    if lead.obstacles:
+    if lead.obstacles and active.ndim == 1:
         would_win = (lead.plain.low > 0)[rivals].all() or lead.overturned[rivals].any()
         asked = rivals & (would_win | (arms == control))
         obstacle = next(
@@ -152,12 +181,15 @@ def judge(
         leader=leader,
         differences=lead.plain.oriented(sign),
         rivals=rivals,
-        beaten=rivals & (lead.least > 0),
+        beaten=rivals & (lead.least > question.tolerance),
         winner=named_if(lead.least > 0),
         good_enough=named_if(bool(question.margin) & (lead.least > -(question.margin or 0))),
         from_control=from_control,
         better=better,
         worse=worse,
+        overturned=(lead.overturned & rivals).any(axis=-1),
+        not_better=not_better,
+        not_worse=not_worse,
         obstacle=obstacle,
         obstructed=obstructed,
     )

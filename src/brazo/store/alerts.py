@@ -1,15 +1,16 @@
 """The warnings in an experiment's status."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from brazo.analysis import claims
+from brazo.analysis.findings import Findings
 from brazo.context.encoder import MOST_FEATURES
-from brazo.presentation.text import figure, quoted
-from brazo.stats.verdict import LATE, MISSING, REPEATED, Verdict
-from brazo.store import verdicts
-from brazo.store.record import CODE, NUMBER, Record
+from brazo.presentation.text import figure, listed, quoted
+from brazo.stats.verdict import LATE, MISSING, REPEATED
+from brazo.store.record import CODE, CONCLUDED, NUMBER, Record
+from brazo.store.reviewing import Reviewed
 
 SILENT_TOO_LONG = 1000
 ADVICE = {
@@ -22,58 +23,73 @@ ADVICE = {
 }
 
 
-def warnings_of(record: Record, found: Verdict, identifiers: list[str]) -> list[str]:
+def warnings_of(
+    record: Record, findings: Findings, reviewed: Mapping[str, Reviewed], identifiers: list[str]
+) -> list[str]:
     return [
-        *_count_warnings(record.counts),
-        *_verdict_warnings(record, found),
-        *(
-            f"{quoted(arm)} seems to harm {quoted(metric)}, so it cannot win. Late or missing "
-            "rewards leave that unproved for now."
-            for arm, metric in record.counts.get("suspected", {}).items()
-        ),
+        *_count_warnings(record),
+        *_upload_warnings(reviewed),
+        *_verdict_warnings(record, findings),
+        *_guardrail_warnings(record, findings),
         *_silence_warnings(record),
         *_outlier_warnings(record),
         *_context_warnings(record, identifiers),
     ]
 
 
-def _count_warnings(counts: dict[str, Any]) -> list[str]:
-    found = []
-    if not counts["rewards"] and counts["closed"] >= SILENT_TOO_LONG:
-        found.append(f"{counts['closed']:,} decisions have closed, and no reward has ever arrived.")
-    advice = {
-        "late": "came after the window; they are kept, and count if you lengthen it",
-        "unknown": "named no known decision",
+def _count_warnings(record: Record) -> list[str]:
+    answers, closed, found = record.state.answers, record.state.frontier.closed, []
+    if not answers.accepted and closed >= SILENT_TOO_LONG:
+        found.append(f"{closed:,} decisions have closed, and no reward has ever arrived.")
+    common = {
+        "came after the window; they are kept, and count if you lengthen it": answers.late,
+        "named no known decision": answers.unknown,
     }
-    found += [
-        f"{counts[k]:,} rewards {why}."
-        for k, why in advice.items()
-        if counts[k] > 0.05 * counts["rewards"]
-    ]
+    found += [f"{n:,} rewards {why}." for why, n in common.items() if n > 0.05 * answers.accepted]
     rare = {
-        "conflicting": "differed from an earlier one that they repeat, and were not counted",
-        "early": "happened before their decision, and were not counted",
-        "full": "came for a decision that already had the most allowed, and were not counted",
+        "differed from an earlier one that they repeat": answers.conflicting,
+        "happened before their decision": answers.early,
+        "came for a decision that already had the most allowed": answers.full,
     }
-    return found + [f"{counts[k]:,} rewards {why}." for k, why in rare.items() if counts.get(k)]
+    return found + [f"{n:,} rewards {why}, and were not counted." for why, n in rare.items() if n]
 
 
-def _verdict_warnings(record: Record, found: Verdict) -> list[str]:
-    if record.contextual:
+def _upload_warnings(reviewed: Mapping[str, Reviewed]) -> list[str]:
+    return [
+        f"An upload of {quoted(each.replayed.findings.metric)} has just come, with no recent "
+        f"rewards for {listed(each.replayed.awaited)}. The verdict waits up to 15 minutes for them."
+        for each in reviewed.values()
+        if each.replayed.awaited
+    ]
+
+
+def _verdict_warnings(record: Record, findings: Findings) -> list[str]:
+    if record.contextual or findings.winner or not (findings.obstacle and findings.leader):
         return []
-    leader = record.arms[found.leader]
-    if "overtaken_by" in record.counts:
-        return [
-            f"Since the verdict, {quoted(record.counts['overtaken_by'])} has clearly done better "
-            "than the winner, so traffic follows the newer results."
+    said = claims.obstacle_sentence(findings.obstacle, findings.leader, findings.obstructed)
+    return [said if record.settings.looks else f"{said} {ADVICE[findings.obstacle]}"]
+
+
+def _guardrail_warnings(record: Record, findings: Findings) -> list[str]:
+    found = [
+        f"{quoted(arm)} seems to harm {quoted(metric)}, so it cannot win. Late or missing "
+        "rewards leave that unproved for now."
+        for arm, metric in findings.suspected.items()
+    ]
+    if record.state.frontier.closed >= SILENT_TOO_LONG:
+        found += [
+            f"The guardrail {quoted(each.name)} has had no event, so it may be guarding nothing."
+            for each in findings.other_metrics
+            if each.no_events
         ]
-    if verdicts.contradicted(record, found):
-        return [f"Since the verdict, {quoted(leader)} has taken the lead."]
-    if found.obstacle and not (record.verdict or {}).get("winner"):
-        rivals = [record.arms[k] for k in np.flatnonzero(found.obstructed)]
-        advice = f" {ADVICE[found.obstacle]}" * (not record.settings.looks)
-        return [claims.obstacle_sentence(found.obstacle, leader, rivals) + advice]
-    return []
+    if findings.harmed and not record.barred() and not record.state.operations.despite_harm:
+        found.append("Every arm harms a guardrail, so none is safer, and all are still served.")
+    if record.stage == CONCLUDED and record.winner != record.serving:
+        found.append(
+            f"It was concluded on {quoted(record.winner)}, which has since been shown to harm, so "
+            f"everyone sees {quoted(record.serving)}."
+        )
+    return found
 
 
 def _silence_warnings(record: Record) -> list[str]:
@@ -98,17 +114,17 @@ def _outlier_warnings(record: Record) -> list[str]:
 
 
 def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
-    counts, listed, found = record.counts, record.settings.context, []
-    kinds = counts.get("features", {})
+    served, named, found = record.state.served, record.settings.context, []
+    kinds = served.features
     if kinds and not record.contextual:
         found.append(
             "Contexts are logged, but the policy does not use them. To choose by context, create "
             "an experiment with context=True."
         )
-    if record.contextual and counts["decisions"]:
+    if record.contextual and served.decisions:
         unseen = (
-            [quoted(name) for name in listed if not {name, f"{name}[0]"} & kinds.keys()]
-            if isinstance(listed, list)
+            [quoted(name) for name in named if not {name, f"{name}[0]"} & kinds.keys()]
+            if isinstance(named, list)
             else []
         )
         if unseen or not (kinds or record.arm_features):
@@ -122,9 +138,9 @@ def _context_warnings(record: Record, identifiers: list[str]) -> list[str]:
         f"{quoted(name)} is different in nearly every request, so the model leaves it out."
         for name in identifiers
     ]
-    if "cut" in counts:
+    if served.cut:
         found.append(
-            f"{counts['cut']:,} contexts had features past the first {MOST_FEATURES} names, which "
+            f"{served.cut:,} contexts had features past the first {MOST_FEATURES} names, which "
             "were left out. Create the experiment with a list of the features to use."
         )
     return found

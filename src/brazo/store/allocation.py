@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Callable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,18 +10,18 @@ import numpy as np
 from brazo.agent.tallied import FORGOTTEN, TalliedRun
 from brazo.context.encoder import Context
 from brazo.policies.machinery.base import Policy
-from brazo.stats.allocation import constrained, normalised, race
+from brazo.stats.allocation import Chooser, normalised, race, split
 from brazo.stats.design import EARN, EVEN
 from brazo.store.contextual import ContextModel
 from brazo.store.record import Record
 from brazo.store.rollout import chosen_split
+from brazo.store.state import Batch
 
 # Probabilities follow each change in the data, unless it is under 1% and comes within this many
 # times the cost of computing them.
 PATIENCE, NEWS = 20, 1.01
 MOST_CACHED = 1000
 STRETCH = 0.1  # of the decisions so far; arms must overlap in time to be compared like for like
-Chooser = Callable[[np.ndarray], np.ndarray]  # from the eligible arms to their probabilities
 
 
 class Vector(NamedTuple):
@@ -49,14 +48,12 @@ class Allocator:
         self, record: Record, eligible: np.ndarray, context: Context | None = None, coming: int = 1
     ) -> np.ndarray:
         """Of the next `coming` decisions, if the split were set now."""
-        settings, counts = record.settings, record.counts
-        if "dropped" in counts:
-            eligible = _without(eligible, np.isin(range(len(eligible)), counts["dropped"]))
-        if "harmed" in counts:
-            eligible = _without(eligible, record.harmful())
-        if (split := chosen_split(record)) is not None:
-            return normalised(split * eligible)
-        if counts["decisions"] < settings.burn_in or settings.policy == EVEN:
+        settings, standing = record.settings, record.state.standing
+        if standing.dropped and (kept := eligible & ~np.isin(record.arms, standing.dropped)).any():
+            eligible = kept
+        if (held := chosen_split(record)) is not None:
+            return normalised(held * eligible)
+        if record.state.served.decisions < settings.burn_in or settings.policy == EVEN:
             return normalised(1.0 * eligible)
         if record.contextual:
             choose = self.context_model.chooser(record, context)
@@ -64,17 +61,16 @@ class Allocator:
             choose = self._chooser(record, coming)
         if self.ceilings[0] != (state := (record.next_version, self.rollbacks, eligible.tobytes())):
             self.ceilings = state, _ceilings(record, eligible)
-        wanted = _limited(choose, eligible, self.ceilings[1])
-        return np.asarray(constrained(settings, wanted, eligible, record.question.control))
+        runner_up = None if standing.runner_up is None else record.number_of(standing.runner_up)
+        return split(settings, choose, eligible, self.ceilings[1], record.control, runner_up)
 
     def _chooser(self, record: Record, coming: int) -> Chooser:
-        settings, counts = record.settings, record.counts
+        settings = record.settings
         tally, overlap = record.learning.sums(settings.half_life)
         if self.policy is None and tally.count.max() < FORGOTTEN:
             return lambda eligible: normalised(1.0 * eligible)
         if self.policy is None:
-            beaten = np.isin(range(len(record.arms)), counts.get("beaten", []))
-            control = record.question.control
+            beaten, control = np.isin(record.arms, record.state.standing.ruled_out), record.control
             return lambda eligible: race(settings, tally, overlap, eligible, beaten, control)
         if self.run is None or self.run.arms != len(record.arms):
             self.run = TalliedRun(self.policy, settings, record.arms)
@@ -82,8 +78,7 @@ class Allocator:
         if settings.goal != EARN:
             run.set_tallies(*run.oriented(tally))
             return lambda eligible: run.probabilities(t, eligible)
-        closed = record.evidence.statistics
-        pending = np.array(counts["served"]) - closed.tally.count - closed.missing
+        pending = np.array([float(arm.served - arm.closed) for arm in record.state.by_arm])
         tallies, ahead = run.oriented(overlap.like_for_like(tally)), _stretch(record, coming)
 
         def spread(eligible: np.ndarray) -> np.ndarray:
@@ -104,7 +99,7 @@ class Allocator:
     ) -> Vector:
         if len(self.vectors) > MOST_CACHED:
             self.vectors = {}
-        settings, made = record.settings, record.counts["decisions"]
+        settings, made = record.settings, record.state.served.decisions
         if (record.contextual or settings.batched) and not holdout:
             eligible = np.array(offered)
             if record.contextual:
@@ -116,16 +111,16 @@ class Allocator:
             return self.vectors[key]
         learned, start = _learned(record), time.monotonic()
         # Anything that enters the history, such as a new split, takes effect at once.
-        known = self.vectors.get(kind := (offered, holdout, record.counts.get("events")))
-        if known and "harmed" in record.counts:
-            known = known if known.version == record.next_version else None
+        standing = record.state.standing
+        steering = standing.runner_up, len(standing.dropped), record.state.events
+        known = self.vectors.get(kind := (offered, holdout, steering))
         if known and (settings.goal != EARN or made + coming <= known.lasts_until):
             minor = known.learned <= learned < NEWS * known.learned and start < known.fresh_until
             if minor or known.version == record.next_version:
                 return known
         eligible = np.array(offered)
         probabilities = (
-            normalised(1.0 * _without(eligible, record.harmful()))
+            normalised(1.0 * eligible)
             if holdout
             else self.probabilities(record, eligible, None, coming)
         )
@@ -134,12 +129,12 @@ class Allocator:
 
     def _of_batch(self, record: Record, eligible: np.ndarray) -> np.ndarray:
         """A batch's split is set at its first decision, and kept where every process finds it."""
-        counts, made = record.counts, record.counts["decisions"]
-        if counts.get("batch", {"end": 0})["end"] <= made:
+        served, made = record.state.served, record.state.served.decisions
+        if served.batch is None or served.batch.end <= made:
             end = record.settings.batch_end(made)
-            split = self.probabilities(record, record.active(), None, end - made)
-            counts["batch"] = {"end": end, "split": split.tolist()}
-        offered = eligible * np.array(counts["batch"]["split"])
+            shares = self.probabilities(record, np.array(record.offered()), None, end - made)
+            served.batch = Batch(end, shares.tolist())
+        offered = eligible * np.array(served.batch.split)
         return normalised(offered if offered.any() else 1.0 * eligible)
 
     def forget_if_undone(self, rollbacks: int) -> None:
@@ -147,17 +142,13 @@ class Allocator:
             self.vectors, self.rollbacks = {}, rollbacks
 
 
-def _without(eligible: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
-    return kept if (kept := eligible & ~unwanted).any() else eligible
-
-
 def _stretch(record: Record, coming: int) -> int:
     """How many decisions a split for earning is worked out over."""
-    return int(max(coming, STRETCH * record.counts["decisions"], 2 * len(record.arms)))
+    return int(max(coming, STRETCH * record.state.served.decisions, 2 * len(record.arms)))
 
 
 def _learned(record: Record) -> int:
-    return int(record.counts["rewards" if record.closes_early else "closed"])
+    return record.state.answers.accepted if record.closes_early else record.state.frontier.closed
 
 
 def _ceilings(record: Record, eligible: np.ndarray) -> np.ndarray:
@@ -168,16 +159,6 @@ def _ceilings(record: Record, eligible: np.ndarray) -> np.ndarray:
         answering = overlap.answering(eligible)
         ceilings = np.where(answering < 1, answering, ceilings)
     return ceilings
-
-
-def _limited(choose: Chooser, eligible: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
-    """What an arm may not take goes to the others, as the policy would share it among them."""
-    probabilities, most, free = choose(eligible), ceilings / eligible.sum(), eligible
-    while np.isinf(most[free]).any() and (over := free & (probabilities > most)).any():
-        free = free & ~over
-        held = np.where(eligible & ~free, most, 0.0)
-        probabilities = held + (1 - held.sum()) * choose(free)
-    return probabilities
 
 
 def _stored(record: Record, probabilities: np.ndarray, start: float, lasts_until: int) -> Vector:

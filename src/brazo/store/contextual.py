@@ -15,22 +15,27 @@ from brazo.policies.machinery.base import Policy, Setting
 from brazo.rewards.kinds import family_for
 from brazo.store.record import Record
 from brazo.store.settings import Settings
+from brazo.store.state import Model
 
 FEWEST_BETWEEN_SAVES, WORDS_PER_LESSON = 1000, 20  # a larger model is saved less often
 RECENT = 300
 FADING = -1  # in place of a lesson's arm; its reward is then the share of weight that is kept
 FADES_BY, LEAST_KEPT = 0.9, 1e-6
-NO_LESSON = [0, 0]  # a position and its stamp
+
+
+def _model(record: Record) -> Model:
+    assert record.state.model
+    return record.state.model
 
 
 def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> None:
     """Each is an arm, its reward and the context as JSON."""
+    model, newest = _model(record), float(record.learning.faded_to)
     if half_life := record.settings.half_life:
-        since = record.counts.setdefault("faded_to", record.learning.faded_to)
-        if (kept := 2 ** (min(since - record.learning.faded_to, 0) / half_life)) < FADES_BY:
-            lessons = [(FADING, max(kept, LEAST_KEPT), None), *lessons]
-            record.counts["faded_to"] = record.learning.faded_to
-    (position, _), stamp = record.counts["lesson"], secrets.randbits(60)
+        model.faded_to = newest if model.faded_to is None else model.faded_to
+        if (kept := 2 ** (min(model.faded_to - newest, 0) / half_life)) < FADES_BY:
+            lessons, model.faded_to = [(FADING, max(kept, LEAST_KEPT), None), *lessons], newest
+    (position, _), stamp = model.lesson, secrets.randbits(60)
     low, high = record.learning.limits()
     rows = [
         (
@@ -44,7 +49,7 @@ def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> N
         for i, (arm, reward, context) in enumerate(lessons, 1)
     ]
     record.sql.insert("lessons", rows)
-    record.counts["lesson"] = [position + len(rows), stamp]
+    model.lesson = position + len(rows), stamp
     if position < FEWEST_BETWEEN_SAVES and (low, high) != (-np.inf, np.inf):
         # An early outlier shows itself only later. New stamps make every process learn afresh.
         for limit, beyond in ((low, "<"), (high, ">")):
@@ -58,8 +63,7 @@ def teach(record: Record, lessons: Sequence[tuple[int, float, str | None]]) -> N
 def forget(record: Record) -> None:
     for table in ("lessons", "models"):
         record.sql.execute(f"DELETE FROM {table} WHERE experiment = ?", [record.id])
-    record.counts.update(lesson=NO_LESSON, saved=0)
-    record.counts.pop("faded_to", None)
+    record.state.model = Model()
 
 
 def erase(record: Record, run: ContextRun, contexts: list[Context]) -> None:
@@ -80,7 +84,7 @@ def erase(record: Record, run: ContextRun, contexts: list[Context]) -> None:
 
 def use_context(record: Record) -> None:
     record.settings.require_fit_for_context()
-    record.counts.setdefault("lesson", NO_LESSON)
+    record.state.model = record.state.model or Model()
 
 
 def context_run(
@@ -100,7 +104,7 @@ def start_from(record: Record, run: ContextRun) -> None:
 
 def save_model(record: Record, learned: dict[str, Any]) -> None:
     """The last lesson stays, so that a process can see whether it is up to date."""
-    parts, position = io.BytesIO(), record.counts["lesson"][0]
+    parts, position = io.BytesIO(), _model(record).lesson[0]
     slots = json.dumps(learned.pop("slots"))
     learned["screen"] = json.dumps(learned["screen"])
     np.savez(parts, **learned)
@@ -108,12 +112,12 @@ def save_model(record: Record, learned: dict[str, Any]) -> None:
     record.sql.insert("models", [(record.id, position, slots, parts.getvalue())])
     query = "DELETE FROM lessons WHERE experiment = ? AND position < ?"
     record.sql.execute(query, [record.id, position])
-    record.counts["saved"] = position
+    _model(record).saved = position
 
 
 class ContextModel:
     def __init__(self, policy: Policy) -> None:
-        self.policy, self.lesson = policy, NO_LESSON
+        self.policy, self.lesson = policy, Model().lesson
         self.made_for: object = None
 
     def _load(self, record: Record) -> int:
@@ -127,7 +131,7 @@ class ContextModel:
         return int(saved[0]) if saved else 0
 
     def catch_up(self, record: Record) -> ContextRun:
-        latest, arms = record.counts["lesson"], (record.arms, record.features_text)
+        latest, arms = _model(record).lesson, (record.arms, record.features_text)
         if (self.lesson, self.made_for) == (latest, arms):
             return self.run
         position, stamp = self.lesson
@@ -149,7 +153,7 @@ class ContextModel:
                 self.run.show(json.loads(context or "{}"), learn=True)
                 self.run.take_reward(arm, reward)
         self.lesson, self.made_for = latest, (list(record.arms), record.features_text)
-        unsaved = latest[0] - record.counts.get("saved", 0)
+        unsaved = latest[0] - _model(record).saved
         if unsaved >= max(FEWEST_BETWEEN_SAVES, len(self.run.memory) // WORDS_PER_LESSON):
             save_model(record, self.run.learned())
         return self.run
@@ -159,14 +163,14 @@ class ContextModel:
         run = self.catch_up(record)
         run.show(context, learn=False)
         return lambda eligible: run.probabilities(
-            self.lesson[0] + record.counts.get("warm", 0), eligible
+            self.lesson[0] + (record.state.taught.warm or 0), eligible
         )
 
     def favoured(self, record: Record, contexts: list[Context]) -> list[dict[str, Any]]:
         """Which arm the model favours for whom, among these requests."""
         run, sign = self.catch_up(record), record.settings.sign
-        borrowed = bool(record.arm_features) or "warm" in record.counts
-        known = record.active() & ((record.learning.sums(None)[0].count > 0) | borrowed)
+        borrowed = bool(record.arm_features) or record.state.taught.warm is not None
+        known = np.array(record.offered()) & ((record.learning.sums(None)[0].count > 0) | borrowed)
         if not (known.any() and self.lesson[0]):
             return []
         best = np.where(known, sign * run.expected(contexts), -np.inf).argmax(axis=1)
@@ -176,5 +180,5 @@ class ContextModel:
 
 def recent_contexts(record: Record) -> list[Context]:
     query = "SELECT context FROM decisions WHERE experiment = ? AND number > ?"
-    rows = record.sql.execute(query, [record.id, record.counts["decisions"] - RECENT])
+    rows = record.sql.execute(query, [record.id, record.state.served.decisions - RECENT])
     return [json.loads(text or "{}") for (text,) in rows.fetchall()]

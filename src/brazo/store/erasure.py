@@ -3,16 +3,15 @@
 import json
 from contextlib import suppress
 
-import numpy as np
-
 from brazo._base.errors import InputError
 from brazo.context.encoder import Context
-from brazo.store import contextual, ledger
+from brazo.store import contextual, ledger, reviewing, teaching
 from brazo.store.backends.database import Sql
 from brazo.store.backends.schema import TABLES
 from brazo.store.experiment import Experiment
 from brazo.store.record import DELETED, Record
-from brazo.store.rows import FORGOTTEN_REWARDS
+from brazo.store.rows import FORGOTTEN_REWARDS, ROW, Row
+from brazo.store.state import Taught
 
 
 def forget_units(experiment: Experiment, units: list[str]) -> int:
@@ -22,20 +21,27 @@ def forget_units(experiment: Experiment, units: list[str]) -> int:
     """
     with experiment._record() as record:
         sql, id = record.sql, record.id
-        query = "DELETE FROM reservations WHERE experiment = ? AND unit = ?"
-        sql.execute_many(query, [(id, unit) for unit in units])
-        if not (found := sql.find("number, context", "decisions", "unit", units, id)):
+        for table in ("reservations", "bystanders"):
+            query = f"DELETE FROM {table} WHERE experiment = ? AND unit = ?"
+            sql.execute_many(query, [(id, unit) for unit in units])
+        if not (found := list(map(Row._make, sql.find(ROW, "decisions", "unit", units, id)))):
             return 0
         query = (
             "UPDATE decisions SET unit = NULL, context = NULL, reward = NULL, delay = NULL, "
             "rewards = ?, secret = -1 WHERE experiment = ? AND number = ?"
         )
-        sql.execute_many(query, [(FORGOTTEN_REWARDS, id, number) for number, _ in found])
-        aside = record.learning.extremes
-        record.learning.extremes = aside[~np.isin(aside.number, [number for number, _ in found])]
+        sql.execute_many(query, [(FORGOTTEN_REWARDS, id, row.number) for row in found])
+        erased = [row._replace(reward=None, delay=None, rewards=FORGOTTEN_REWARDS) for row in found]
+        ledger.revised(record, found, erased, record.settings.by_metric)
+        for row in found:
+            record.state.by_arm[row.arm].forgotten += 1
         record.note("units forgotten", count=len(found))
-        if record.contextual and (contexts := [json.loads(text) for _, text in found if text]):
+        contexts = [json.loads(row.context) for row in found if row.context]
+        if record.contextual and contexts:
             _erase_from_model(experiment, record, contexts)
+        reviewing.invalidate(record)
+        while ledger.settle(record):  # the sums of a few decisions would give their rewards away
+            pass
         return len(found)
 
 
@@ -46,8 +52,8 @@ def _erase_from_model(experiment: Experiment, record: Record, contexts: list[Con
     if model:
         contextual.erase(record, model.catch_up(record), contexts)
     else:
-        contextual.forget(record)
-        ledger.start_again(record, np.inf)
+        record.state.taught = Taught()  # the warm start goes with the model that holds it
+        teaching.start_again(record)
 
 
 def delete_experiment(sql: Sql, id: int) -> None:
@@ -58,7 +64,7 @@ def delete_experiment(sql: Sql, id: int) -> None:
     for table in set(TABLES) - {"experiments", "vectors"}:
         sql.execute(f"DELETE FROM {table} WHERE experiment = ?", [id])
     query = (
-        "UPDATE experiments SET name = ?, state = ?, settings = '', arms = '', counts = '', "
-        "winner = NULL, verdict = NULL, arm_features = NULL WHERE id = ?"
+        "UPDATE experiments SET name = ?, state = ?, settings = '', arms = '', kept = '', "
+        "winner = NULL, arm_features = NULL WHERE id = ?"
     )
     sql.execute(query, [f"/{id}", DELETED, id])

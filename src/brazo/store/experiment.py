@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,16 +11,16 @@ import numpy as np
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError
-from brazo.agent.names import checked_name, checked_unit, distinct
+from brazo.agent.names import checked_unit
 from brazo.agent.tallied import TalliedRun
-from brazo.context.encoder import MOST_FEATURES, Context, arm_traits, checked_context
+from brazo.context.encoder import MOST_FEATURES, Context, checked_context
 from brazo.policies import Thompson
-from brazo.store import ledger, rewarding, rollout, states, timeline, verdicts
+from brazo.store import ledger, operations, reviewing, rewarding, timeline
 from brazo.store.allocation import Allocator, Vector
 from brazo.store.contextual import context_run, start_from
-from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
-from brazo.store.serving import Decision, fallback, serve, uncounted
-from brazo.store.settings import MOST_ARMS, Duration, Settings, seconds
+from brazo.store.record import PAUSED, Record
+from brazo.store.serving import Decision, fallback, note_bystanders, serve, uncounted
+from brazo.store.settings import Duration, Settings, seconds
 from brazo.store.status import Status, status_of
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ class Experiment:
         eligible : list of str, optional
             The only arms that may be chosen.
         force : str, optional
-            An arm to show, without counting it.
+            An arm to show, without counting it, unless it harms a guardrail.
 
         Returns
         -------
@@ -115,11 +114,17 @@ class Experiment:
             ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(units)))
             offered = record.offered(eligible)
             if force is not None:
-                return [uncounted(record, record.number_of(force), "forced")] * len(units)
+                note_bystanders(record, [unit for unit, _ in requests])
+                if record.number_of(force) not in record.barred():
+                    return [uncounted(record, record.number_of(force), "forced")] * len(units)
+                safe = record.number_of(record.serving)
+                return [uncounted(record, safe, "unavailable")] * len(units)
             if not any(offered):
-                raise InputError("No arm is eligible.")
+                raise InputError("No arm is eligible: each is left out, retired or harmful.")
             if record.serves_everyone:
-                return [uncounted(record, fallback(record, offered), record.state)] * len(units)
+                if record.stage == PAUSED:
+                    note_bystanders(record, [unit for unit, _ in requests])
+                return [uncounted(record, fallback(record, offered), record.stage)] * len(units)
 
             def vector_for(held: bool, context: Context | None) -> Vector:
                 return allocator.vector(record, offered, held, context, len(units))
@@ -168,18 +173,20 @@ class Experiment:
             run = context_run(policy, settings, arms, described)  # it learns outside the lock
             study(run, log, numbers, features)
         with self._record() as record:
-            begun = record.counts["closed"] or record.learning.sums(None)[0].count.any()
-            if begun or "warm" in record.counts or record.contextual > bool(run):
+            taught = record.state.taught
+            begun = record.state.frontier.closed or record.learning.sums(None)[0].count.any()
+            if begun or taught.warm is not None or record.contextual > bool(run):
                 raise InputError("A warm start comes once, before any decision has closed.")
-            record.counts["warm"], record.changed = int(log.counts.sum()), True
+            taught.warm, record.changed = int(log.counts.sum()), True
             if run:
                 for name, column in (
                     zip(features.names, features.frame, strict=True) if features else ()
                 ):
                     record.admit({name: column.drop_nulls()[0]})
-                if "cut" in record.counts:
+                if record.state.served.cut:
                     raise InputError(f"An experiment has at most {MOST_FEATURES} features.")
                 start_from(record, run)
+                reviewing.invalidate(record)
             record.learning.warm_start(history_tally(log, numbers, len(record.arms)), record.now)
         return list(log.table.notes)
 
@@ -232,7 +239,7 @@ class Experiment:
             return rewarding.take_rewards(record, sent)
 
     def settle(self) -> None:
-        """Close every decision whose window has ended. Other calls do this as they go."""
+        """Bring the verdict up to date with all the windows that have ended, as other calls do."""
         while self.settle_some():
             pass
 
@@ -263,12 +270,31 @@ class Experiment:
 
     def status(self) -> Status:
         """Return the experiment as it stands, as a dict that prints as a table."""
-        allocator = self.prepare()
+        self.prepare()
         self.settle()
-        with self._record() as record:
+        return self.settled_status()
+
+    def settled_status(self) -> Status:
+        """As `status`, for a caller that has just settled the experiment."""
+        allocator = self.prepare()
+        with self._reviewed() as record:
             allocator.forget_if_undone(self._database.rollbacks)
-            verdicts.review(record)  # the wait for slow rewards ends with time alone
             return status_of(record, allocator)
+
+    @contextmanager
+    def _reviewed(self) -> Iterator[Record]:
+        """Another caller may have changed the arms since this one settled."""
+        with self._record() as record:
+            while not record.state.review.fits:
+                ledger.settle(record)
+            yield record
+
+    def _operate(self, operation: Callable[..., None], *arguments: Any) -> None:
+        """It acts on all that has happened so far. Its effect on the verdict starts at once."""
+        self.settle()
+        with self._reviewed() as record:
+            operation(record, *arguments)
+            ledger.settle(record)
 
     def timeline(self) -> list[dict[str, Any]]:
         """Return each arm's decisions and differences as they stood at past times, oldest first."""
@@ -281,110 +307,62 @@ class Experiment:
         New units see `arm`, by default the control or the first arm. Known units keep their own,
         unless `everyone` is to see it.
         """
-        self.settle()
-        with self._record() as record:
-            states.require_open(record)
-            states.require_offered(record, record.fallback if arm is None else arm)
-            pause = {"arm": arm, "everyone": bool(everyone)}
-            if (record.state, record.counts.get("pause")) != (PAUSED, pause):
-                record.state, record.counts["pause"] = PAUSED, pause
-                record.note("paused", arm=record.serving, everyone=pause["everyone"])
+        self._operate(operations.pause, arm, bool(everyone))
 
     def resume(self) -> None:
         """Run again after a pause, or undo a conclusion."""
-        self.settle()
-        with self._record() as record:
-            if record.verdict and record.verdict["final"]:
-                raise InputError("The trial has ended by its own rules, and cannot go on.")
-            states.shelve(record, False)
-            states.move(record, RUNNING, "resumed")
+        self._operate(operations.resume)
 
-    def conclude(self, winner: str | None = None) -> None:
-        """Show everyone `winner`, by default that of the verdict, until `resume` is called."""
-        self.settle()
-        with self._record() as record:
-            verdicts.review(record)
-            if winner is None and record.state == CONCLUDED:
-                return
-            if winner is None:
-                winner = states.standing_winner(record)
-            states.require_offered(record, winner)
-            states.move(record, CONCLUDED, "concluded", winner)
+    def conclude(self, winner: str | None = None, *, override: bool = False) -> None:
+        """Show everyone `winner`, by default that of the verdict, until `resume` is called.
+
+        An arm that harms a guardrail is refused, unless `override` is true.
+        """
+        self._operate(operations.conclude, winner, bool(override))
 
     def archive(self, archived: bool = True) -> None:
         """Take a stopped experiment off the console's overview, or put it back.
 
         It keeps its data, and still answers requests.
         """
-        with self._record() as record:
-            if archived and record.state == RUNNING:
-                raise InputError("Pause or conclude the experiment before you archive it.")
-            states.shelve(record, archived)
+        self._operate(operations.archive, bool(archived))
 
     def set_exposure(self, exposure: float) -> None:
         """Let this share of new units enter. The others see the control or the first arm."""
-        share = number("exposure", exposure, 0, 1)
-        with self._record() as record:
-            if share != rollout.exposure(record):
-                record.counts["exposure"] = share
-                record.note("exposure set", exposure=share)
+        self._operate(operations.set_exposure, number("exposure", exposure, 0, 1))
 
     def set_split(self, split: Mapping[str, float] | Sequence[float] | None = None) -> None:
         """Hold new units to these shares of the arms. With none, the policy chooses again."""
-        with self._record() as record:
-            states.require_open(record)
-            offered = [arm for k, arm in enumerate(record.arms) if k not in record.retired]
-            record.counts["split"] = record.settings.checked_split(split, offered)
-            record.counts.pop("batch", None)
-            record.note("split set", split=record.counts["split"])
+        self._operate(operations.set_split, split)
 
     def lengthen_window(self, window: Duration) -> None:
         """Give rewards longer to arrive. Late ones that fit the new window then count."""
-        length = seconds("window", window)
-        with self._record() as record:
-            if length < record.settings.window:
-                raise InputError(
-                    f"The window is {record.settings.window:g} seconds, and cannot be shortened."
-                )
-            if length > record.settings.window:
-                ledger.lengthen_window(record, length)
+        self._operate(operations.lengthen_window, seconds("window", window))
+
+    def discard(self, *, before: Any = None, since: Any = None) -> None:
+        """Stop counting the decisions of a bad period. They stay in the log and in exports.
+
+        Parameters
+        ----------
+        before, since : float, str or datetime, optional
+            The period's end, by default now, and its start, by default the experiment's. Give
+            seconds since 1970, or a time with a zone.
+        """
+        start = None if since is None else rewarding.epoch_seconds("since", since)
+        end = None if before is None else rewarding.epoch_seconds("before", before)
+        self._operate(operations.discard, start, end)
+
+    def restore(self) -> None:
+        """Count every discarded period again."""
+        self._operate(operations.restore)
 
     def add_arm(self, arm: str, features: Any = None) -> None:
         """Add an arm, or bring a retired one back. It is compared while it is on offer."""
-        with self._record() as record:
-            states.require_changeable(record)
-            if checked_name("An arm", arm) not in record.arms:
-                record.arms.append(arm)
-                record.counts["served"].append(0)
-                record.counts["late_by_arm"].append(0)
-                record.note("arm added", arm=arm)
-            elif record.number_of(arm) in record.retired:
-                record.note("arm brought back", arm=arm)
-            distinct(record.arms, MOST_ARMS)
-            if features is not None:
-                if not record.contextual:
-                    raise InputError("An arm's features need an experiment made with context=True.")
-                described = {
-                    **record.arm_features,
-                    arm: checked_context(features, "An arm's features"),
-                }
-                arm_traits(described, record.arms)
-                record.features_text = json.dumps(described)
-            record.retired = [k for k in record.retired if record.arms[k] != arm]
-            self.settings.check_arms(record.arms, len(record.arms) - len(record.retired))
-            record.changed = True
-            verdicts.match_arms(record)
+        self._operate(operations.add_arm, arm, features)
 
     def retire_arm(self, arm: str) -> None:
         """Stop serving an arm. Its open decisions still take their rewards."""
-        with self._record() as record:
-            states.require_changeable(record)
-            if record.number_of(arm) not in record.retired:
-                record.retired = sorted([*record.retired, record.number_of(arm)])
-                record.note("arm retired", arm=arm)
-            if len(record.retired) == len(record.arms):
-                raise InputError("The last arm cannot be retired.")
-            verdicts.match_arms(record)
+        self._operate(operations.retire_arm, arm)
 
     def export(self, path: str | os.PathLike[str] | None = None) -> Any:
         """Write the closed decisions to a .csv or .parquet file, as `analyze` and `evaluate` read

@@ -1,20 +1,21 @@
 """An experiment's closed decisions as a log."""
 
 import json
-import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
-from brazo._base.errors import InputError
+from brazo._base.errors import InputError, StoreError
 from brazo._base.files import replacing
 from brazo._base.passwords import require_plain_path
 from brazo.context.columns import EXPORTED
 from brazo.context.encoder import AS_TEXT
+from brazo.logs.exported import DISCARDED, POSITION, QUESTION, SECONDS, reading_column
 from brazo.logs.log import (
     BY_CONTEXT,
     GUARDRAIL,
@@ -25,11 +26,14 @@ from brazo.logs.log import (
     REWARD_DUE,
     WITHOUT_REPEATS,
 )
+from brazo.stats import blocks
+from brazo.stats.inquiry import MAIN
+from brazo.store import reviewing
 from brazo.store.backends.database import Database
-from brazo.store.evidence import counted
 from brazo.store.record import NUMBER, WORD, Record
-from brazo.store.rows import FORGOTTEN_REWARDS, read_vectors, readings
-from brazo.store.settings import MAIN
+from brazo.store.reviewing import Reviewed
+from brazo.store.rows import FORGOTTEN_REWARDS, counted, read_vectors, readings
+from brazo.store.state import START
 from brazo.tables.table import FORMULA_START
 
 CHUNK = 50_000
@@ -52,7 +56,7 @@ def _feature_columns(record: Record) -> dict[str, tuple[str, Any]]:
 
     A feature whose own name ends in that mark gets another name, which no other column has.
     """
-    features, columns = record.counts.get("features", {}), dict[str, tuple[str, Any]]()
+    features, columns = record.state.served.features, dict[str, tuple[str, Any]]()
     taken = set(features)
     for name, kinds in features.items():
         label = name
@@ -68,44 +72,73 @@ def _feature_columns(record: Record) -> dict[str, tuple[str, Any]]:
     return columns
 
 
-def _reward_columns(record: Record, stored: pl.DataFrame) -> tuple[pl.Series, list[Any]]:
+def _reward_columns(
+    record: Record, reviewed: dict[str, Reviewed], stored: pl.DataFrame
+) -> tuple[pl.Series, list[Any]]:
     """The reward that counts, and then the other metrics and whatever else a verdict must know."""
-    settings, evidence = record.settings, record.evidence
+    settings, main = record.settings, reviewed[MAIN]
     columns = stored["reward"].to_numpy(), stored["delay"].to_numpy(), stored["rewards"].to_numpy()
-    totals = {name: readings(*columns, name, own) for name, own in settings.by_metric.items()}
-    # A guardrail's column has its late rewards too, so that no analysis overlooks their harm.
-    reward, *others = (
-        pl.Series(
-            name, counted(totals[name][int(name in settings.guardrails)], own), nan_to_null=True
-        )
-        for name, own in settings.by_metric.items()
-    )
+    extra: list[Any] = []
+    for name in settings.metrics:
+        totals = counted(readings(*columns, name, settings.of(name)), settings.of(name))
+        by_reading = dict(zip(blocks.READINGS, totals, strict=True))
+        # A guardrail's column has its late rewards too, so that no analysis overlooks their harm.
+        shown = blocks.WITH_LATE if name in settings.guardrails else blocks.COUNTED
+        extra.append(_numbers(name, by_reading.pop(shown)))
+        if len(reviewed[name].replayed.readings) > 1:
+            extra += [_numbers(reading_column(name, key), each) for key, each in by_reading.items()]
     marks: dict[str, Any] = {
         LOWER_IS_BETTER: settings.minimize,
         BY_CONTEXT: record.contextual,
-        MISSING_MATTERS: settings.silence == "missing" and record.counts["silent"] > 0,
+        MISSING_MATTERS: settings.silence == "missing" and main.silent > 0,
         **{
             GUARDRAIL + name: "lower" if settings.of(name).minimize else "higher"
             for name in settings.guardrails
         },
     }
-    extra: list[Any] = [
-        *others,
-        *(pl.lit(mark).alias(name) for name, mark in marks.items() if mark),
-    ]
+    extra += [pl.lit(mark).alias(name) for name, mark in marks.items() if mark]
     if record.retired:
         extra.append(pl.col("arm").is_in(record.retired).alias(RETIRED))
-    in_time, with_late, without_repeats = totals[MAIN]
-    for name, kept, values in (
-        (LATE_REWARD, evidence.with_late, with_late),
-        (WITHOUT_REPEATS, evidence.without_repeats, without_repeats),
+    in_time, with_late, without_repeats = readings(*columns, MAIN, settings)
+    for name, reading, values in (
+        (LATE_REWARD, blocks.WITH_LATE, with_late),
+        (WITHOUT_REPEATS, blocks.WITHOUT_REPEATS, without_repeats),
     ):
-        extra += [
-            pl.Series(name, np.where(values == in_time, np.nan, values), nan_to_null=True)
-        ] * bool(kept)
-    if (due := evidence.due(settings, record.now)).any():
-        extra.append(pl.Series(REWARD_DUE, due[stored["arm"].to_numpy()]))
-    return reward, extra
+        if reading in main.replayed.readings:
+            extra.append(_numbers(name, np.where(values == in_time, np.nan, values)))
+    if main.due:
+        extra.append(pl.Series(REWARD_DUE, np.array(main.due)[stored["arm"].to_numpy()]))
+    return _numbers(MAIN, counted(in_time, settings)), extra
+
+
+def _numbers(name: str, values: np.ndarray) -> pl.Series:
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _question(record: Record, reviewed: dict[str, Reviewed]) -> str:
+    if not record.state.review.fits:
+        raise StoreError("The experiment changed as its export began; try again.")
+    frontier = record.state.frontier
+    inquiry = reviewing.inquiry_of(record, frontier.closed)
+    for name, metric in inquiry.metrics.items():
+        metric.due = reviewed[name].due
+    if any(arm.forgotten for arm in record.state.by_arm):
+        query = (
+            "SELECT count(*) FROM decisions WHERE experiment = ? AND rewards = ? "
+            "AND (time, number) <= (?, ?)"
+        )
+        found = record.sql.execute(query, [record.id, FORGOTTEN_REWARDS, *frontier.place])
+        (inquiry.forgotten,) = found.fetchone()
+    return msgspec.json.encode(inquiry).decode()
+
+
+def _replay_columns(record: Record, rows: int, question: str | None) -> list[Any]:
+    columns: list[Any] = [pl.col(POSITION).cast(pl.Int64), pl.col("time").alias(SECONDS)]
+    if periods := record.state.operations.discarded:
+        within = (pl.col("time").is_between(start, end, "left") for start, end in periods)
+        columns.append(pl.any_horizontal(within).alias(DISCARDED))
+    first = pl.Series(QUESTION, [question], pl.String)
+    return [*columns, first.extend_constant(None, rows).head(rows)]
 
 
 def _closed(record: Record) -> Iterator[pl.DataFrame]:
@@ -113,11 +146,11 @@ def _closed(record: Record) -> Iterator[pl.DataFrame]:
         f"SELECT {', '.join(STORED)} FROM decisions WHERE experiment = ? AND "
         "(time, number) > (?, ?) ORDER BY time, number LIMIT ?"
     )
-    closed, after = record.counts["closed"], (-math.inf, 0)
+    closed, after = record.state.frontier.closed, START
     for first in range(0, max(closed, 1), CHUNK):
         rows = record.sql.execute(query, [record.id, *after, min(CHUNK, closed - first)]).fetchall()
         after = rows[-1][:2] if rows else after
-        frame = pl.DataFrame(rows, schema=STORED, orient="row")
+        frame = pl.DataFrame(rows, schema=STORED, orient="row").with_row_index(POSITION, first + 1)
         yield frame.filter(pl.col("rewards").ne_missing(FORGOTTEN_REWARDS))
 
 
@@ -125,8 +158,10 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
     with database.snapshot() as sql:
         record = Record(sql, id, now)
         names, features = record.arms, _feature_columns(record)
+        reviewed = reviewing.reviewed(record)
+        question: str | None = _question(record, reviewed)
         for frame in _closed(record):
-            reward, others = _reward_columns(record, frame)
+            reward, others = _reward_columns(record, reviewed, frame)
             known = read_vectors(sql, frame["vector"].unique().to_list(), len(names))
             probabilities = {
                 f"p_{name}": pl.col("vector").replace_strict(
@@ -158,7 +193,9 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
                     )
                     for column, (name, kind) in features.items()
                 ),
+                *_replay_columns(record, frame.height, question),
             )
+            question = None if frame.height else question
 
 
 def csv_chunks(database: Database, id: int, now: float) -> Iterator[str]:

@@ -11,11 +11,12 @@ from brazo._base.checks import number
 from brazo._base.errors import InputError, choices
 from brazo.agent.names import checked_unit
 from brazo.rewards.kinds import checked_reward
+from brazo.stats.inquiry import MAIN
 from brazo.store import ledger, rollout
-from brazo.store.record import Record
+from brazo.store.record import CONCLUDED, Record
 from brazo.store.rows import ROW, Row, StoredReward
 from brazo.store.serving import Decision
-from brazo.store.settings import ADD, MAIN, Settings
+from brazo.store.settings import ADD, Settings
 
 ID = re.compile(r"([0-9]{1,15})-([0-9a-f]{1,15})")
 MOST_FOR_A_DECISION = 10_000
@@ -53,91 +54,150 @@ def checked(settings: Settings, item: Any) -> SentReward:
         checked_reward(settings.of(metric).reward, value),
         checked_unit(event, "An event's id"),
         metric,
-        None if time is None else _seconds(time),
+        None if time is None else epoch_seconds("A reward's time", time),
     )
 
 
-def _seconds(time: Any) -> float:
+def epoch_seconds(what: str, time: Any) -> float:
     if isinstance(time, str):
         with suppress(ValueError):
             time = datetime.fromisoformat(time)
     if isinstance(time, str | datetime) and getattr(time, "tzinfo", None) is None:
         raise InputError(
-            "A reward's time needs a zone, as in 2024-01-31T09:30:00Z, or seconds since 1970: "
+            f"{what} needs a zone, as in 2024-01-31T09:30:00Z, or seconds since 1970: "
             f"not {time!s:.40}."
         )
-    return time.timestamp() if isinstance(time, datetime) else number("A reward's time", time)
+    return time.timestamp() if isinstance(time, datetime) else number(what, time)
+
+
+class Received:
+    """One decision's rewards, with an index that finds the one which a new reward repeats."""
+
+    def __init__(self, row: Row, settings: Settings) -> None:
+        self.row, self.settings = row, settings
+        self.rewards: list[StoredReward] = []
+        self._index: dict[tuple[object, ...], StoredReward] = {}
+        for each in row.received():
+            self.add(each)
+        self.stored = len(self.rewards)
+
+    def add(self, reward: StoredReward) -> None:
+        metric, value, delay, event = reward
+        own = self.settings.of(metric)
+        keys: list[tuple[object, ...]] = [(metric,), (metric, event, value < 0)]
+        for least in (0.0, value) if own.binary else ():
+            keys += [(metric, least), (metric, least, "event", event)]
+            if (delay or 0) < own.window:
+                keys.append((metric, least, "in time", None))
+        for key in keys:
+            self._index.setdefault(key, reward)
+        self.rewards.append(reward)
+
+    def has(self, metric: str) -> bool:
+        return (metric,) in self._index
+
+    def repeated_by(self, sent: SentReward) -> StoredReward | None:
+        metric, own, find = sent.metric, self.settings.of(sent.metric), self._index.get
+        if own.repeats != ADD:
+            return find((metric,))
+        if not own.binary:  # a refund may carry its order's id, so the other sign is another event
+            return None if sent.event is None else find((metric, sent.event, sent.value < 0))
+        if sent.time is None:
+            return find((metric, sent.value))
+        # Another conversion may have happened in time, where the known one was late.
+        in_time = find((metric, sent.value, "in time", None))
+        return in_time or find((metric, sent.value, "event", sent.event))
 
 
 def take_rewards(record: Record, rewards: Sequence[SentReward]) -> list[str]:
     """Returns what became of each."""
     ledger.mind_the_clock(record)
-    found, answers = _decisions(record, rewards), []
-    before, received = dict[int, Row](), dict[int, list[StoredReward]]()
+    found, counts = _decisions(record, rewards), record.state.answers
+    bystanders = _bystanders(record, [s.unit for s in rewards if s.unit and (s.unit,) not in found])
+    answers, received = [], dict[int, Received]()
     for sent in rewards:
         if row := found.get(sent.decision if sent.unit is None else (sent.unit,)):
-            earlier = received.get(row.number) or row.received()
-            answer, said = _take(record, sent, row, earlier)
-            if answer in ("accepted", "late"):
-                before[row.number], received[row.number] = row, earlier
+            if row.number not in received:
+                received[row.number] = Received(row, record.settings)
+            answer, said = _take(record, sent, received[row.number])
         else:
-            outside = sent.decision == ledger.UNCOUNTED or (
-                sent.unit is not None and not rollout.is_exposed(record, sent.unit)
-            )
-            answer = said = "ignored" if outside else "unknown"
-        key = "rewards" if answer == "accepted" else answer
-        record.counts[key] = record.counts.get(key, 0) + 1
+            is_outside = sent.decision == ledger.UNCOUNTED or sent.unit in bystanders
+            answer = said = "ignored" if is_outside else "unknown"
+        setattr(counts, answer, getattr(counts, answer) + 1)
         answers.append(said)
-    after = [_with(row, received[key]) for key, row in before.items()]
+    if changed := [each for each in received.values() if len(each.rewards) > each.stored]:
+        _store(record, changed)
+    return answers
+
+
+def _store(record: Record, changed: list[Received]) -> None:
+    after = [_with(each.row, each.rewards) for each in changed]
     query = "UPDATE decisions SET reward = ?, delay = ?, rewards = ? "
     query += "WHERE experiment = ? AND number = ?"
     record.sql.execute_many(
         query, [(r.reward, r.delay, r.rewards, record.id, r.number) for r in after]
     )
-    if after:
-        ledger.rewarded(record, list(before.values()), after)
-    return answers
+    metrics = {new.metric for each in changed for new in each.rewards[each.stored :]}
+    ledger.revised(record, [each.row for each in changed], after, metrics)
+    if record.closes_early and any(len(each.rewards) > 1 for each in changed):
+        record.state.answers.several = True  # from now on, each decision waits out its window
+        ledger.reopen(record)
+    elif record.closes_early:
+        ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(after)))
 
 
-def _take(
-    record: Record, sent: SentReward, row: Row, earlier: list[StoredReward]
-) -> tuple[str, str]:
-    """Adds it to `earlier` if it is new. Returns what it counts as, and the answer."""
-    settings, window = record.settings.of(sent.metric), record.settings.window
-    same = [each for each in earlier if each.metric == sent.metric]
+def _take(record: Record, sent: SentReward, received: Received) -> tuple[str, str]:
+    """Adds it to those `received` if it is new. Returns what it counts as, and the answer."""
+    row, own, state = received.row, record.settings.of(sent.metric), record.state
     if sent.time is not None and sent.time > record.now + SKEW:
         raise InputError(f"A reward's time, {sent.time:,.0f} seconds since 1970, is in the future.")
     if sent.time is not None and sent.time < row.time - SKEW:
         return "early", "early"
-    if first := next((each for each in same if _repeats(sent, each, settings)), None):
-        if first.value != sent.value and not (settings.binary and settings.repeats == ADD):
-            record.counts["conflicting"] = record.counts.get("conflicting", 0) + 1
-        return "duplicate", "late" if (first.delay or 0) >= window else "duplicate"
-    if len(earlier) >= MOST_FOR_A_DECISION:
+    if first := received.repeated_by(sent):
+        if first.value != sent.value and not (own.binary and own.repeats == ADD):
+            state.answers.conflicting += 1
+        return "duplicate", "late" if (first.delay or 0) >= own.window else "duplicate"
+    if len(received.rewards) >= MOST_FOR_A_DECISION:
         return "full", "full"
     delay = max(min(record.now, record.now if sent.time is None else sent.time) - row.time, 0.0)
+    has_closed = row.place <= state.frontier.place
+    is_upload = has_closed and sent.time is not None and not record.settings.looks
     # A decision that has closed stays as it was, unless the reward is known to have been in time.
-    in_time = (sent.time is not None and not record.settings.looks) or (
-        same and record.closes_early
-    )
-    delay = max(delay, window * (record.frontier.has_passed(row) and not in_time))
-    earlier.append(StoredReward(sent.metric, sent.value, delay, sent.event))
-    record.counts["late_by_arm"][row.arm] += delay >= window
-    return ("late", "late") if delay >= window else ("accepted", "accepted")
+    may_follow = own.window > record.settings.window
+    may_follow |= record.closes_early and received.has(sent.metric)
+    if has_closed and not (is_upload or may_follow):
+        delay = max(delay, own.window)
+    received.add(StoredReward(sent.metric, sent.value, delay, sent.event))
+    if delay >= own.window:
+        state.by_arm[row.arm].late += 1
+        return "late", "late"
+    if is_upload:
+        state.answers.uploaded[sent.metric] = record.now
+    return "accepted", "accepted"
 
 
-def _repeats(sent: SentReward, earlier: StoredReward, settings: Settings) -> bool:
-    """A refund may carry its order's id, so a reward of the other sign is another event."""
-    if settings.repeats != ADD:
-        return True
-    if settings.binary:
-        sooner = sent.time is not None and (earlier.delay or 0) >= settings.window
-        return earlier.value >= sent.value and not (sooner and sent.event != earlier.event)
-    return (
-        sent.event is not None
-        and sent.event == earlier.event
-        and (sent.value < 0) == (earlier.value < 0)
+def _bystanders(record: Record, units: list[str]) -> set[str]:
+    """Of units with no decision, those that saw an arm without entering the experiment."""
+    if record.stage == CONCLUDED or record.is_full:
+        return set(units)
+    noted = {unit for (unit,) in record.sql.find("unit", "bystanders", "unit", units, record.id)}
+    return noted | {unit for unit in units if not rollout.is_exposed(record, unit)}
+
+
+def recount_late(record: Record, old: Settings) -> None:
+    """The window has grown from the `old` settings', so some late rewards are in time."""
+    answers, step = record.state.answers, 20 * ledger.AT_ONCE
+    query = (
+        f"SELECT {ROW} FROM decisions WHERE experiment = ? AND number > ? AND number <= ? "
+        "AND (delay >= ? OR rewards IS NOT NULL)"
     )
+    for first in range(0, record.state.served.decisions if answers.late else 0, step):
+        found = record.sql.execute(query, [record.id, first, first + step, old.window]).fetchall()
+        for row in map(Row._make, found):
+            for metric, _, delay, _ in row.received():
+                if old.of(metric).window <= (delay or 0) < record.settings.of(metric).window:
+                    record.state.by_arm[row.arm].late -= 1
+                    answers.late, answers.accepted = answers.late - 1, answers.accepted + 1
 
 
 def _with(row: Row, received: list[StoredReward]) -> Row:

@@ -8,7 +8,8 @@ from brazo.store.record import Record
 
 
 def exposure(record: Record) -> float:
-    return float(record.counts.get("exposure", record.settings.exposure))
+    chosen = record.state.operations.exposure
+    return record.settings.exposure if chosen is None else chosen
 
 
 def is_exposed(record: Record, unit: str | None, luck: float = 0.0) -> bool:
@@ -26,8 +27,8 @@ def is_exposed(record: Record, unit: str | None, luck: float = 0.0) -> bool:
 
 def chosen_split(record: Record) -> np.ndarray | None:
     """Each arm's weight, while a chosen split holds. An arm added since gets the smallest."""
-    settings = record.settings
-    starting = not 0 < settings.burn_in <= record.counts["decisions"]
-    if split := record.counts.get("split", settings.split if starting else None):
+    settings, operations = record.settings, record.state.operations
+    split = None if 0 < settings.burn_in <= record.state.served.decisions else settings.split
+    if split := operations.split if operations.split_was_set else split:
         return np.array([split.get(arm, min(split.values())) for arm in record.arms])
     return None

@@ -4,13 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from brazo.stats.inquiry import MAIN
 from brazo.store.backends.database import Sql
-from brazo.store.settings import MAIN, Settings
+from brazo.store.settings import Settings
 
 FORGOTTEN_REWARDS = "[]"  # marks a decision whose unit has been forgotten
 # An event id that starts so was made up by a client for its own retries. The reward may still be
@@ -84,21 +84,29 @@ def readings(firsts: Any, delays: Any, texts: Any, metric: str, settings: Settin
     return found
 
 
+def counted(rewards: np.ndarray, settings: Settings) -> np.ndarray:
+    """With what silence means in place of NaN."""
+    if settings.leaves_out_silence:
+        return rewards
+    return np.where(np.isnan(rewards), settings.silence, rewards)
+
+
 def arrivals_of(
-    rows: Sequence[Row], metric: str, settings: Settings, known: Sequence[Row] = ()
-) -> list[Any]:
-    """Each reward's arm, delay and gain, other than those that the `known` rows had."""
+    rows: Sequence[Row], metric: str, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each reward: the index of its row, its delay, and what it added to that row's total."""
     found = []
-    for row, before in zip_longest(rows, known) if not settings.leaves_out_silence else ():
+    for index, row in enumerate(() if settings.leaves_out_silence else rows):
         if row.reward is None and not row.rewards:
             continue
-        total, seen = settings.silence, len(before.received()) if before else 0
-        for position, each in enumerate(row.received()):
-            if each.metric == metric:
-                if position >= seen and each.delay is not None:
-                    found.append((row.arm, each.delay, each.value - total))
-                total = each.value if settings.binary else 0.0
-    return found
+        total = settings.silence
+        own = [(r.delay, r.value) for r in row.received() if r.metric == metric]
+        for delay, value in sorted(each for each in own if each[0] is not None):
+            if not settings.binary or total == settings.silence or value > total:
+                found.append((index, delay, value - total))
+                total = value if settings.binary else 0.0
+    indices, delays, gains = np.array(found, float).reshape(-1, 3).T
+    return indices.astype(np.intp), delays, gains
 
 
 @dataclass
@@ -120,17 +128,16 @@ class Rows:
         return cls(reals, wholes, wholes, wholes, reals, reals, reals, np.zeros((0, arms)))
 
     @classmethod
-    def read(cls, sql: Sql, rows: Sequence[Row], arms: int, settings: Settings) -> dict[str, Self]:
-        """For each metric."""
+    def read(
+        cls, sql: Sql, rows: Sequence[Row], arms: int, metric: str, settings: Settings
+    ) -> Self:
+        """`settings` are that metric's."""
         time, number, arm, vectors, holdout, _, first, delay, texts = zip(*rows, strict=True)
         ids, which = np.unique(vectors, return_inverse=True)
         known = read_vectors(sql, ids.tolist(), arms)
         probabilities = np.array([known[id] for id in ids])[which]
         shared = [np.array(column) for column in (time, number, arm, holdout)]
-        return {
-            name: cls(*shared, *readings(first, delay, texts, name, own), probabilities)  # type: ignore[call-arg]
-            for name, own in settings.by_metric.items()
-        }
+        return cls(*shared, *readings(first, delay, texts, metric, settings), probabilities)  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.arm)
@@ -146,4 +153,10 @@ class Rows:
 def read_vectors(sql: Sql, ids: list[int], arms: int) -> dict[int, list[float]]:
     """Probabilities by id. Arms added since have 0."""
     rows = sql.find("id, probabilities", "vectors", "id", ids)
-    return {id: [*json.loads(text), *[0.0] * arms][:arms] for id, text in rows}
+    return {id: _padded(json.loads(text), arms) for id, text in rows}
+
+
+def _padded(shares: list[float], arms: int) -> list[float]:
+    if shares.count(0) == len(shares) - 1:  # in format 3, a lone arm's is not always stored as 1
+        shares = [float(share > 0) for share in shares]
+    return [*shares, *[0.0] * (arms - len(shares))]

@@ -1,10 +1,9 @@
 """Makes a batch of decisions inside one transaction."""
 
 import json
-import math
 import os
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from brazo.store import ledger, rollout
 from brazo.store.allocation import Vector
 from brazo.store.record import PAUSED, Record
 from brazo.store.rows import read_vectors
+from brazo.store.state import NEVER
 
 DRAWN = "arm, vector, holdout"
 RESERVING = (
@@ -53,8 +53,8 @@ def serve(
 
     A prefetch stores no context, since the unit may never see its arm.
     """
-    counts, arms, id, frontier = record.counts, record.arms, record.id, record.frontier
-    now, settings = max(record.now, frontier.time), record.settings
+    served, arms, id, frontier = record.state.served, record.arms, record.id, record.state.frontier
+    now, settings, by_arm = max(record.now, frontier.place[0]), record.settings, record.state.by_arm
     each_time = record.contextual or settings.batched
     known, reserved, by_vector = _earlier(
         record, [unit for unit, _ in requests if unit is not None]
@@ -62,12 +62,16 @@ def serve(
     luck, limited = generator.random((len(requests), 2)).tolist(), rollout.exposure(record) < 1
     secrets = memoryview(os.urandom(8 * len(requests))).cast("Q")
     vectors: dict[int, Vector] = {}
-    decisions, new, reservations = [], [], []
+    decisions, new, reservations, bystanders = [], [], [], []
+    most = settings.horizon or NEVER
     for (unit, context), (u, v), secret in zip(requests, luck, secrets, strict=True):
         if not (row := known.get(unit)):
-            if record.state == PAUSED or counts["decisions"] >= (settings.horizon or math.inf):
-                reason = PAUSED if record.state == PAUSED else "full"
-                decisions.append(uncounted(record, fallback(record, offered), reason))
+            if record.stage == PAUSED:
+                bystanders.append(unit)
+                decisions.append(uncounted(record, fallback(record, offered), PAUSED))
+                continue
+            if served.decisions >= most:
+                decisions.append(uncounted(record, fallback(record, offered), "full"))
                 continue
             if limited and not rollout.is_exposed(record, unit, generator.random()):
                 decisions.append(uncounted(record, fallback(record, offered), "unexposed"))
@@ -88,9 +92,9 @@ def serve(
             if prefetch:
                 decisions.append(uncounted(record, drawn[0], "prefetched"))
                 continue
-            counts["decisions"] += 1
-            counts["served"][drawn[0]] += 1
-            row = (counts["decisions"], secret >> 4, *drawn)
+            served.decisions += 1
+            by_arm[drawn[0]].served += 1
+            row = (served.decisions, secret >> 4, *drawn)
             text = json.dumps(context, separators=(",", ":")) if context else None
             new.append((id, unit, now, text, *row))
             if unit is not None:
@@ -109,11 +113,19 @@ def serve(
             decisions.append(uncounted(record, fallback(record, offered), "unavailable"))
     record.sql.insert(f"decisions (experiment, unit, time, context, number, secret, {DRAWN})", new)
     record.sql.insert(f"reservations (experiment, unit, {DRAWN})", reservations, RESERVING)
+    note_bystanders(record, bystanders)
     if reservations:
-        counts["prefetched"] = True
+        served.has_reservations = True
     if new:
         frontier.due = min(frontier.due, now + record.settings.window)
+        if len(new) == served.decisions:
+            served.started = now
     return decisions
+
+
+def note_bystanders(record: Record, units: Sequence[str | None]) -> None:
+    rows = [(record.id, unit) for unit in units if unit is not None]
+    record.sql.insert("bystanders", rows, "ON CONFLICT DO NOTHING")
 
 
 def fallback(record: Record, offered: tuple[bool, ...]) -> int:
@@ -122,12 +134,13 @@ def fallback(record: Record, offered: tuple[bool, ...]) -> int:
 
 
 def _from_block(record: Record, generator: np.random.Generator) -> int:
-    batch = record.counts["batch"]
-    if "left" not in batch:
-        size = batch["end"] - record.counts["decisions"]
-        batch["left"] = block_counts(np.array(batch["split"]), size, generator).tolist()
-    arm = bisect_right([*accumulate(batch["left"])], generator.integers(sum(batch["left"])))
-    batch["left"][arm] -= 1
+    batch = record.state.served.batch
+    assert batch
+    if batch.left is None:
+        size = batch.end - record.state.served.decisions
+        batch.left = block_counts(np.array(batch.split), size, generator).tolist()
+    arm = bisect_right([*accumulate(batch.left)], generator.integers(sum(batch.left)))
+    batch.left[arm] -= 1
     return arm
 
 
@@ -138,7 +151,7 @@ def _earlier(
     decided = record.sql.find(
         f"unit, number, secret, {DRAWN}", "decisions", "unit", units, record.id
     )
-    wanted = units if record.counts.get("prefetched", True) else []
+    wanted = units if record.state.served.has_reservations else []
     reserved = record.sql.find(f"unit, {DRAWN}", "reservations", "unit", wanted, record.id)
     ids = list({row[-2] for row in decided + reserved})
     vectors = read_vectors(record.sql, ids, len(record.arms))

@@ -13,16 +13,18 @@ from brazo.context.encoder import checked_context
 from brazo.rewards.kinds import checked_reward, family_for
 from brazo.stats.design import EARN, LEARN, Design
 from brazo.stats.guardrails import guardrail_alpha
+from brazo.stats.inquiry import MAIN
 
-MOST_ARMS, MOST_METRICS = 100, 20
-MAIN = "reward"  # the metric that decides
+MOST_ARMS, MOST_ARMS_EVER, MOST_METRICS = 100, 500, 20
+USUAL_CONFIRM = "7d"
 ADD, FIRST = "add", "first"
 GUARDED_FLOOR = 0.4  # harm can only be seen while a winner's rivals still get traffic
-METRIC_KEYS = ("reward", "minimize", "guardrail", "silence", "repeats")
+METRIC_KEYS = ("reward", "minimize", "guardrail", "silence", "repeats", "margin", "window")
 # An export has a column for each metric, beside these.
 TAKEN = re.compile(
     r"(?i)time|unit|arm|reward|probability|holdout|retired|lower_is_better|by_context|"
     r"missing_matters|late_reward|reward_(due|without_repeats)|"
+    r"brazo_(question|position|seconds|discarded|(counted|with_late|without_repeats)_.*)|"
     r"(p|prob|probability|propensity|context|guardrail)_.*"
 )
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -31,7 +33,7 @@ LONGEST = 10 * 365 * UNITS["d"]
 Duration = str | float | timedelta
 
 
-def seconds(name: str, duration: Duration) -> float:
+def seconds(name: str, duration: Duration, least: float = 0.001) -> float:
     if isinstance(duration, timedelta):
         duration = duration.total_seconds()
     if isinstance(duration, str):
@@ -42,7 +44,7 @@ def seconds(name: str, duration: Duration) -> float:
                 f"{name} must be a time such as 30s, 15m, 1h or 7d, not {duration!r:.40}."
             )
         duration = float(parts[1]) * UNITS[parts[2] or "s"]
-    return number(f"{name}, in seconds,", duration, 0.001, LONGEST)
+    return number(f"{name}, in seconds,", duration, least, LONGEST)
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Settings(Design):
     """A design, and what only a store needs."""
 
     window: Any = "1h"
+    confirm: Any = None  # for how long a win is provisional
     holdout: float = 0.0
     half_life: Any = None
     context: Any = False  # whether to choose by it, or the names of the only features to use
@@ -71,6 +74,11 @@ class Settings(Design):
             self.policy = "auto"
         super().__post_init__()
         self.window = seconds("window", self.window)
+        if self.confirm is None:
+            self.confirm = 0 if self.looks else USUAL_CONFIRM
+        self.confirm = seconds("confirm", self.confirm, 0)
+        if self.looks and self.confirm:
+            raise InputError("A trial's verdict is due at its looks, so it takes no confirm.")
         self.half_life = None if self.half_life is None else seconds("half_life", self.half_life)
         self.holdout = number("holdout", self.holdout, 0, 1)
         self.exposure = number("exposure", self.exposure, 0, 1)
@@ -127,6 +135,10 @@ class Settings(Design):
             raise InputError(
                 f"A metric has no setting {key!r}. They are: {choices(str(key), METRIC_KEYS)}"
             )
+        if "margin" in given and not given.get("guardrail"):
+            raise InputError(f"Only a guardrail takes a margin, and {name!r} is none.")
+        if "window" in given:
+            return {**given, "window": seconds(f"The window of {name!r}", given["window"])}
         return dict(given)
 
     @cached_property
@@ -149,13 +161,11 @@ class Settings(Design):
                 if name in self.guardrails
                 else self.alpha
             )
-            found[name] = Settings(
-                **own, window=self.window, control=self.control, alpha=shared, outcome=name
-            )
+            own.setdefault("window", self.window)
+            found[name] = Settings(**own, control=self.control, alpha=shared, outcome=name)
             if "silence" not in own and found[name].silence == "missing":
-                found[
-                    name
-                ].silence = "ignored"  # or a metric that few units have could never show harm
+                # Otherwise a metric that few units have could never show harm.
+                found[name].silence = "ignored"
         return found
 
     def of(self, metric: str) -> "Settings":

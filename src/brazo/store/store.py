@@ -23,10 +23,11 @@ from brazo.store import erasure
 from brazo.store.backends import forking
 from brazo.store.backends.database import Database
 from brazo.store.backends.sqlite import Sqlite
-from brazo.store.contextual import NO_LESSON, context_run
+from brazo.store.contextual import context_run
 from brazo.store.experiment import Experiment
-from brazo.store.record import COUNTED, DELETED, RUNNING, Record, read_settings
+from brazo.store.record import DELETED, RUNNING, Record, read_settings, state_text
 from brazo.store.settings import MOST_ARMS, Settings
+from brazo.store.state import ExperimentState, Model
 from brazo.store.upgrading import upgrade_experiments
 
 LIVE = f"FROM experiments WHERE state <> '{DELETED}'"
@@ -102,9 +103,12 @@ class Store(Mapping[str, Experiment]):
             raise InputError(
                 f"A name goes in a URL, so it cannot have a / or be only dots: {name!r}."
             )
+        chose_confirm = options.get("confirm") is not None
         if design is not None:
             saved = read_design(design)
             arms, options = _from_design(saved, arms, options)
+            if not chose_confirm:  # its plan stops as soon as there is a verdict
+                options["confirm"] = 0
         known = [field.name for field in fields(Settings)]
         for key in options.keys() - known:
             raise InputError(f"There is no setting {key!r}. They are: {choices(key, known)}")
@@ -120,14 +124,13 @@ class Store(Mapping[str, Experiment]):
             raise InputError(
                 "Give the policy as text; name your own in open(path, policies={...})."
             )
-        counts: dict[str, Any] = {**dict.fromkeys(COUNTED, 0), "served": [0] * len(names)}
-        counts.update(late_by_arm=counts["served"], prefetched=False)
+        state = ExperimentState.start(len(names))
         policy = self._policy(settings.policy_text)  # what follows may compile, so it holds no lock
         settings.context = settings.context or bool(policy and policy.contextual)
         if policy and (described or (settings.context and policy.with_context().contextual)):
             settings.require_fit_for_context()
             context_run(policy, settings, names, described)
-            counts["lesson"] = NO_LESSON
+            state.model = Model()
         elif policy:
             TalliedRun(policy, settings, names)
         with self.database.transaction([name]) as sql:
@@ -140,15 +143,16 @@ class Store(Mapping[str, Experiment]):
                     settings = replace(settings, policy=OLD_DEFAULT, goal=None)
                 if "repeats" not in options:
                     settings = replace(settings, repeats=record.settings.repeats)
+                if not chose_confirm:
+                    settings = replace(settings, confirm=record.settings.confirm)
                 _require_alike(name, record, settings, names, described or {})
             elif len(self) >= MOST_EXPERIMENTS:
                 raise InputError(f"A store holds at most {MOST_EXPERIMENTS:,} experiments.")
             else:
-                texts = map(json.dumps, (asdict(settings), names, [], counts, described or {}))
-                columns = (
-                    "name, state, sums, version, settings, arms, retired, counts, arm_features"
-                )
-                sql.insert(f"experiments ({columns})", [(name, RUNNING, b"", 0, *texts)])
+                texts = map(json.dumps, (asdict(settings), names, [], described or {}))
+                columns = "name, state, sums, version, kept, settings, arms, retired, arm_features"
+                row = name, RUNNING, b"", 0, state_text(state), *texts
+                sql.insert(f"experiments ({columns})", [row])
         return self[name]
 
     def __getitem__(self, name: str) -> Experiment:
@@ -183,8 +187,8 @@ class Store(Mapping[str, Experiment]):
     def forget(self, *units: str | int) -> int:
         """Erase these units from every experiment, and return how many decisions they had.
 
-        Their names, contexts and rewards leave the exports and an SQLite file's bytes. Sums that
-        they have already joined stay as they are. This rewrites the file, so give many at once.
+        Their names, contexts and rewards leave the figures, the exports and the database's files.
+        This rewrites those files, so give many at once.
         """
         if None in units:
             raise InputError("Name the unit to forget.")
@@ -256,7 +260,7 @@ def _require_alike(
         or any(record.arm_features.get(arm) != given for arm, given in features.items())
     ):
         raise Conflict(f"The experiment {name!r} exists, with other arms or settings.")
-    if settings.window not in (record.settings.window, *record.counts.get("windows", ())):
+    if settings.window not in (record.settings.window, *record.state.operations.windows):
         raise Conflict(
             f"The experiment {name!r} exists, with another window; lengthen_window changes it."
         )

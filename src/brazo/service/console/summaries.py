@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from brazo.analysis import claims
+from brazo.analysis.periods import time_label
 from brazo.presentation.document import Grid
 from brazo.presentation.text import figure, listed, percent, quoted
 from brazo.store.record import CONCLUDED, RUNNING
 from brazo.store.status import Status
 
 PERIODS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
-TIMES = ("window", "half_life")
+TIMES = ("window", "half_life", "confirm")
 # These are about a trial's arithmetic, or change later and are shown as they stand.
 UNLISTED = ("lean", "focus", "split", "exposure", "better_thresholds", "worse_thresholds")
 USUAL = [("cap", 1), ("batch", 1), ("outcome", "reward")]
@@ -36,12 +37,9 @@ def offered(status: Status) -> list[str]:
 
 
 def favourite(status: Status) -> str | None:
-    """The arm that the verdict says to use, if it still does."""
-    facts = status.with_claims()
-    named = facts["winner"] or facts["good_enough"]
-    if (safe := claims.last_safe_arm(facts)) is not None and len(facts["arms"]) > 1:
-        return safe
-    return named if named == facts["leader"] and not facts["overtaken_by"] else None
+    """The arm that the advice is about."""
+    arm: str | None = status["advice"]["arm"]
+    return arm
 
 
 def lift(status: Status) -> str:
@@ -75,7 +73,10 @@ def verdict(status: Status) -> str:
         return status.gain_sentences()[0]
     facts = status.with_claims()
     facts["final"] |= status["state"] == CONCLUDED
-    return " ".join([*claims.verdict_sentences(facts), time_to_verdict(status)])
+    advice = status.advice_sentences() if status["advice"]["action"] != "wait" else []
+    if favourite(status) and status["advice"]["action"] == "wait":
+        advice = ["It is too soon to conclude."]
+    return " ".join([*claims.verdict_sentences(facts), *advice, time_to_verdict(status)])
 
 
 def rollout(status: Status) -> list[str]:
@@ -142,6 +143,13 @@ def _change(entry: dict[str, Any]) -> str:
             return f"{arm} was shown to harm {quoted(entry['metric'])}."
         case "overtaken":
             return f"{arm} has done better than the winner since the verdict."
+        case "difference changed":
+            return (
+                f"The lead of {arm} over {quoted(entry['versus'])} fell, around {entry['start']}."
+            )
+        case "period discarded":
+            since = "" if entry["since"] is None else f" from {time_label(entry['since'])} and"
+            return f"Decisions made{since} before {time_label(entry['before'])} were discarded."
         case "window lengthened":
             return f"The window went from {period(entry['before'])} to {period(entry['after'])}."
         case "exposure set":

@@ -87,7 +87,38 @@ CREATE TABLE sums (experiment {whole} PRIMARY KEY, packed {bytes} NOT NULL);
 -- From here on, this column, experiments.sums and vectors.centre are not used.
 UPDATE reservations SET context = NULL
 """
-MIGRATIONS = (FIRST, CONTEXT, HISTORY)
+REPLAY = """
+-- JSON; see state.py. From here on, the columns verdict and frontier are not used.
+ALTER TABLE experiments RENAME COLUMN counts TO kept;
+-- Sums of the decisions between two looks; see stored_looks.py. They can always be made again.
+CREATE TABLE looks (
+    experiment {whole} NOT NULL,
+    metric TEXT NOT NULL,
+    time {real} NOT NULL,        -- these two are those of the last of the decisions
+    number {whole} NOT NULL,
+    after {whole} NOT NULL,      -- how many decisions had closed before them, and
+    size {whole} NOT NULL,       -- with them
+    stale {whole} NOT NULL,      -- the first review that must sum them again, or 0
+    layout TEXT NOT NULL,        -- JSON: the arms and the readings that it has
+    blocks {bytes} NOT NULL,
+    extras {bytes} NOT NULL,
+    PRIMARY KEY (experiment, metric, time, number)
+);
+-- What the last review found, as MessagePack; see reviewing.py. It too can be made again.
+CREATE TABLE findings (
+    experiment {whole} NOT NULL,
+    metric TEXT NOT NULL,
+    packed {bytes} NOT NULL,
+    PRIMARY KEY (experiment, metric)
+);
+-- Units that were shown an arm during a pause or by force, so that their rewards are no surprise.
+CREATE TABLE bystanders (
+    experiment {whole} NOT NULL,
+    unit TEXT NOT NULL,
+    PRIMARY KEY (experiment, unit)
+) {clustered}
+"""
+MIGRATIONS = (FIRST, CONTEXT, HISTORY, REPLAY)
 VERSION = len(MIGRATIONS)
 TABLES = (
     "experiments",
@@ -99,4 +130,7 @@ TABLES = (
     "history",
     "timeline",
     "sums",
+    "looks",
+    "findings",
+    "bystanders",
 )

@@ -1,0 +1,81 @@
+"""All that a live experiment's verdict depends on, beside its decisions and their rewards.
+
+A store builds it from its settings and operations, and an export carries it.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from brazo.stats.design import Design
+from brazo.stats.looks import Looks
+from brazo.stats.verdict import Question
+
+MAIN = "reward"  # the metric that decides
+
+
+@dataclass
+class Metric:
+    title: str
+    design: Design  # a guardrail's margin is the harm that it tolerates
+    window: float  # seconds after a decision until its reward is complete
+    guardrail: bool = False
+    uploaded: float | None = None  # when a reward last came for a decision that had closed
+    due: list[float] = field(default_factory=list)  # by arm, what slow rewards may add to its mean
+
+
+@dataclass(frozen=True)
+class KeptHarm:
+    """Harm that stood when an operation set its evidence aside."""
+
+    arm: str
+    metric: str
+    until: int | None  # the number of closed decisions with which the evidence is back
+
+
+@dataclass
+class Inquiry:
+    arms: list[str]
+    retired: list[int]
+    starters: int  # how many arms it began with
+    metrics: dict[str, Metric]
+    looks: Looks
+    closed: int
+    now: float
+    forgotten: int = 0  # of the closed decisions
+    confirm: float = 0.0  # seconds for which a win is provisional
+    full: bool = False  # whether it has made all the decisions that it may
+    by_context: bool = False
+    kept_harm: list[KeptHarm] = field(default_factory=list)
+
+    @property
+    def order(self) -> list[str]:
+        """Guardrails can bar a win, and the other metrics are compared with the leader."""
+        return sorted(self.metrics, key=lambda n: (not self.metrics[n].guardrail, n != MAIN))
+
+    @property
+    def paired(self) -> np.ndarray:
+        """The arms that are compared: those in the race, and the control or else the first."""
+        control = self.metrics[MAIN].design.control
+        base = 0 if control is None else self.arms.index(control)
+        return np.array(sorted({*range(len(self.arms))} - {*self.retired} | {base}))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the paired arms."""
+        return [self.arms[arm] for arm in self.paired]
+
+    @property
+    def active(self) -> np.ndarray:
+        """Which of the paired arms are in the race."""
+        return ~np.isin(self.paired, self.retired)
+
+    def question(self, name: str, base: str | None = None) -> Question:
+        """About the paired arms. `base` is an arm to treat as the control."""
+        question = self.metrics[name].design.question(self.names)
+        if name != MAIN:
+            question = question._replace(strict=True, margin=None, tolerance=question.margin or 0)
+        if base is not None:
+            question = question._replace(control=self.names.index(base))
+        risks = question.risks_by_arm(self.starters, len(self.arms))
+        return question._replace(risks=risks[self.paired])
