@@ -131,7 +131,7 @@ def verdict_sentences(facts: Facts, won: Text | None = None) -> list[Text]:
         said = [won or usual or Text("{arm} wins.", arm=arm)]
         if facts["equivalent"]:
             said.append(Text("Its lead is less than matters."))
-        if len(facts["arms"]) > 2:
+        if sum(not arm["retired"] for arm in facts["arms"]) > 2:
             said += control_sentences(facts)
         return said + harm_sentences(facts)
     said = harm_sentences(facts) + control_sentences(facts)

@@ -7,12 +7,12 @@ import numpy as np
 from brazo.stats.statistics import Pairs
 from brazo.stats.sums import ratio
 
-JUMP = 3.6  # standard errors; with this, about 3% of steady leads ever seem to change
+JUMP = 3.75  # standard errors; about 2% of steady leads ever seem to fall by so many
 FADED = 0.5  # a lead has changed only if less than this much of it is left
 LAGS = np.unique(np.geomspace(1, 100_000, 45).astype(int))  # in looks
 FEWEST = 5.0  # the least weight on each side of a change, which is 20 evenly split decisions
 RECENT = 0.4  # the part of a comparison's weight that must bear a win out
-BORNE_OUT = 1.5  # standard errors
+BORNE_OUT = 1.75  # standard errors
 
 
 class Stretch(NamedTuple):

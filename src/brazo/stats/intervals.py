@@ -39,11 +39,17 @@ def anytime_differences(statistics: Statistics, arm: Any, binary: bool, risk: An
         sums = statistics.squares, statistics.tally.count, statistics.nonzero
         spread, count, nonzero = (each + of_arm(each, arm) for each in sums)
         squares, step = unbounded(squares, contrast.weight * ratio(spread, count), step, nonzero)
-    step = step * weighting
+    # An arm needs no interval beside itself, nor beside one that it never met.
+    wanted = np.arange(squares.shape[-1]) != np.asarray(arm)[..., None]
+    wanted = wanted & (contrast.weight > 1e-9)
+    parts = squares, step * weighting, risk, contrast.cubes, contrast.fourths
+    squares, step, risk, cubes, fourths = (
+        None if part is None else np.broadcast_to(part, wanted.shape)[wanted] for part in parts
+    )
+    down, up = np.zeros((2, *wanted.shape))
     with np.errstate(all="ignore"):
-        down = up = radius(squares, step, risk, contrast.cubes, contrast.fourths)
-        if contrast.cubes is not None:
-            up = radius(squares, step, risk, -contrast.cubes, contrast.fourths)
+        down[wanted] = radius(squares, step, risk, cubes, fourths)
+        up[wanted] = down[wanted] if cubes is None else radius(squares, step, risk, -cubes, fourths)
     return _differences(statistics, arm, binary, contrast, down, up)
 
 
@@ -58,26 +64,28 @@ def look_differences(
     return _differences(statistics, arm, binary, contrast, down, up)
 
 
+def estimated(statistics: Statistics, arm: Any, contrast: Contrast) -> np.ndarray:
+    """One arm's mean less each arm's, or NaN where the two never met."""
+    tally = statistics.tally
+    steady, means = tally.deviations == 0, tally.mean
+    # Two arms that have only paid the same value do not differ.
+    same = steady & of_arm(steady, arm) & (means == of_arm(means, arm))
+    difference = np.where(same, 0.0, ratio(contrast.total, contrast.weight))
+    return np.where(contrast.weight > 1e-9, difference, np.nan)
+
+
 def _differences(
     statistics: Statistics, arm: Any, binary: bool, contrast: Contrast, down: Any, up: Any
 ) -> Intervals:
     """From how far the contrast's total may be from its expectation."""
     total, weight, ready = contrast.total, contrast.weight, statistics.ready(binary)
-    known, limit = (
-        ready & of_arm(ready, arm) & (weight > 1e-9) & (down > 0),
-        1 if binary else np.inf,
-    )
-    tally = statistics.tally
-    steady = tally.deviations == 0  # two arms that have only paid the same value do not differ
-    same = steady & of_arm(steady, arm) & (tally.mean == of_arm(tally.mean, arm))
+    known = ready & of_arm(ready, arm) & (weight > 1e-9) & (down > 0)
+    limit = 1 if binary else np.inf
     with np.errstate(all="ignore"):
-        return Intervals(
-            np.where(weight > 1e-9, np.where(same, 0.0, total / weight), np.nan).clip(
-                -limit, limit
-            ),
-            np.where(known, (total - down) / weight, -limit).clip(-limit, limit),
-            np.where(known, (total + up) / weight, limit).clip(-limit, limit),
-        )
+        low = np.where(known, (total - down) / weight, -limit)
+        high = np.where(known, (total + up) / weight, limit)
+    ends = estimated(statistics, arm, contrast), low, high
+    return Intervals(*(end.clip(-1, 1) if binary else end for end in ends))
 
 
 def anytime_means(statistics: Statistics, binary: bool, risk: float) -> Intervals:

@@ -27,15 +27,11 @@ class Looks:
 
     def up_to(self, closed: int) -> np.ndarray:
         """The sizes of the looks that so many closed decisions allow."""
-        pace = PACES[min(arms for arms in PACES if arms >= self.widest)]
-        growing = _growing(*pace)
-        steady = np.arange(growing[-1], closed + 1, pace[-1])
-        sizes = np.unique(np.concatenate([growing, steady, np.array(self.extra, np.int64)]))
-        return sizes[(sizes > 0) & (sizes <= closed)]
+        return _sizes(self.widest, self.extra, closed)
 
     def ends(self, closed: int) -> np.ndarray:
         """Those sizes, and then the present one."""
-        return np.union1d(self.up_to(closed), np.array([closed] if closed else [], np.int64))
+        return _sizes(self.widest, (*self.extra, closed), closed)
 
     def hourly(self, times: np.ndarray) -> np.ndarray:
         """Which decisions are early enough to be kept apart by the hour, and not by the day."""
@@ -47,10 +43,18 @@ class Looks:
         return np.asarray(times // lengths * lengths)
 
 
+@functools.lru_cache(maxsize=64)
+def _sizes(widest: int, extra: tuple[int, ...], closed: int) -> np.ndarray:
+    pace = PACES[min(arms for arms in PACES if arms >= widest)]
+    growing = _growing(*pace)
+    sizes = {*growing, *range(growing[-1], closed + 1, pace[-1]), *extra}
+    return np.array(sorted(size for size in sizes if 0 < size <= closed), np.int64)
+
+
 @functools.cache
-def _growing(growth: float, fewest: int, most: int) -> np.ndarray:
+def _growing(growth: float, fewest: int, most: int) -> list[int]:
     """The first few only double, so that the rewards soon have a good centre."""
     sizes = [2]
     while (step := min(sizes[-1], max(fewest, int(growth * sizes[-1])))) < most:
         sizes.append(sizes[-1] + step)
-    return np.array(sizes)
+    return sizes

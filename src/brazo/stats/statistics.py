@@ -14,11 +14,15 @@ SMALL_SAMPLE = 0.25  # added to a variance, so that a handful of events cannot m
 
 def of_arm(values: np.ndarray, arm: Any) -> np.ndarray:
     """One arm's item, ready to set against every arm's. With many runs, `arm` has one for each."""
+    if values.ndim == 1:
+        return values[np.asarray(arm)[None]]
     return np.take_along_axis(values, np.asarray(arm)[..., None], axis=-1)
 
 
 def both_ways(table: np.ndarray, arm: Any) -> tuple[np.ndarray, np.ndarray]:
     """One arm's row and column of a table of pairs. With many runs, `arm` has one for each."""
+    if table.ndim == 2:
+        return table[arm], table[:, arm]
     runs = np.indices(np.shape(arm), sparse=True)
     return table[(*runs, arm)], table.swapaxes(-1, -2)[(*runs, arm)]
 

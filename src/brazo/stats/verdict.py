@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brazo.stats.intervals import Intervals, anytime_differences
+from brazo.stats.intervals import Intervals, anytime_differences, estimated
 from brazo.stats.missing import missing_allowance
 from brazo.stats.statistics import Statistics, of_arm
 
@@ -149,7 +149,10 @@ def judge(
         allowed = safe & np.logical_not(guarded.suspected)
     lead_for = partial(lead_of, statistics=statistics, question=question, doubts=doubts, test=test)
     means = np.where(active, np.where(tally.count > 0, sign * tally.mean, -1e300), -np.inf)
-    leader, lead = _find_leader(lead_for, means.argmax(axis=-1), active)
+    leader = _find_leader(
+        partial(_leads, statistics, question, test), means.argmax(axis=-1), active
+    )
+    lead = lead_for(leader)
     rivals = active & (arms != np.asarray(leader)[..., None])
 
     def named_if(holds: Any) -> Any:
@@ -195,15 +198,23 @@ def judge(
     )
 
 
-def _find_leader(lead_for: Callable[[Any], Lead], arm: Any, active: np.ndarray) -> tuple[Any, Lead]:
+def _leads(statistics: Statistics, question: Question, test: Test, arm: Any) -> np.ndarray:
+    """One arm's estimated lead over each arm. Anytime intervals are costly, so it skips those."""
+    if test is anytime_differences:
+        contrast = statistics.comparisons.against(arm, False)
+        return question.sign * np.nan_to_num(estimated(statistics, arm, contrast))
+    risk = question.risk(statistics.tally.count.shape[-1])
+    return question.sign * np.nan_to_num(test(statistics, arm, question.binary, risk).estimate)
+
+
+def _find_leader(leads: Callable[[Any], np.ndarray], arm: Any, active: np.ndarray) -> Any:
     """Plain means mislead under drift, so move on while some arm does better side by side."""
     tried: Any = False
     while True:
-        lead = lead_for(arm)
-        ahead = np.nan_to_num(lead.plain.estimate) * active
+        ahead = leads(arm) * active
         tried = tried | (np.arange(ahead.shape[-1]) == np.asarray(arm)[..., None])
         rival = ahead.argmin(axis=-1)
         moves = (ahead.min(axis=-1) < 0) & ~of_arm(tried, rival)[..., 0]
         if not moves.any():
-            return arm, lead
+            return arm
         arm = np.where(moves, rival, arm)[()]

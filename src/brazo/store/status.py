@@ -48,8 +48,7 @@ class Status(Answer, Mapping[str, Any]):
         """The facts as a file's analysis has them, where the winner is the verdict's."""
         verdict = self["verdict"] or NO_CLAIMS
         made = {key: verdict[key] for key in NO_CLAIMS}
-        offered = [arm for arm in self["arms"] if not arm["retired"]]
-        return {**self.facts, **made, "futile": made["futile"] or self["futile"], "arms": offered}
+        return {**self.facts, **made, "futile": made["futile"] or self["futile"]}
 
     def answer(self) -> str:
         """A stopped experiment says so first, since that decides what visitors see."""
