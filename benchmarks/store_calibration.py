@@ -7,10 +7,11 @@ was ever named, even if it was withdrawn later.
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from visitors import HOUR, MINUTE, Shop, clicks, tasks, winners
+from visitors import DAY, HOUR, MINUTE, Shop, clicks, tasks, winners
 
 STEP, STEPS, SIZE = 5 * MINUTE, 48, 150
 
@@ -116,6 +117,54 @@ def names_a_winner(cell, adds_arm, seed):
             return bool(winners(experiment))
 
 
+def nightly(shop, metric=None, nights=7, **settings):
+    """Each night one arm's events are uploaded, and seconds later the other's. The status is read
+    after each upload.
+    """
+    metrics = {metric: {"minimize": True, "guardrail": True}} if metric else {}
+    experiment = shop.create(metrics=metrics, **settings)
+    for _ in range(nights):
+        events = {"a": [], "b": []}
+        for _ in range(4):
+            for made in experiment.decide_many([None] * 200):
+                if made.id != "uncounted" and shop.rng.random() < 0.1:
+                    events[made.arm].append(
+                        {"decision": made.id, "metric": metric, "time": shop.now}
+                    )
+            shop.now += DAY / 4
+        for arm in "ab":
+            experiment.reward_many(events[arm])
+            shop.now += 5
+            experiment.status()
+    return experiment
+
+
+def challengers(shop, count=20, size=6000):
+    """One champion meets equal challengers in turn."""
+    experiment = shop.create(["champion", "0"], policy="uniform")
+    for k in range(count):
+        if k:
+            experiment.add_arm(str(k))
+            experiment.retire_arm(str(k - 1))
+        shop.traffic(experiment, {"champion": 0.1, str(k): 0.1}, 3, size // 3)
+    return experiment
+
+
+STORIES = {
+    "sales uploaded nightly, one arm at a time": nightly,
+    "a guardrail's events uploaded likewise (false harm)": partial(nightly, metric="refund"),
+    "20 challengers in turn, 6,000 visitors each": challengers,
+}
+
+
+def makes_a_claim(story, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        shop = Shop(Path(folder, "shop.db"), seed)
+        with shop.store:
+            events = {entry["event"] for entry in STORIES[story](shop).status()["history"]}
+    return bool(events & {"verdict", "guardrail harmed"})
+
+
 def main(runs=200):
     print("| Rewards | Two arms | A third added midway |\n|---|--:|--:|")
     with ProcessPoolExecutor() as pool:
@@ -126,6 +175,9 @@ def main(runs=200):
             )
             rates = " | ".join(f"{100 * sum(each) / runs:.1f}" for each in found)
             print(f"| {cell} | {rates} |", flush=True)
+        for story in STORIES:
+            found = pool.map(makes_a_claim, [story] * runs, range(runs), chunksize=5)
+            print(f"| {story} | {100 * sum(found) / runs:.1f} | |", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def test_earning_loses_less_than_thompson_sampling_with_a_floor():
 
 
 def test_beaten_arms_get_almost_nothing_and_then_the_winner_nearly_all(shop):
-    experiment = shop.create("abc")
+    experiment = shop.create("abc", confirm=0)
     shop.traffic(experiment, {"a": 0.05, "b": 0.5, "c": 0.5}, 3)
     assert (experiment.decide().probabilities["a"] < 0.01, winners(experiment)) == (True, [])
     assert experiment.status()["futile"] is False
@@ -46,7 +46,7 @@ def test_beaten_arms_get_almost_nothing_and_then_the_winner_nearly_all(shop):
 
 
 def after_a_boom(shop, goal):
-    experiment = shop.create(goal=goal)
+    experiment = shop.create(goal=goal, confirm=0)
     shop.traffic(experiment, {"a": 0.2, "b": 0.2}, 14, 1000)
     experiment.add_arm("c")
     shop.traffic(experiment, {"a": 0.1, "b": 0.1, "c": 0.14}, 20, 1000)
@@ -86,7 +86,7 @@ def test_which_arms_beat_the_control(shop):
 
 
 def test_a_margin_ends_a_tie_and_the_wait_is_estimated(shop):
-    experiment = shop.create(margin=0.05, stop_on_verdict=True)
+    experiment = shop.create(margin=0.05, stop_on_verdict=True, confirm=0)
     shop.traffic(experiment, {"a": 0.3, "b": 0.3}, 2)
     assert 200 < experiment.status()["more_needed"] < 50_000
     shop.traffic(experiment, {"a": 0.3, "b": 0.3}, 10, 1000)

@@ -35,7 +35,7 @@ def test_a_forgotten_unit_is_in_no_table_and_no_export(shop):
     before = fill(shop)
     assert shop.store.forget("ana@example.org", "nobody") == 2
     with shop.store.transaction() as sql:
-        tables = ("decisions", "reservations", "lessons", "models", "history")
+        tables = ("decisions", "reservations", "lessons", "models", "history", "findings")
         stored = repr([sql.execute(f"SELECT * FROM {table}").fetchall() for table in tables])
     assert [secret for secret in SECRETS if secret.decode() in stored] == []
     assert "Lugo" in stored
@@ -43,9 +43,8 @@ def test_a_forgotten_unit_is_in_no_table_and_no_export(shop):
         experiment = shop.store[name]
         assert experiment.export()["unit"].str.starts_with("a").sum() == len(experiment.export())
         assert len(experiment.export()) == 1500
-        assert [arm["mean"] for arm in experiment.status()["arms"]] == [
-            arm["mean"] for arm in was["arms"]
-        ]
+        for status, total in ((was, 301), (experiment.status(), 300)):
+            assert sum(arm["n"] * arm["mean"] for arm in status["arms"]) == pytest.approx(total)
         assert experiment.reward(unit="ana@example.org") == "unknown"
         assert experiment.decide("new", context={"city": "Lugo"}).reason == "drawn"
 

@@ -58,7 +58,7 @@ def test_equal_rewards_with_no_id_may_be_retries(shop, ids, winner):
 
 
 def test_rewards_uploaded_overnight_count_by_when_they_happened(shop):
-    experiment, rates = shop.create(), {"a": 0.1, "b": 0.25}
+    experiment, rates = shop.create(confirm=0), {"a": 0.1, "b": 0.25}
     for _ in range(3):
         made, then = experiment.decide_many([None] * 700), shop.now + 60
         shop.now += DAY
@@ -123,10 +123,10 @@ def test_an_older_experiment_keeps_its_first_rewards(inputs, tmp_path):
 
 
 def test_traffic_leaves_a_winner_that_collapses(shop):
-    shop.traffic(experiment := shop.create(), {"a": 0.1, "b": 0.2}, 6, 1000)
+    shop.traffic(experiment := shop.create(confirm=0), {"a": 0.1, "b": 0.2}, 6, 1000)
     shop.traffic(experiment, {"a": 0.1, "b": 0.02}, 60, 1000)
     status = experiment.status()
-    assert (winners(experiment), status["overtaken_by"]) == (["b"], "a")
+    assert (winners(experiment), status["change"]["arm"]) == (["b", "a"], "b")
     assert status["arms"][0]["probability"] == pytest.approx(0.99)
 
 

@@ -180,7 +180,7 @@ def test_nothing_is_acknowledged_into_a_deleted_file(tmp_path, suffix):
 @pytest.mark.parametrize("error", [DAY, 30 * MINUTE, -DAY])
 @pytest.mark.parametrize("silence", [0, "missing"])
 def test_one_decision_by_a_wrong_clock_costs_nothing(shop, error, silence):
-    experiment = shop.create(silence=silence, half_life="1d")
+    experiment = shop.create(silence=silence, half_life="1d", confirm=0)
     made = experiment.decide_many([None] * 600)
     experiment.reward_many([(d.id, 1) for d in made if d.arm == "a"])
     shop.now += error
@@ -205,7 +205,7 @@ def share_learned(experiment):
 
 
 def test_a_verdict_that_a_wrong_clock_forced_is_withdrawn(shop):
-    experiment = shop.create(stop_on_verdict=True)
+    experiment = shop.create(stop_on_verdict=True, confirm=0)
     made = experiment.decide_many([None] * 600)
     experiment.reward_many([(d.id, 1) for d in made if d.arm == "a"])
     shop.now += DAY
@@ -254,7 +254,8 @@ def test_released_files_keep_every_row_and_figure(inputs, tmp_path, format):
 
 @pytest.mark.parametrize("back", [3, DAY])
 def test_a_clock_that_is_briefly_behind_withdraws_nothing(shop, back):
-    shop.traffic(experiment := shop.create(stop_on_verdict=True), {"a": 0.1, "b": 0.4}, 1)
+    experiment = shop.create(stop_on_verdict=True, confirm=0)
+    shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 1)
     before = experiment.status()
     shop.now -= back
     assert experiment.decide().reason == "concluded"
@@ -264,7 +265,7 @@ def test_a_clock_that_is_briefly_behind_withdraws_nothing(shop, back):
 
 def test_learning_resumes_after_a_long_spell_ahead(shop):
     shop.now += DAY
-    shop.traffic(experiment := shop.create(), {"a": 0.2, "b": 0.2}, 3, 50)
+    shop.traffic(experiment := shop.create(confirm=0), {"a": 0.2, "b": 0.2}, 3, 50)
     shop.now -= DAY
     shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 4)
     assert (winners(experiment), share_learned(experiment)) == (["b"], pytest.approx(0.99))

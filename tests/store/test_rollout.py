@@ -15,14 +15,14 @@ UNITS = [f"u{k}" for k in range(4000)]
 
 
 def test_a_starting_split_holds_until_it_is_released(shop):
-    experiment = shop.create(split={"a": 90, "b": 10})
+    experiment = shop.create(split={"a": 90, "b": 10}, confirm=0)
     shop.traffic(experiment, {"a": 0.1, "b": 0.4})
     assert experiment.decide().probabilities == pytest.approx({"a": 0.9, "b": 0.1})
     assert stats.binomtest(experiment.status()["arms"][1]["decisions"], 4001, 0.1).pvalue > 0.001
     assert experiment.status()["verdict"]["winner"] == "b"
     experiment.set_split(None)
     assert experiment.decide().probabilities["b"] > 0.9
-    assert shop.create(split=[0.9, 0.1]).decide().probabilities["b"] > 0.9
+    assert shop.create(split=[0.9, 0.1], confirm=0).decide().probabilities["b"] > 0.9
 
 
 def test_a_starting_split_ends_with_the_burn_in(shop):

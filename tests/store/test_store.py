@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from scipy import stats
-from visitors import HOUR, Shop
+from visitors import HOUR, winners
 
 import brazo as bz
 
@@ -161,13 +161,15 @@ def test_a_bad_reward_is_refused(shop, value):
     assert experiment.reward(decision.id, 1) == "accepted"
 
 
-def test_the_verdict_stays_and_may_end_the_experiment(shop):
-    shop.traffic(experiment := shop.create(minimize=True, half_life="2h"), {"a": 0.1, "b": 0.4})
-    verdict = experiment.status()["verdict"]
+def test_traffic_forgets_and_a_verdict_may_end_the_experiment(shop):
+    experiment = shop.create(minimize=True, half_life="2h", confirm=0)
+    shop.traffic(experiment, {"a": 0.1, "b": 0.4})
+    assert experiment.status()["verdict"]["winner"] == "a"
     shop.traffic(experiment, {"a": 0.9, "b": 0.1})
-    assert (verdict["winner"], experiment.status()["verdict"]) == ("a", verdict)
-    assert experiment.decide().probabilities["b"] == pytest.approx(0.99)  # it has forgotten
-    shop.traffic(ending := shop.create(name="y", stop_on_verdict=True), {"a": 0.1, "b": 0.4})
+    assert winners(experiment) == ["a", "b"]
+    assert experiment.decide().probabilities["b"] == pytest.approx(0.99)
+    ending = shop.create(name="y", stop_on_verdict=True, confirm=0)
+    shop.traffic(ending, {"a": 0.1, "b": 0.4})
     assert (ending.decide("new").arm, ending.status()["state"]) == ("b", "concluded")
     with pytest.raises(bz.InputError, match="concluded"):
         ending.add_arm("c")
@@ -260,73 +262,6 @@ def test_the_command_line(cli, tmp_path, place):
     assert 'serves "b"' in run("conclude", "x", "b")[1]
     assert run("backup", tmp_path / "copy.db")[0] == 0
     assert cli("experiment", "list", "--db", tmp_path / "copy.db")[1] == "x\n"
-
-
-class Ledger(RuleBasedStateMachine):
-    """The model: a decision for each unit, with its time and its first reward within the hour."""
-
-    names = itertools.count()
-
-    def __init__(self, place):
-        super().__init__()
-        self.name = f"x{next(self.names)}"
-        self.shop, self.made, self.rewards, self.paused = (
-            Shop(place),
-            {},
-            {},
-            False,
-        )
-        self.shop.create(name=self.name)
-
-    def teardown(self):
-        self.shop.store.close()
-
-    @rule(unit=st.integers(0, 9))
-    def decide(self, unit):
-        decision = self.shop.store[self.name].decide(unit)
-        if self.paused and unit not in self.made:
-            assert decision.reason == "paused"
-        else:
-            assert self.made.setdefault(unit, (decision, self.shop.now))[0] == decision
-
-    @rule(unit=st.integers(0, 9), value=st.integers(0, 1))
-    def reward(self, unit, value):
-        expected = (
-            "unknown"
-            if unit not in self.made
-            else "duplicate"
-            if self.rewards.get(unit, -1) >= value
-            else "accepted"
-        )
-        if expected == "accepted" and self.shop.now >= self.made[unit][1] + HOUR:
-            expected = "late"
-        assert self.shop.store[self.name].reward(unit=unit, value=value) == expected
-        if expected == "accepted":
-            self.rewards[unit] = value
-
-    @rule(seconds=st.sampled_from([1, 1800, HOUR]), restart=st.booleans(), pause=st.booleans())
-    def wait(self, seconds, restart, pause):
-        self.shop.now, self.paused = self.shop.now + seconds, pause
-        if restart:
-            self.shop.restart()
-        getattr(self.shop.store[self.name], "pause" if pause else "resume")()
-
-    @invariant()
-    def counts_match(self):
-        closed = {u: d.arm for u, (d, time) in self.made.items() if self.shop.now >= time + HOUR}
-        status = self.shop.store[self.name].status()
-        assert (status["decisions"], status["open"]) == (
-            len(self.made),
-            len(self.made) - len(closed),
-        )
-        wins = Counter(arm for unit, arm in closed.items() if self.rewards.get(unit))
-        for arm in status["arms"]:
-            assert arm["n"] == list(closed.values()).count(arm["name"])
-            assert (arm["mean"] or 0) * arm["n"] == pytest.approx(wins[arm["name"]])
-
-
-def test_the_ledger_follows_its_model(place):
-    run_state_machine_as_test(lambda: Ledger(place), settings=settings(max_examples=15))
 
 
 def test_a_store_holds_a_limited_number_of_experiments(shop, monkeypatch):

@@ -51,10 +51,10 @@ def test_a_verdict_is_about_the_arms_that_it_compared(shop):
 
 def test_a_winner_that_has_lost_the_lead_is_not_concluded_on(shop):
     shop.traffic(experiment := shop.create(floor=0.5), {"a": 0.4, "b": 0.1}, 1)
+    assert experiment.status()["verdict"]["winner"] == "a"
     shop.traffic(experiment, {"a": 0.1, "b": 0.4}, 2)
-    assert warned(experiment, 'Since the verdict, "b" has')
-    with pytest.raises(bz.InputError, match="lost the lead"):
-        experiment.conclude()
+    experiment.conclude()
+    assert (experiment.decide().arm, winners(experiment)) == ("b", ["a", "b"])
 
 
 @pytest.mark.parametrize("lost", [1.0, 0.6])
@@ -132,7 +132,7 @@ def test_an_arm_whose_every_reward_takes_hours_does_not_lose(shop):
 
 
 def test_late_rewards_withdraw_a_verdict_and_restart_what_it_stopped(shop):
-    experiment = shop.create(stop_on_verdict=True)
+    experiment = shop.create(stop_on_verdict=True, confirm=0)
     made = experiment.decide_many([None] * 2000)
     experiment.reward_many([(d.id, 1) for d in made[:400] if d.arm == "a"])
     shop.now += 23 * HOUR
@@ -243,7 +243,7 @@ def test_neither_a_smoke_test_nor_one_quick_reward_ends_a_slow_arms_grace(shop, 
 
 
 def test_late_rewards_withdraw_a_verdict_whose_lead_has_dipped(shop):
-    experiment = shop.create(floor=0.5, stop_on_verdict=True)
+    experiment = shop.create(floor=0.5, stop_on_verdict=True, confirm=0)
     made = experiment.decide_many([None] * 2000)
     experiment.reward_many(
         [(d.id, 1) for d in made[:100]] + [(d.id, 1) for d in made[100:260] if d.arm == "a"]

@@ -20,6 +20,8 @@ ACTIONS = {
     "resume": "NAME",
     "conclude": "NAME [ARM]",
     "lengthen-window": "NAME WINDOW",
+    "discard": "NAME",
+    "restore": "NAME",
     "add-arm": "NAME ARM",
     "retire-arm": "NAME ARM",
     "set-exposure": "NAME SHARE",
@@ -35,6 +37,7 @@ ACTIONS = {
 SETTINGS = (
     "reward",
     "window",
+    "confirm",
     "goal",
     "control",
     "margin",
@@ -61,6 +64,8 @@ TAKES = {
     "create": {"arms", *SETTINGS},
     "add-arm": {"arm_features"},
     "pause": {"everyone"},
+    "conclude": {"override"},
+    "discard": {"before", "since"},
     "warm-start": {"arm", "reward", "trials", "context"},
 }
 
@@ -74,6 +79,11 @@ def _share(text: str) -> float:
         return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         raise InputError(f"A share is a number such as 0.1 or 10%, not {text!r:.40}.") from None
+
+
+def _time(text: str) -> float | str:
+    """Seconds since 1970, or else text that the store reads."""
+    return float(text) if text.replace(".", "", 1).isdecimal() else text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,6 +100,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--metrics", type=json.loads, metavar="JSON", help="other metrics' settings, by name"
     )
     new.add_argument("--window", help="how long a reward may take (default 1h)")
+    new.add_argument("--confirm", help="how long a win is provisional (default 7d)")
     new.add_argument("--goal", choices=("learn", "earn"), help="default: learn")
     new.add_argument("--control", metavar="ARM", help="say which arms beat this one")
     new.add_argument("--margin", type=float, help="the smallest difference that matters")
@@ -127,6 +138,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument_group("pause").add_argument(
         "--everyone", action="store_const", const=True, help="known units see the arm too"
     )
+    parser.add_argument_group("conclude").add_argument(
+        "--override", action="store_const", const=True, help="even if the arm harms a guardrail"
+    )
+    period = parser.add_argument_group("discard, with times such as 2024-01-31T09:30:00Z")
+    period.add_argument("--before", type=_time, metavar="TIME", help="default: now")
+    period.add_argument("--since", type=_time, metavar="TIME", help="default: the start")
     log = parser.add_argument_group("warm-start, where --reward and --context name columns too")
     log.add_argument("--arm", metavar="COL")
     log.add_argument("--trials", metavar="COL")
@@ -134,7 +151,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     action, given, words = options.action, options.arguments, ACTIONS[options.action]
-    settings = shared.picked(options, *SETTINGS, "arm", "trials", "everyone")
+    settings = shared.picked(
+        options, *SETTINGS, "arm", "trials", "everyone", "override", "before", "since"
+    )
     fewest = len(words.split()) - words.count("[") - words.count("...")
     if len(given) < fewest or (len(given) > len(words.split()) and "..." not in words):
         raise InputError(f"Write: brazo experiment {action} {words} --db FILE")
@@ -164,8 +183,8 @@ def run(options: argparse.Namespace) -> None:
                 raise InputError("Name the columns after --context.")
             for note in store[given[0]].warm_start(given[1], **settings):
                 print(printable(note), file=sys.stderr)
-        elif action == "pause":
-            store[given[0]].pause(*given[1:], **settings)
+        elif action in ("pause", "conclude", "discard"):
+            getattr(store[given[0]], action)(*given[1:], **settings)
         elif action == "set-exposure":
             store[given[0]].set_exposure(_share(given[1]))
         elif action == "set-split":
