@@ -1,10 +1,11 @@
-"""A PostgreSQL server of our own, on a Unix socket in a temporary folder."""
+"""A PostgreSQL server of our own, and a PgBouncer for it, on Unix sockets in temporary folders."""
 
 import glob
 import os
 import shutil
 import subprocess
 import tempfile
+import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,18 @@ import psycopg
 # Debian keeps the server's programs off the PATH.
 PLACES = [os.environ["PATH"], *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)]
 INITDB = shutil.which("initdb", path=os.pathsep.join(PLACES))
+PGBOUNCER = shutil.which("pgbouncer", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+POOL = """
+[databases]
+* = host={server} user=brazo
+[pgbouncer]
+unix_socket_dir = {folder}
+listen_port = 5432
+auth_type = any
+pool_mode = transaction
+default_pool_size = {size}
+server_round_robin = 1
+"""
 
 
 class Server:
@@ -63,3 +76,21 @@ def postgresql():
             yield server
         finally:
             server.crash()
+
+
+@contextmanager
+def pgbouncer(server, size):
+    """In transaction mode. Yields a function that gives the pooled form of a database's URL."""
+    with tempfile.TemporaryDirectory() as folder:
+        if server.user:
+            shutil.chown(folder, server.user)
+        settings = Path(folder, "pgbouncer.ini")
+        settings.write_text(POOL.format(server=server.folder, folder=folder, size=size))
+        with subprocess.Popen([PGBOUNCER, "--quiet", settings], user=server.user) as process:
+            try:
+                while not Path(folder, ".s.PGSQL.5432").exists():
+                    assert process.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.01)
+                yield lambda url: url.replace(server.folder, folder)
+            finally:
+                process.kill()

@@ -5,6 +5,7 @@ Statements are written once, with ? for a value and a word in braces where diale
 
 import threading
 import time
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache
@@ -24,6 +25,10 @@ def _insertion(into: str, rows: int, columns: int, ending: str) -> str:
     return f"INSERT INTO {into} VALUES {marks} {ending}"
 
 
+class Held(StoreError):
+    """Another writer kept an experiment for longer than a transaction would wait."""
+
+
 class Sql:
     """A connection."""
 
@@ -40,6 +45,9 @@ class Sql:
 
     def execute(self, statement: str, values: Sequence[Any] = ()) -> Any:
         return self.connection.execute(self.spelled(statement), values)
+
+    def begin_reading(self) -> None:
+        self.execute("BEGIN")
 
     def insert(self, into: str, rows: Iterable[Sequence[Any]], ending: str = "") -> None:
         # Many rows a statement: executemany would hand the GIL over, and wait for it, at each row.
@@ -94,6 +102,8 @@ class Database:
         self.lock, self._depth, self._closed = threading.RLock(), 0, False
         self._sql: Sql | None = None
         self._covered: Names = None
+        self._patience: float | None = None
+        self.leftovers = ""  # a warning, if the latest erasure could not remove every old copy
         forking.databases.add(self)
         with self.lock, self.errors():
             try:
@@ -203,6 +213,16 @@ class Database:
             finally:
                 self._depth = depth
 
+    @contextmanager
+    def impatient(self, seconds: float | None) -> Iterator[None]:
+        """Where experiments have their own locks, wait only this long for one, and raise `Held`."""
+        with self.lock:
+            self._patience = seconds
+            try:
+                yield
+            finally:
+                self._patience = None
+
     def require_covered(self, names: Names) -> None:
         """A lock taken midway could leave two transactions waiting for each other."""
         if self._covered is not None and (names is None or not {*names} <= {*self._covered}):
@@ -225,10 +245,13 @@ class Database:
             with self.transaction(names) as sql:
                 yield sql
             with self.errors():
-                self.scrub()
+                self.leftovers = self.scrub()
+            if self.leftovers:
+                warnings.warn(self.leftovers, RuntimeWarning, stacklevel=4)
 
-    def scrub(self) -> None:
-        """A server does this in its own time."""
+    def scrub(self) -> str:
+        """Remove the old copies of erased rows. Returns a warning if any have to stay."""
+        raise NotImplementedError
 
     def in_transaction(self) -> bool:
         raise NotImplementedError
@@ -241,8 +264,9 @@ class Database:
     def snapshot(self) -> Iterator[Sql]:
         """For long reads, which then hold up no writer."""
         with self.errors(), closing(self.connect()) as sql:
-            sql.execute("{begin_reading}")
+            sql.begin_reading()
             yield sql
+            sql.execute("ROLLBACK")  # a pooler discards a connection that is left in a transaction
 
     def require_reachable(self) -> None:
         with self.snapshot() as sql:

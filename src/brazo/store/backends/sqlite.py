@@ -39,7 +39,6 @@ class SqliteSql(Sql):
         "clustered": "WITHOUT ROWID",
         "unit_key": "experiment",
         "position": "instr",
-        "begin_reading": "BEGIN",
     }
 
     def probe(
@@ -80,7 +79,7 @@ class Sqlite(Database):
         with forking.gate:
             connection = sqlite3.connect(
                 f"{Path(self.name).as_uri()}?mode=rw",
-                self.timeout,
+                timeout=self.timeout,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,
@@ -153,7 +152,7 @@ class Sqlite(Database):
                     checkpoint(sql, guard, "BEGIN")
                     stop.wait(0.05)
 
-    def scrub(self) -> None:
+    def scrub(self) -> str:
         """Rebuild the file, and then cut off the log, which still has the old pages.
 
         A TRUNCATE checkpoint can run with no guard. So the log is copied home as usual, and the
@@ -167,7 +166,7 @@ class Sqlite(Database):
                 checkpoint(sql, self.sql, "BEGIN IMMEDIATE")
                 sql.execute(f"PRAGMA user_version = {VERSION}")
                 if os.path.getsize(f"{self.name}-wal") < 2 * page:
-                    return
+                    return ""
                 time.sleep(0.01)
         raise StoreError(
             f"It is erased from the tables, but an export or another reader keeps old bytes in "
