@@ -3,8 +3,10 @@
 import logging
 import os
 import secrets
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -36,6 +38,22 @@ def _plain(value: Any) -> Any:
     return None if value != value else value
 
 
+def _decisions(reply: Any) -> list[Decision]:
+    return [Decision(**each) for each in reply.get("decisions", [reply])]
+
+
+def _status(reply: Any) -> Status:
+    del reply["answer"]
+    return Status(reply)
+
+
+def _instead(error: StoreError, fallback: str | None) -> Decision:
+    if fallback is None:
+        raise error
+    logging.getLogger("brazo").warning("%s Showing the fallback.", error)
+    return Decision(UNCOUNTED, fallback, 1.0, {fallback: 1.0}, "unreachable")
+
+
 class RemoteExperiment:
     """An experiment of a service. Its methods are those of `Experiment`."""
 
@@ -46,19 +64,12 @@ class RemoteExperiment:
         return f"<remote experiment {self.name!r}>"
 
     def _change(self, route: str, **body: Any) -> None:
-        self._link.send("POST", f"{self._path}/{route}", _plain(body), slow=True)
+        self._link.send("POST", f"{self._path}/{route}", _status, _plain(body), slow=True)
 
-    def _decided(self, route: str, body: Any, units: Sequence[Any], fallback: str | None) -> Any:
+    def _decided(self, route: str, body: Any, units: Sequence[Any]) -> list[Decision]:
         """Without a unit, a second request would be a second decision."""
-        try:
-            path = f"{self._path}/{route}"
-            reply = self._link.send("POST", path, _plain(body), once=None in units).json()
-        except StoreError as error:
-            if fallback is None:
-                raise
-            logging.getLogger("brazo").warning("%s Showing the fallback.", error)
-            return [Decision(UNCOUNTED, fallback, 1.0, {fallback: 1.0}, "unreachable")] * len(units)
-        return [Decision(**each) for each in reply.get("decisions", [reply])]
+        path = f"{self._path}/{route}"
+        return self._link.send("POST", path, _decisions, _plain(body), once=None in units)
 
     def decide(
         self,
@@ -71,7 +82,10 @@ class RemoteExperiment:
     ) -> Decision:
         """Choose an arm. While the service is down, return `fallback` if one is given."""
         body = {"unit": unit, "context": _named(context), "eligible": eligible, "force": force}
-        return Decision(*self._decided("decisions", body, [unit], fallback)[0])
+        try:
+            return self._decided("decisions", body, [unit])[0]
+        except StoreError as error:
+            return _instead(error, fallback)
 
     def decide_many(
         self,
@@ -84,12 +98,16 @@ class RemoteExperiment:
         """Return a decision for each unit."""
         if contexts is not None and len(contexts) != len(units):
             raise InputError(f"There are {len(units):,} units but {len(contexts):,} contexts.")
-        made, eligible = [], _plain(eligible)
+        made: list[Decision] = []
+        eligible = _plain(eligible)
         for first in range(0, len(units), IN_A_REQUEST):
             some = slice(first, first + IN_A_REQUEST)
             named = None if contexts is None else list(map(_named, contexts[some]))
             body = {"units": units[some], "contexts": named, "eligible": eligible}
-            made += self._decided("decisions/batch", body, units[some], fallback)
+            try:
+                made += self._decided("decisions/batch", body, units[some])
+            except StoreError as error:  # each further request would take the whole timeout again
+                return made + [_instead(error, fallback)] * (len(units) - first)
         return made
 
     def reward(self, decision: str | None = None, value: float = 1, **details: Any) -> str:
@@ -106,15 +124,13 @@ class RemoteExperiment:
         answers = []
         for first in range(0, len(sent), IN_A_REQUEST):
             body = _plain({"rewards": sent[first : first + IN_A_REQUEST]})
-            reply = self._link.send("POST", f"{self._path}/rewards/batch", body)
-            answers += reply.json()["statuses"]
+            path = f"{self._path}/rewards/batch"
+            answers += self._link.send("POST", path, itemgetter("statuses"), body)
         return answers
 
     def status(self) -> Status:
         """Return the experiment as it stands."""
-        facts = self._link.send("GET", self._path, slow=True).json()
-        del facts["answer"]
-        return Status(facts)
+        return self._link.send("GET", self._path, _status, slow=True)
 
     def pause(self, arm: str | None = None, *, everyone: bool = False) -> None:
         self._change("pause", arm=arm, everyone=everyone)
@@ -147,7 +163,7 @@ class RemoteExperiment:
         """Write the closed decisions to a .csv file."""
         if Path(path).suffix.lower() != ".csv":
             raise InputError(f"The service exports CSV, so the name must end in .csv: not {path}.")
-        content = self._link.send("GET", f"{self._path}/export", slow=True).content
+        content = self._link.download(f"{self._path}/export", "text/csv")
         with replacing(path, private=True) as temporary:
             temporary.write_bytes(content)
 
@@ -157,7 +173,10 @@ def _named(context: Any) -> Any:
 
 
 class RemoteStore:
-    """A service's experiments by name, as `connect` returns them. Threads may share it."""
+    """A service's experiments by name, as `connect` returns them.
+
+    Threads may share it, and so may processes that are forked from this one.
+    """
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -170,35 +189,49 @@ class RemoteStore:
 
     def close(self) -> None:
         """Close the connections."""
-        self._link.http.close()
+        self._link.close()
 
     def __getitem__(self, name: str) -> RemoteExperiment:
         """It asks nothing of the service, so that an app can start while that is down."""
         return RemoteExperiment(self._link, name)
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._link.send("GET", "v1/experiments").json()["experiments"]
+        yield from self._link.send("GET", "v1/experiments", itemgetter("experiments"))
 
     def create(self, name: str, arms: Any = None, **settings: Any) -> RemoteExperiment:
         """Create an experiment, as `Store.create` does."""
         if settings.get("design") is not None:
             settings["design"] = read_design(settings["design"])
         body = _plain({"name": name, "arms": arms, **settings})
-        return self[self._link.send("POST", "v1/experiments", body, slow=True).json()["name"]]
+        return self[self._link.send("POST", "v1/experiments", itemgetter("name"), body, slow=True)]
 
     def forget(self, *units: str | int) -> int:
         """Erase these units from every experiment, and return how many decisions they had."""
-        reply = self._link.send("POST", "v1/forget", _plain({"units": units}), slow=True)
-        return int(reply.json()["decisions"])
+        return int(self._erase("POST", "v1/forget", "decisions", _plain({"units": units})))
 
     def delete(self, name: str) -> None:
         """Erase an experiment and all its data, for good."""
-        self._link.send("DELETE", self[name]._path, slow=True, once=True)
+        self._erase("DELETE", self[name]._path, "deleted", once=True)
 
-    def token(self, *experiments: str) -> str:
-        """Return a client token that is good for these experiments only."""
-        reply = self._link.send("POST", "v1/tokens", {"experiments": experiments})
-        return str(reply.json()["token"])
+    def _erase(self, method: str, path: str, key: str, body: Any = None, once: bool = False) -> Any:
+        def read(reply: Any) -> tuple[Any, str | None]:
+            return reply[key], reply.get("warning")
+
+        result, warning = self._link.send(method, path, read, body, slow=True, once=once)
+        if warning:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return result
+
+    def token(self, *experiments: str, metrics: Iterable[str] | None = None) -> str:
+        """Return a client token that is good for these experiments only.
+
+        With `metrics`, it may send rewards for those alone, where "reward" is the main metric.
+        With `metrics=[]`, it may only ask for decisions.
+        """
+        body: dict[str, Any] = {"experiments": experiments}
+        if metrics is not None:
+            body["metrics"] = [metrics] if isinstance(metrics, str) else list(metrics)
+        return str(self._link.send("POST", "v1/tokens", itemgetter("token"), body))
 
 
 def connect(url: str, token: str, *, timeout: float = 2.0) -> RemoteStore:
