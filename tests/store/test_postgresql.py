@@ -1,13 +1,17 @@
 """What is particular to PostgreSQL. The ledger's own tests run on it too, through `place`."""
 
+import os
 import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import psycopg
 import pytest
+from postgresql import PGBOUNCER, pgbouncer
 from serving import ADMIN, fail_under_load, served
 from test_context_store import probabilities, traffic
 from visitors import Shop
@@ -77,7 +81,9 @@ def test_an_experiment_waits_only_for_its_own_writer(postgres):
             busy.create(name, ["x", "y"])
         with busy.transaction("a"), bz.open(url, timeout=0.3) as other:
             first = busy["a"].decide("u")
-            other["b"].decide("u"), other.create("c", ["x"]), other.delete("c")
+            other["b"].decide("u"), other.create("c", ["x"])
+            with pytest.warns(RuntimeWarning, match="keeps old copies"):
+                other.delete("c")
             with pytest.raises(bz.StoreError, match="lock timeout"):
                 other["a"].decide("u")
             with pytest.raises(bz.InputError, match="covers only"):
@@ -124,3 +130,193 @@ def test_a_service_makes_do_with_one_connection(postgres):
             owner.execute("ALTER ROLE few CONNECTION LIMIT 1")
             answers = pool.map(lambda name: ask(address, f"{name}/decisions"), names * 5)
             assert {answer.status_code for answer in answers} == {200}
+
+
+def flags(address, unit):
+    body = {"context": {"targetingKey": unit}}
+    place = f"{address}/ofrep/v1/evaluate/flags"
+    reply = httpx.post(place, json=body, headers=ADMIN, trust_env=False, timeout=30)
+    return {flag["key"]: "value" in flag for flag in reply.json().get("flags", ())}
+
+
+def test_the_bulk_route_holds_up_nothing_while_one_experiment_is_held(postgres):
+    """There are more experiments than the service has connections."""
+    url, names = postgres.new_database(), [f"e{k}" for k in range(12)]
+    others = [name for name in names if name != "e5"]
+    with (
+        bz.open(url) as store,
+        served("--db", url) as (_, address, _),
+        ThreadPoolExecutor(16) as pool,
+    ):
+        for name in names:
+            store.create(name, ["x", "y"])
+        assert flags(address, "first") == dict.fromkeys(names, True)
+        with store.transaction("e5"):
+            held = pool.submit(ask, address, "e5/decisions")
+            pages = [pool.submit(flags, address, f"u{k}") for k in range(3)]
+            time.sleep(0.2)
+            answers = pool.map(lambda name: ask(address, f"{name}/decisions"), others)
+            assert {answer.status_code for answer in answers} == {200}
+            for page in pages:
+                assert page.result() == {**dict.fromkeys(others, True), "e5": False}
+            assert not held.done()
+        assert held.result().status_code == 200
+        assert flags(address, "last") == dict.fromkeys(names, True)
+
+
+ERASED = [f"gone{k}@example.org" for k in range(20)]
+
+
+def fill_and_analyze(store, url):
+    """There are few units, since PostgreSQL would compress a long sample out of recognition."""
+    experiment = store.create("x", ["a", "b"])
+    experiment.decide_many(ERASED + [f"kept{k}@example.org" for k in range(20)])
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ANALYZE")
+    assert "gone" in samples(url)
+    return experiment
+
+
+def samples(url):
+    with psycopg.connect(url) as connection:
+        query = "SELECT pg_stats::text FROM pg_stats WHERE schemaname = 'brazo'"
+        return str(connection.execute(query).fetchall())
+
+
+def files_with_erased(postgres, url):
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("CHECKPOINT")
+        query = "SELECT oid FROM pg_database WHERE datname = current_database()"
+        folder = Path(postgres.folder, "data", "base", str(connection.execute(query).fetchone()[0]))
+    return [
+        file.name
+        for file in folder.iterdir()
+        if any(unit.encode() in file.read_bytes() for unit in ERASED[:3])
+    ]
+
+
+@pytest.fixture
+def owned(postgres):
+    """A database, and its URL for an owner who is no superuser."""
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        name = connection.info.dbname
+        connection.execute(f"CREATE ROLE {name} LOGIN; ALTER DATABASE {name} OWNER TO {name}")
+    return url, f"{url}&user={name}"
+
+
+@pytest.mark.parametrize("erasure", ["forget", "delete"])
+def test_an_erasure_leaves_no_sample_and_no_old_row(postgres, owned, erasure):
+    url, as_owner = owned
+    with bz.open(as_owner) as store:
+        experiment = fill_and_analyze(store, url)
+        assert len(files_with_erased(postgres, url)) == 3  # the table, an index and the samples
+        if erasure == "forget":
+            assert store.forget(*ERASED) == 20
+            assert experiment.reward(unit="kept3@example.org") == "accepted"
+        else:
+            store.delete("x")
+    assert "gone" not in samples(url)
+    assert files_with_erased(postgres, url) == []
+
+
+def test_an_older_transaction_that_keeps_old_rows_is_reported(postgres):
+    url = postgres.new_database()
+    with bz.open(url, timeout=0.3) as store:
+        fill_and_analyze(store, url)
+        with psycopg.connect(url) as other:
+            other.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            with pytest.warns(RuntimeWarning, match="an older transaction"):
+                assert store.forget(*ERASED) == 20
+        assert files_with_erased(postgres, url) != []
+    with bz.open(url) as store:
+        store.forget("anyone")
+    assert files_with_erased(postgres, url) == []
+
+
+@pytest.mark.parametrize("lacking", ["tables", "database"])
+def test_a_role_that_cannot_remove_old_copies_says_so(postgres, lacking):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as owner:
+        name = owner.info.dbname
+        owner.execute(f"CREATE ROLE {name} LOGIN; GRANT ALL ON DATABASE {name} TO {name}")
+        limited = f"{url}&user={name}"
+        with bz.open(url if lacking == "tables" else limited) as store:
+            fill_and_analyze(store, url)
+        owner.execute(f"GRANT ALL ON SCHEMA brazo TO {name}")
+        owner.execute(f"GRANT ALL ON ALL TABLES IN SCHEMA brazo TO {name}")
+    with (
+        served("--db", limited) as (_, address, _),
+        bz.connect(address, "admin-token", timeout=20) as service,
+        pytest.warns(RuntimeWarning, match=f"does not own the {lacking}"),
+    ):
+        assert service.forget(*ERASED) == 20
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_store_works_through_pgbouncer_and_leaves_nothing_in_its_sessions(postgres, size):
+    if not PGBOUNCER:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+    url = postgres.new_database()
+
+    def sessions(pooled):
+        """What another program finds in each of the pool's sessions."""
+        query = (
+            "SELECT name, setting FROM pg_settings "
+            "UNION ALL SELECT name, statement FROM pg_prepared_statements"
+        )
+        others = [psycopg.connect(pooled) for _ in range(size)]
+        found = {row for other in others for row in other.execute(query)}
+        for other in others:
+            other.commit()
+            other.close()
+        return found
+
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute(f"ALTER DATABASE {owner.info.dbname} SET synchronous_commit = off")
+    with pgbouncer(postgres, size) as through:
+        before, shop = sessions(pooled := through(url)), Shop(pooled)
+        with shop.store as store, bz.open(pooled, clock=lambda: shop.now) as second:
+            experiment = fill_and_analyze(store, url)
+            for k in range(12):
+                made = experiment.decide(k)
+                assert second["x"].reward_many([(made.id, 1)] * 2) == ["accepted", "duplicate"]
+            assert sessions(pooled) == before
+            assert store.database.read("SHOW synchronous_commit") == [("on",)]
+            assert store.forget(*ERASED) == 20
+            shop.now += 10**6
+            assert len(experiment.export()) == 32
+            assert sessions(pooled) == before
+    assert files_with_erased(postgres, url) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("local all s3cr3t reject\nlocal all all trust", "pg_hba.conf rejects connection for host"),
+        ("local all brazo trust", r'no pg_hba.conf entry for host "\[local\]"'),
+        ("local all all trust", r"role \(name hidden\) is not permitted to log in"),
+    ],
+)
+def test_a_refusal_gives_the_servers_cause_and_no_password(postgres, change, cause):
+    """The password is also given as the user, as a mistyped URL would give it."""
+    rules, url = Path(postgres.folder, "data", "pg_hba.conf"), postgres.url("postgres")
+    usual = rules.read_text()
+
+    def load(text):
+        rules.write_text(text)
+        with psycopg.connect(url, autocommit=True) as owner:
+            loaded = owner.execute("SELECT pg_conf_load_time()").fetchone()
+            owner.execute("SELECT pg_reload_conf()")
+            while owner.execute("SELECT pg_conf_load_time()").fetchone() == loaded:
+                time.sleep(0.01)
+
+    with psycopg.connect(url) as owner:
+        owner.execute("DROP ROLE IF EXISTS s3cr3t; CREATE ROLE s3cr3t NOLOGIN")
+    load(change)
+    try:
+        with pytest.raises(bz.StoreError, match=cause) as caught:
+            bz.open(url.replace("brazo@", "s3cr3t:s3cr3t@"))
+    finally:
+        load(usual)
+    assert ("s3cr3t" in str(caught.value), caught.value.__context__) == (False, None)

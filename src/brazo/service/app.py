@@ -21,7 +21,7 @@ from brazo.service.deciding import HOT, OFREP, NoTargetingKey
 from brazo.service.openapi import description
 from brazo.service.routing import ROUTES, Call, Route, reply
 from brazo.service.state import Service
-from brazo.service.tokens import ADMIN, CLIENT, READ, Grant, Tokens
+from brazo.service.tokens import ADMIN, CLIENT, READ, Forbidden, Grant, Tokens
 from brazo.service.writer import Overloaded
 from brazo.store.store import Store
 
@@ -53,6 +53,7 @@ class TooLarge(Exception):
 
 # In order: the HTTP status, OpenFeature's error code, and words for errors that have none.
 REFUSALS: dict[type[Exception], tuple[int, str, str]] = {
+    Forbidden: (403, "GENERAL", ""),
     NotFound: (404, "FLAG_NOT_FOUND", ""),
     Conflict: (409, "GENERAL", ""),
     InputError: (400, "INVALID_CONTEXT", ""),

@@ -1,21 +1,28 @@
 """The routes that apps call: decisions, rewards and OpenFeature's flags."""
 
+import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from brazo._base.errors import InputError, StoreError
+from brazo._base.errors import InputError, NotFound, StoreError
 from brazo.agent.names import checked_unit
 from brazo.context.encoder import checked_context
 from brazo.service import messages as m
 from brazo.service.routing import EXPERIMENT, Call, reply, route
 from brazo.service.state import Service, trouble
-from brazo.service.tokens import CLIENT
-from brazo.service.writer import Bulk, Unprepared
+from brazo.service.tokens import CLIENT, Forbidden, Grant
+from brazo.service.writer import Bulk, Overloaded, Unprepared, prepared
+from brazo.store.backends.database import Held
 from brazo.store.experiment import Experiment
 from brazo.store.serving import Decision
+from brazo.store.settings import MAIN
 from brazo.store.store import Store
 
 OFREP = "/ofrep/v1/evaluate/flags"
+COUNTED = ("drawn", "holdout")
+FLAGS_IN_COMMIT = 100  # each takes a lock, of which PostgreSQL has only so many
+WAIT_FOR_HELD = 0.25  # seconds, after which the other flags go without a held experiment's
 
 
 class NoTargetingKey(Exception):
@@ -58,15 +65,21 @@ async def decide(service: Service, call: Call) -> Any:
     return m.Decided(*made)
 
 
-def _sent(body: m.Reward) -> tuple[Any, ...]:
-    return body.decision, body.unit, body.value, body.event, body.metric, body.time
+def _reward(experiment: Experiment, sent: list[tuple[m.Reward, Grant]]) -> list[str]:
+    main = {MAIN, experiment.settings.outcome}  # the main metric goes by both names
+    for body, grant in sent:
+        names = main if body.metric is None or body.metric in main else {body.metric}
+        if grant.metrics is not None and grant.metrics.isdisjoint(names):
+            raise Forbidden(f"This token may not send the metric {body.metric or MAIN!r}.")
+    return experiment.reward_many(
+        [(r.decision, r.unit, r.value, r.event, r.metric, r.time) for r, _ in sent]
+    )
 
 
 @route("POST", f"{EXPERIMENT}/rewards", CLIENT, m.Reward, m.Answered)
 async def reward(service: Service, call: Call) -> Any:
     """Store a reward, by decision or by unit. An unknown decision gets 404, and a late one 410."""
-    name, body = call.name, call.body
-    answer = await service.submit(name, Bulk(Experiment.reward_many, _sent(body)))
+    answer = await service.submit(call.name, Bulk(_reward, (call.body, call.grant)))
     return reply(m.Answered(answer), {"unknown": 404, "late": 410, "full": 409}.get(answer, 200))
 
 
@@ -83,9 +96,8 @@ async def decide_many(service: Service, call: Call) -> Any:
 @route("POST", f"{EXPERIMENT}/rewards/batch", CLIENT, m.Rewards)
 async def reward_many(service: Service, call: Call) -> Any:
     """Store rewards, and say what became of each."""
-    name, body = call.name, call.body
-    rewards = list(map(_sent, body.rewards))
-    return {"statuses": await service.change(name, lambda e: e.reward_many(rewards))}
+    sent = [(each, call.grant) for each in call.body.rewards]
+    return {"statuses": await service.change(call.name, lambda e: _reward(e, sent))}
 
 
 def _unit(body: m.Flag) -> str | None:
@@ -95,7 +107,7 @@ def _unit(body: m.Flag) -> str | None:
 
 
 def _flag(name: str, decision: Decision) -> dict[str, Any]:
-    reason = "SPLIT" if decision.reason in ("drawn", "holdout", "prefetched") else "STATIC"
+    reason = "SPLIT" if decision.reason in (*COUNTED, "prefetched") else "STATIC"
     metadata = {"decision": decision.id, "probability": decision.probability}
     metadata |= {"reserved": True} if decision.reason == "prefetched" else {}
     return {
@@ -114,42 +126,105 @@ async def evaluate_flag(service: Service, call: Call) -> Any:
     asked = _unit(body), body.context
     if body.shown is None:
         return _flag(name, await service.submit(name, Bulk(_evaluate, asked)))
-    # A browser reports the arm that it showed, which must never be counted as another.
-    made = await service.change(name, lambda e: _evaluate(e, [asked], eligible=[body.shown]))
-    return _flag(name, made[0])
+    return _flag(name, await service.change(name, lambda e: _confirm(e, asked, body.shown)))
+
+
+def _confirm(experiment: Experiment, asked: Any, shown: str) -> Decision:
+    """Count the arm that a browser showed, and never another. Else say what it should show now."""
+    with suppress(InputError):  # the arm is no longer on offer
+        (made,) = _evaluate(experiment, [asked], eligible=[shown])
+        if made.reason in COUNTED:
+            return made
+    return _evaluate(experiment, [asked], prefetch=True)[0]
 
 
 HOT = (decide, reward, evaluate_flag)
 
 
-@route("POST", OFREP, CLIENT, m.Flag)
-async def prefetch_flags(service: Service, call: Call) -> Any:
-    """OpenFeature: reserve an arm in each of the token's experiments. This is no exposure."""
-    asked = [(_unit(call.body), call.body.context)]
-    broken: dict[str, Exception] = {}  # one such experiment must not take the other flags with it
+def _failed(name: str, details: str) -> dict[str, Any]:
+    return {"key": name, "errorCode": "GENERAL", "errorDetails": details}
 
-    def flag(experiment: Experiment) -> dict[str, Any]:
+
+class Prefetch:
+    """One unit's flags. An experiment that is broken or held does not take the others with it."""
+
+    def __init__(self, service: Service, body: m.Flag) -> None:
+        self.service, self.asked = service, [(_unit(body), body.context)]
+        self.broken: dict[str, Exception] = {}
+
+    async def flags(self, names: list[str]) -> list[dict[str, Any]]:
+        """Experiments share a commit, unless one of them turns out to be held."""
+        writers, flags = self.service.writers, []
+        apart = [name for name in names if name in writers.held]
+        free = [name for name in names if name not in apart]
+        for first in range(0, len(free), FLAGS_IN_COMMIT):
+            some = free[first : first + FLAGS_IN_COMMIT]
+            try:
+                flags += await self._reserve(partial(writers.submit_unless_held, tuple(some)), some)
+            except Held:
+                apart += some
+        if apart:
+            flags += await self._one_by_one(apart, alone=not flags)
+        return sorted(flags, key=lambda flag: flag["key"])
+
+    async def _one_by_one(self, names: list[str], alone: bool) -> list[dict[str, Any]]:
+        """With no other flag to give, it waits for a held one as any request would."""
+        writers = self.service.writers
+        tasks = {
+            name: asyncio.create_task(self._reserve(partial(writers.submit, name), [name]))
+            for name in names
+        }
+        # Those that are left behind go on waiting, and so the experiment is known to be held.
+        everything = asyncio.gather(*tasks.values(), return_exceptions=True)
+        while not everything.done():
+            await asyncio.wait([everything], timeout=WAIT_FOR_HELD)
+            waiting = {name for name, task in tasks.items() if not task.done()}
+            if waiting <= writers.held and (len(waiting) < len(names) or not alone):
+                break
+        flags, errors = [], []
+        for name, task in tasks.items():
+            if task.done() and not isinstance(task.exception(), StoreError | Overloaded):
+                flags += task.result()
+            else:
+                errors.append(_failed(name, "The experiment is busy; try again."))
+        if alone and errors and not flags:
+            raise StoreError("Every experiment that was asked for is held or out of reach.")
+        return flags + errors
+
+    async def _reserve(self, submit: Any, names: list[str]) -> list[dict[str, Any]]:
+        while True:
+            try:
+                return list(await submit(partial(self._in_store, names)))
+            except Unprepared as needed:
+                try:
+                    await self.service.prepare(needed.experiment)
+                except StoreError:
+                    raise
+                except Exception as error:
+                    self.broken[needed.experiment.name] = error
+
+    def _in_store(self, names: list[str], store: Store) -> list[dict[str, Any]]:
+        experiments = []
+        for name in names:
+            with suppress(NotFound):  # it has just been deleted
+                experiments.append(store[name] if name in self.broken else prepared(store, name))
+        return list(map(self._flag, experiments))
+
+    def _flag(self, experiment: Experiment) -> dict[str, Any]:
+        name = experiment.name
         try:
-            if (key := experiment.name) not in broken:
-                return _flag(key, _evaluate(experiment, asked, prefetch=True)[0])
+            if name not in self.broken:
+                return _flag(name, _evaluate(experiment, self.asked, prefetch=True)[0])
         except StoreError:
             raise
         except Exception as error:
-            broken[key] = error
-        return {"key": key, "errorCode": "GENERAL", "errorDetails": trouble(key, broken[key])}
+            self.broken[name] = error
+        return _failed(name, trouble(name, self.broken[name]))
 
-    def flags(store: Store) -> list[dict[str, Any]]:
-        experiments = [store[key] for key in store if call.grant.covers(key)]
-        for each in experiments:
-            if not (each.is_prepared or each.name in broken):
-                raise Unprepared(each)
-        return list(map(flag, experiments))
 
-    while True:
-        try:
-            return {"flags": await service.writers.submit(None, flags)}
-        except Unprepared as needed:
-            try:
-                await service.prepare(needed.experiment)
-            except Exception as error:
-                broken[needed.experiment.name] = error
+@route("POST", OFREP, CLIENT, m.Flag)
+async def prefetch_flags(service: Service, call: Call) -> Any:
+    """OpenFeature: reserve an arm in each of the token's experiments. This is no exposure."""
+    prefetch = Prefetch(service, call.body)
+    names = [name for name in await service.names(list) if call.grant.covers(name)]
+    return {"flags": await prefetch.flags(names)}

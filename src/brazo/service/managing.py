@@ -58,23 +58,30 @@ _action("split", "set_split", "Hold the arms' shares, or let the policy choose."
 _action("archive", "archive", "Put a stopped experiment in the archive, or back.", m.Archiving)
 
 
+def _erased(service: Service, **facts: Any) -> dict[str, Any]:
+    if warning := service.store.database.leftovers:
+        facts["warning"] = warning
+    return facts
+
+
 @route("DELETE", EXPERIMENT, ADMIN)
 async def delete(service: Service, call: Call) -> Any:
     """Erase an experiment and all its data."""
     await asyncio.to_thread(service.store.delete, call.name)
-    return {"deleted": call.name}
+    return _erased(service, deleted=call.name)
 
 
 @route("POST", "/v1/forget", ADMIN, m.Forgetting)
 async def forget(service: Service, call: Call) -> Any:
     """Erase units from every experiment. They go in the body, which proxies do not log."""
-    return {"decisions": await asyncio.to_thread(service.store.forget, *call.body.units)}
+    count = await asyncio.to_thread(service.store.forget, *call.body.units)
+    return _erased(service, decisions=count)
 
 
 @route("POST", "/v1/tokens", ADMIN, m.Limits)
 async def limited_token(service: Service, call: Call) -> Any:
-    """A client token for the named experiments only."""
-    return {"token": service.tokens.limited(call.body.experiments)}
+    """A client token for the named experiments only, and for the named metrics if any are given."""
+    return {"token": service.tokens.limited(call.body.experiments, call.body.metrics)}
 
 
 @route("GET", f"{EXPERIMENT}/export", ADMIN, reply="text/csv")

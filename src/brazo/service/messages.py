@@ -121,6 +121,7 @@ class Forgetting(Body):
 
 class Limits(Body):
     experiments: Annotated[list[Name], Meta(min_length=1, max_length=100)]
+    metrics: Annotated[list[Name], Meta(max_length=100)] | None = None  # with [], it only decides
 
 
 class Flag(Struct):

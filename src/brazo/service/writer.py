@@ -10,12 +10,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from brazo._base.errors import StoreError
+from brazo.store.backends.database import Held
 from brazo.store.experiment import Experiment
 from brazo.store.store import Store
 
 MOST_WAITING, MOST_IN_COMMIT = 2048, 256
 # Idle seconds, after which a writer gives back its connection. The first serves a quiet service.
 FIRST_IDLE, OTHERS_IDLE = 300.0, 2.0
+PATIENCE = 0.1  # seconds that a writer waits for an experiment, before it counts as held
+PATIENT_WRITERS = 2  # which wait for held experiments, so that the other writers need not
 
 
 class Bulk(NamedTuple):
@@ -26,8 +29,8 @@ class Bulk(NamedTuple):
 
 
 Work = Callable[[Store], Any] | Bulk
-# The experiment that the work is on. None is all of them, and NO_EXPERIMENT only reads names.
-Scope = str | None
+# The experiments that the work is on. NO_EXPERIMENT only reads names.
+Scope = str | tuple[str, ...]
 NO_EXPERIMENT = ""
 Job = tuple[Scope, Work, "asyncio.Future[Any]"]
 
@@ -52,10 +55,17 @@ def prepared(store: Store, name: str) -> Experiment:
 class Writer(threading.Thread):
     """It writes through `twin` if it has one and can connect it, and else through `store`."""
 
-    def __init__(self, store: Store, twin: Store | None = None, idle: float = 0.0) -> None:
+    def __init__(
+        self,
+        store: Store,
+        twin: Store | None = None,
+        idle: float = 0.0,
+        patience: float | None = None,
+    ) -> None:
         super().__init__(name="brazo-writer", daemon=True)
         self.shared = self.store = store
         self.twin, self.idle, self.loop = twin, idle, asyncio.get_running_loop()
+        self.patience = patience
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.waiting: Counter[Scope] = Counter()  # only the event loop touches it
 
@@ -87,13 +97,25 @@ class Writer(threading.Thread):
                         self.jobs.put(None)
                         break
                     group.append(job)
-            scopes: Any = {job[0] for job in group}
-            try:
-                with self.store.transaction(*(() if None in scopes else scopes)):
-                    results = self._results(group)
-            except Exception as error:  # nothing was stored, so nothing may be acknowledged
-                results = [error] * len(group)
-            self.loop.call_soon_threadsafe(self._answer, group, results)
+            self._commit(group)
+
+    def _commit(self, group: list[Job]) -> None:
+        by_scope = defaultdict(list)
+        for job in group:
+            by_scope[job[0]].append(job)
+        names: set[str] = set()
+        for scope in by_scope:
+            names.update([scope] if isinstance(scope, str) else scope)
+        try:
+            with self.store.database.impatient(self.patience), self.store.transaction(*names):
+                results = self._results(group)
+        except Exception as error:  # nothing was stored, so nothing may be acknowledged
+            if isinstance(error, Held) and len(by_scope) > 1:
+                for jobs in by_scope.values():  # only some of them are held
+                    self._commit(jobs)
+                return
+            results = [error] * len(group)
+        self.loop.call_soon_threadsafe(self._answer, group, results)
 
     def _results(self, group: list[Job]) -> list[Any]:
         results: list[Any] = [None] * len(group)
@@ -132,28 +154,48 @@ class Writer(threading.Thread):
 
 
 class Writers:
-    """An experiment keeps to one writer while it has work waiting. Else it takes the least busy."""
+    """Spreads work over the connections. What is held elsewhere waits on connections of its own."""
 
     def __init__(self, store: Store) -> None:
         count = store.database.writers
         self.twins = [store._twin() for _ in range(count if count > 1 else 0)]
-        self.each = [
-            Writer(store, twin, OTHERS_IDLE if k else FIRST_IDLE)
-            for k, twin in enumerate(self.twins)
+        self.patient = [Writer(store, twin, OTHERS_IDLE) for twin in self.twins[:PATIENT_WRITERS]]
+        self.quick = [
+            Writer(store, twin, OTHERS_IDLE if k else FIRST_IDLE, PATIENCE)
+            for k, twin in enumerate(self.twins[PATIENT_WRITERS:])
         ] or [Writer(store)]
-        for writer in self.each:
+        self.held: set[str] = set()
+        for writer in self.quick + self.patient:
             writer.start()
 
-    def submit(self, scope: Scope, work: Work) -> "asyncio.Future[Any]":
-        for writer in self.each:
-            if scope in writer.waiting:
-                return writer.submit(scope, work)
-        return min(self.each, key=lambda writer: writer.waiting.total()).submit(scope, work)
+    async def submit(self, name: str, work: Work) -> Any:
+        if name not in self.held:
+            try:
+                return await _assign(self.quick, name, work)
+            except Held:
+                self.held.add(name)
+        try:
+            return await _assign(self.patient, name, work)
+        finally:
+            self.held.discard(name)
+
+    async def submit_unless_held(self, names: tuple[str, ...], work: Work) -> Any:
+        """Work on several experiments, which must not keep some locked while it waits for one."""
+        return await _assign(self.quick, names, work)
 
     async def finish(self) -> None:
-        await asyncio.gather(*(writer.finish() for writer in self.each))
+        for writers in (self.quick, self.patient):  # in this order, as work passes between them
+            await asyncio.gather(*(writer.finish() for writer in writers))
         for twin in self.twins:
             twin.close()
+
+
+def _assign(writers: list[Writer], scope: Scope, work: Work) -> "asyncio.Future[Any]":
+    """An experiment keeps to one writer while it has work waiting. Else it takes the least busy."""
+    for writer in writers:
+        if scope in writer.waiting:
+            return writer.submit(scope, work)
+    return min(writers, key=lambda writer: writer.waiting.total()).submit(scope, work)
 
 
 def _attempt(work: Callable[[], Any]) -> Any:
