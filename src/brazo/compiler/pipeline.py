@@ -105,7 +105,8 @@ def try_hooks() -> None:
     """Raise unless numba has each method that we override, and a trial compiles and runs."""
     for ours in (LinkOnlyLibrary, LinkOnly, UsersLower):
         for name, method in vars(ours).items():
-            if inspect.isfunction(method) and name != "__init__":
+            # Python itself adds functions to a class, such as __annotate_func__ from 3.14 on.
+            if inspect.isfunction(method) and not name.startswith("__"):
                 theirs = inspect.signature(getattr(ours.__mro__[1], name))
                 inspect.signature(method).bind(*theirs.parameters)
 
