@@ -257,3 +257,20 @@ def test_a_policy_that_is_slow_to_load_holds_up_no_other_experiment(tmp_path):
         ThreadPoolExecutor(1) as pool,
     ):
         assert pool.submit(asyncio.run, visit(store)).result() == (200, False, 200)
+
+
+def test_prefetches_that_share_a_commit_each_get_their_own_arms(service):
+    paths = {name: create(service, name) for name in ("left", "right")}
+    token = service.post("/v1/tokens", json={"experiments": list(paths)}).json()["token"]
+
+    def prefetch(unit):
+        body, headers = {"context": {"targetingKey": unit}}, {"Authorization": f"Bearer {token}"}
+        flags = service.post("/ofrep/v1/evaluate/flags", json=body, headers=headers).json()["flags"]
+        return {flag["key"]: flag["value"] for flag in flags}
+
+    units = [f"u{k}" for k in range(80)]
+    with ThreadPoolExecutor(16) as pool:
+        reserved = list(pool.map(prefetch, units))
+    for name, path in paths.items():
+        made = service.post(f"{path}/decisions/batch", json={"units": units}).json()["decisions"]
+        assert [each["arm"] for each in made] == [flags[name] for flags in reserved]

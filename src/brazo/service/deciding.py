@@ -12,7 +12,7 @@ from brazo.service import messages as m
 from brazo.service.routing import EXPERIMENT, Call, reply, route
 from brazo.service.state import Service, trouble
 from brazo.service.tokens import CLIENT, Forbidden, Grant
-from brazo.service.writer import Bulk, Overloaded, Unprepared, prepared
+from brazo.service.writer import NO_EXPERIMENT, Bulk, Overloaded, Unprepared, prepared
 from brazo.store.backends.database import Held
 from brazo.store.experiment import Experiment
 from brazo.store.serving import Decision
@@ -145,11 +145,26 @@ def _failed(name: str, details: str) -> dict[str, Any]:
     return {"key": name, "errorCode": "GENERAL", "errorDetails": details}
 
 
+def _names(store: Store, requests: list[None]) -> list[list[str]]:
+    return [list(store)] * len(requests)
+
+
+def _prefetch(store: Store, requests: list[tuple[tuple[str, ...], Any]]) -> list[Any]:
+    """Each request's flags. They all name the same experiments."""
+    experiments = [prepared(store, name) for name in requests[0][0]]
+    asked = [each for _, each in requests]
+    columns = [
+        [_flag(each.name, made) for made in _evaluate(each, asked, prefetch=True)]
+        for each in experiments
+    ]
+    return list(zip(*columns, strict=True))
+
+
 class Prefetch:
     """One unit's flags. An experiment that is broken or held does not take the others with it."""
 
     def __init__(self, service: Service, body: m.Flag) -> None:
-        self.service, self.asked = service, [(_unit(body), body.context)]
+        self.service, self.asked = service, (_unit(body), body.context)
         self.broken: dict[str, Exception] = {}
 
     async def flags(self, names: list[str]) -> list[dict[str, Any]]:
@@ -160,12 +175,21 @@ class Prefetch:
         for first in range(0, len(free), FLAGS_IN_COMMIT):
             some = free[first : first + FLAGS_IN_COMMIT]
             try:
-                flags += await self._reserve(partial(writers.submit_unless_held, tuple(some)), some)
+                flags += await self._together(tuple(some))
             except Held:
                 apart += some
         if apart:
             flags += await self._one_by_one(apart, alone=not flags)
         return sorted(flags, key=lambda flag: flag["key"])
+
+    async def _together(self, names: tuple[str, ...]) -> list[dict[str, Any]]:
+        submit = partial(self.service.writers.submit_unless_held, names)
+        try:
+            return list(await submit(Bulk(_prefetch, (names, self.asked))))
+        except (StoreError, Overloaded):
+            raise
+        except Exception:  # an experiment is unprepared, broken or gone, which takes more care
+            return await self._reserve(submit, list(names))
 
     async def _one_by_one(self, names: list[str], alone: bool) -> list[dict[str, Any]]:
         """With no other flag to give, it waits for a held one as any request would."""
@@ -214,7 +238,7 @@ class Prefetch:
         name = experiment.name
         try:
             if name not in self.broken:
-                return _flag(name, _evaluate(experiment, self.asked, prefetch=True)[0])
+                return _flag(name, _evaluate(experiment, [self.asked], prefetch=True)[0])
         except StoreError:
             raise
         except Exception as error:
@@ -226,5 +250,5 @@ class Prefetch:
 async def prefetch_flags(service: Service, call: Call) -> Any:
     """OpenFeature: reserve an arm in each of the token's experiments. This is no exposure."""
     prefetch = Prefetch(service, call.body)
-    names = [name for name in await service.names(list) if call.grant.covers(name)]
-    return {"flags": await prefetch.flags(names)}
+    names = await service.writers.submit(NO_EXPERIMENT, Bulk(_names, None))
+    return {"flags": await prefetch.flags(list(filter(call.grant.covers, names)))}

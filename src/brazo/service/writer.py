@@ -22,7 +22,10 @@ PATIENT_WRITERS = 2  # which wait for held experiments, so that the other writer
 
 
 class Bulk(NamedTuple):
-    """One item for `action(experiment, items)`, which takes all the like ones that are waiting."""
+    """One item for `action(experiment, items)`, which takes all the like ones that are waiting.
+
+    Where the scope is not one experiment, the action is given the store.
+    """
 
     action: Callable[[Any, list[Any]], list[Any]]
     item: Any
@@ -122,23 +125,29 @@ class Writer(threading.Thread):
         alike = defaultdict(list)
         for i, (scope, work, _) in enumerate(group):
             if isinstance(work, Bulk):
-                alike[str(scope), work.action].append((i, work.item))
+                alike[scope, work.action].append((i, work.item))
             else:
                 results[i] = _attempt(partial(work, self.store))
-        for (name, action), places in alike.items():
-            done = self._in_bulk(name, action, [item for _, item in places])
+        for (scope, action), places in alike.items():
+            done = self._in_bulk(scope, action, [item for _, item in places])
             for (i, _), result in zip(places, done, strict=True):
                 results[i] = result
         return results
 
-    def _in_bulk(self, name: str, action: Any, items: list[Any]) -> list[Any]:
-        done = _attempt(lambda: action(prepared(self.store, name), items))
+    def _subject(self, scope: Scope) -> Store | Experiment:
+        if isinstance(scope, tuple) or scope == NO_EXPERIMENT:
+            return self.store
+        return prepared(self.store, scope)
+
+    def _in_bulk(self, scope: Scope, action: Any, items: list[Any]) -> list[Any]:
+        done = _attempt(lambda: action(self._subject(scope), items))
         if not isinstance(done, Exception):
             return list(done)
         if len(items) == 1 or isinstance(done, Unprepared):
             return [done] * len(items)
         half = len(items) // 2  # one bad request must not fail the others
-        return self._in_bulk(name, action, items[:half]) + self._in_bulk(name, action, items[half:])
+        first = self._in_bulk(scope, action, items[:half])
+        return first + self._in_bulk(scope, action, items[half:])
 
     def _answer(self, group: list[Job], results: list[Any]) -> None:
         for (scope, _, future), result in zip(group, results, strict=True):
