@@ -138,8 +138,14 @@ class RemoteExperiment:
     def resume(self) -> None:
         self._change("resume")
 
-    def conclude(self, winner: str | None = None) -> None:
-        self._change("conclude", winner=winner)
+    def conclude(self, winner: str | None = None, *, override: bool = False) -> None:
+        self._change("conclude", winner=winner, override=override)
+
+    def discard(self, *, before: Any = None, since: Any = None) -> None:
+        self._change("discard", before=before, since=since)
+
+    def restore(self) -> None:
+        self._change("restore")
 
     def archive(self, archived: bool = True) -> None:
         self._change("archive", archived=archived)

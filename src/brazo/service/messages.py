@@ -33,6 +33,7 @@ class NewExperiment(Body):
     horizon: int | None = None
     reward: Literal["binary", "count", "duration", "real"] | None = None
     window: Name | float | None = None
+    confirm: Name | float | None = None
     policy: Name | None = None
     silence: Literal["default", "missing", "ignored"] | float | UnsetType | None = UNSET
     minimize: bool | None = None
@@ -92,6 +93,12 @@ class NewArm(ArmName):
 
 class Conclusion(Body):
     winner: Name | None = None
+    override: bool = False
+
+
+class BadPeriod(Body):
+    before: Name | float | None = None
+    since: Name | float | None = None
 
 
 class Window(Body):
