@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.core.callconv import RETCODE_NONE, RETCODE_OK, RETCODE_USEREXC
 from numba.extending import intrinsic
 
-from brazo.compiler.reach import describe
+from brazo.compiler.reach import describe, line_ranks
 
 RAISED = -1  # a kernel's answer after an exception
 _REPORT = "brazo_report_exception"
@@ -51,7 +51,7 @@ def last_raised() -> Raised:
 
 def status_for(code: CodeType, line: int) -> int:
     """It is the same wherever the function moves, as its cached machine code is."""
-    return 2 + zlib.crc32(repr((describe(code), line - code.co_firstlineno)).encode()) // 4
+    return 2 + zlib.crc32(repr((describe(code), line_ranks(code).get(line))).encode()) // 4
 
 
 def name_line(builder: Any, blocks: Sequence[Any], code: CodeType, line: int) -> None:

@@ -2,6 +2,7 @@
 
 import builtins
 import dis
+import inspect
 import linecache
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,6 +10,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "builtins", "operator", "random", "cmath")
+LOADS_CONSTANT = frozenset(dis.hasconst)
+HAS_DOCSTRING = getattr(inspect, "CO_HAS_DOCSTRING", 0)  # a flag since Python 3.14
 
 
 def package_of(thing: object) -> str:
@@ -29,11 +32,24 @@ def nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def describe(code: CodeType) -> tuple[object, ...]:
-    """All that tells it from other code, wherever in whichever file it stands."""
-    constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-    shape = code.co_argcount, code.co_flags, code.co_varnames, code.co_freevars
-    lines = [(start, line - code.co_firstlineno) for start, _, line in code.co_lines() if line]
-    return code.co_name, code.co_code, code.co_names, constants, shape, lines
+    """All that tells it from other code, whatever its place, docstring and comments."""
+    steps, constants = bytearray(code.co_code), code.co_consts
+    if len(constants) <= 256:  # beyond that, an index takes more than one byte
+        # A docstring is a constant that nothing loads, and it shifts the indexes of the others.
+        loads = [2 * k + 1 for k, step in enumerate(steps[::2]) if step in LOADS_CONSTANT]
+        constants = tuple(constants[steps[at]] for at in loads)
+        for at in loads:
+            steps[at] = 0
+    values = [describe(c) if isinstance(c, CodeType) else c for c in constants]
+    counts = code.co_argcount, code.co_kwonlyargcount, code.co_flags & ~HAS_DOCSTRING
+    names = code.co_name, code.co_names, code.co_varnames, code.co_cellvars, code.co_freevars
+    return steps.hex(), code.co_exceptiontable, values, counts, names
+
+
+def line_ranks(code: CodeType) -> dict[int | None, int]:
+    """Numbers the lines that hold its code from 1, so that a new comment changes no number."""
+    lines = {line for inner in nested(code) for *_, line in inner.co_lines() if line}
+    return {line: rank for rank, line in enumerate(sorted(lines), 1)}
 
 
 def function_of(member: Any) -> FunctionType | None:
