@@ -2,9 +2,7 @@
 
 import ast
 import graphlib
-import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import grimp
 from conftest import ROOT
@@ -38,31 +36,3 @@ def test_no_two_classes_share_a_name():
     )
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
-
-
-def test_an_edit_to_any_package_that_feeds_compiled_code_starts_a_new_cache(python, tmp_path):
-    script = (
-        "import brazo as bz; from brazo.compiler.compilation import content_digest; "
-        "print(content_digest(bz.Bernoulli([0.5]).family))"
-    )
-    edited = [
-        "service/app.py",
-        "cli/main.py",
-        "compiler/primitives.py",
-        "engine/players/base.py",
-        "theory/allocation.py",
-        "rewards/poisson.py",
-        "context/factors.py",
-        "policies/machinery/population.py",
-        "problems/changing.py",
-    ]
-
-    def key(name):
-        copy = shutil.copytree(SOURCE, tmp_path / name.partition("/")[0] / "brazo")
-        with (copy / name).open("a") as file:
-            file.write("# edited\n")
-        return python("-c", script, PYTHONPATH=copy.parent).stdout
-
-    with ThreadPoolExecutor(2) as pool:
-        keys = list(pool.map(key, edited))
-    assert (keys[0] == keys[1], len(set(keys))) == (True, len(edited) - 1)

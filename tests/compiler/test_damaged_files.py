@@ -45,15 +45,17 @@ def test_a_damaged_kernel_is_compiled_again_and_kept(tmp_path, python):
         return done.stdout.splitlines(), done.stderr
 
     run()
-    by_size = sorted(tmp_path.rglob("*.*"), key=lambda file: -file.stat().st_size)
-    damage([file for file in by_size if file.is_file()][: len(DAMAGES)], DAMAGES)
+    damage(list(tmp_path.glob("*.kernel")), DAMAGES)
+    (fingerprint,) = tmp_path.glob("*.compiler")
+    fingerprint.write_bytes(b"x" + fingerprint.read_bytes()[1:])
     for how in ("compiled", "loaded"):
         assert run() == ([f"{7 * factor} {how}" for factor in range(len(DAMAGES))], "")
+    assert len(list(tmp_path.glob("*.kernel"))) == len(DAMAGES)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sets a POSIX limit")
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, python):
-    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))"
     (tmp_path / "file").touch()
     for preamble, folder in ((full, tmp_path / "full"), ("", tmp_path / "file" / "cache")):
         done = python("-B", "-c", preamble + KERNELS, 2, BRAZO_CACHE_DIR=folder)

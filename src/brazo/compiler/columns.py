@@ -46,6 +46,10 @@ class Columns:
             self.words += height * MAX_LANES * (name in lane)
             self.rows += height * (name in cell)
 
+    def __repr__(self) -> str:
+        """It goes into the key of each kernel that opens a block."""
+        return f"Columns({vars(self)})"
+
 
 class BlockType(types.Type):
     def __init__(self, columns: Columns, solo: bool) -> None:

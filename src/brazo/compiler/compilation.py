@@ -18,15 +18,15 @@ from numba.core.ccallback import CFunc
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from brazo.compiler.annotations import Compiled
-from brazo.compiler.cache import KernelCache
-from brazo.compiler.objects import attributes, freeze, is_numbers, thawer
+from brazo.compiler.cache import KernelCache, compiler_fingerprint
+from brazo.compiler.objects import ObjectType, attributes, freeze, is_numbers, thawer
 from brazo.compiler.primitives import call_address
 from brazo.compiler.raising import RAISED, AlreadyReported, catch_all
 from brazo.compiler.translation import OPTIONS, digest
 
 REFUSALS = NumbaError, UnsupportedBytecodeError, RuntimeError, TypeError, ValueError
-# Translation cannot see into code generators, so any edit to these packages starts a new cache.
-COMPILED_PACKAGES = ("compiler", "engine", "theory", "rewards", "context", "policies", "problems")
+# Their plain Python shapes results too, so any edit to these packages changes a content digest.
+RESULT_PACKAGES = ("compiler", "engine", "theory", "rewards", "context", "policies", "problems")
 ARGUMENTS = 6
 _PROTOTYPE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (2 + ARGUMENTS))
 _functions: dict[str, Any] = {}
@@ -58,7 +58,7 @@ class Kernel(Compiled):
     def __init__(self, thing: Any, on_compile: Callable[[], object] = lambda: None) -> None:
         with _lock:
             kind, words, arrays = freeze(thing)
-            fingerprint = digest(_engine_fingerprint(), kind.name)
+            fingerprint = kernel_key(kind)
             if fingerprint not in _functions:
                 function = FunctionType(
                     (bare_entry if thing.main.__code__.co_argcount == 1 else entry).__code__,
@@ -82,6 +82,11 @@ class Kernel(Compiled):
         return answer
 
 
+def kernel_key(kind: ObjectType) -> str:
+    """The type's name covers all that the object's methods use, except the compiler itself."""
+    return digest(compiler_fingerprint(), numba.__version__, np.__version__, kind.name)
+
+
 def content_digest(thing: Compiled) -> str:
     """Equal in any process for objects with the same code and the same numbers."""
     if isinstance(thing, Kernel):
@@ -100,7 +105,7 @@ def content_digest(thing: Compiled) -> str:
 
 @functools.cache
 def _engine_fingerprint() -> str:
-    folders = (Path(__file__).parent.with_name(package) for package in COMPILED_PACKAGES)
+    folders = (Path(__file__).parent.with_name(package) for package in RESULT_PACKAGES)
     sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     return digest(sha256(b"".join(sources)).digest(), numba.__version__, np.__version__)
 

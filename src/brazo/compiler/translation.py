@@ -5,16 +5,27 @@ fingerprint covers its bytecode and, recursively, every value that it names.
 """
 
 import builtins
+import functools
 import hashlib
 import inspect
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numba.extending import is_jitted, overload
 
 from brazo.compiler.fallback import compiler
-from brazo.compiler.reach import KNOWN_TO_NUMBA, describe, is_own, names_in, nested, package_of
+from brazo.compiler.reach import (
+    KNOWN_TO_NUMBA,
+    describe,
+    function_of,
+    is_own,
+    line_ranks,
+    names_in,
+    nested,
+    package_of,
+)
 from brazo.compiler.vector_math import REPLACEMENTS
 
 # Without numba's runtime, arrays are not reference-counted in inner loops, and none can be made.
@@ -75,7 +86,8 @@ def translate(
     }
     cells = [_value(cell.cell_contents, names, callers) for cell in function.__closure__ or ()]
     fingerprint = digest(
-        [describe(inner) for inner in nested(code)],
+        _own_text(function),
+        _lines(code) if checked else (),
         [(name, item.fingerprint) for name, item in scope.items()],
         [item.fingerprint for item in cells],
         _value(function.__defaults__, names, callers).fingerprint,
@@ -91,10 +103,22 @@ def translate(
         copy.__dict__.update(function.__dict__, checked=checked)
         overload(copy, strict=False, jit_options=options_for(copy))(resolver(copy))
         _by_fingerprint[fingerprint] = copy
+    _by_fingerprint[fingerprint].__code__ = code  # so that numba's errors name the present lines
     result = Translated(_by_fingerprint[fingerprint], fingerprint)
     if not checked:
         _own_functions[function] = result
     return result
+
+
+def _own_text(function: FunctionType) -> object:
+    """Its code, and the marks that `outlined` and `apart` leave on it."""
+    return describe(function.__code__), function.__name__, hasattr(function, "outlined")
+
+
+def _lines(code: CodeType) -> object:
+    """Checked code has the line of each step built in, to report an exception with."""
+    ranks = line_ranks(code)
+    return [(at, ranks.get(line)) for inner in nested(code) for at, _, line in inner.co_lines()]
 
 
 def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated:
@@ -110,14 +134,63 @@ def _value(value: Any, names: list[str], callers: tuple[Any, ...]) -> Translated
         contents = hashlib.sha256(value.tobytes()).hexdigest()
         return Translated(value.copy(), digest(value.dtype, value.shape, contents))
     if isinstance(value, tuple):
-        items = [_value(item, names, callers).fingerprint for item in value]
-        return Translated(value, digest(getattr(value, "_fields", ()), items))
+        items = [_value(item, names, callers).fingerprint for item in (type(value), *value)]
+        return Translated(value, digest(items))
     if isinstance(value, type):
         members = [(m.name, m.value) for m in getattr(value, "__members__", {}).values()]
-        return Translated(value, digest(value.__qualname__, getattr(value, "_fields", ()), members))
+        defaults = getattr(value, "_field_defaults", {}).values()
+        filled = [_value(default, names, callers).fingerprint for default in defaults]
+        fields = getattr(value, "_fields", ()), filled
+        # A kernel holds the exceptions that it raises as pickles, which name their modules.
+        home = value.__module__ if is_own(value) else ""
+        return Translated(value, digest(home, value.__qualname__, fields, members))
+    if isinstance(value, types.Type):
+        return Translated(value, digest(value.name))
+    if _is_generator(value):
+        return Translated(value, (_own_generator if is_own(value) else _generator)(value))
     if callable(value):
         return Translated(value, digest(package_of(value), getattr(value, "__name__", "")))
     return Translated(value, digest(type(value).__name__, value))
+
+
+def _is_generator(value: Any) -> bool:
+    """Whether numba makes its code from a function that it wraps, as for an intrinsic."""
+    return package_of(type(value)) == "numba" and hasattr(value, "__wrapped__")
+
+
+def _generator(value: Any) -> str:
+    return digest(_ingredients(value, [], []))
+
+
+_own_generator = functools.cache(_generator)
+
+
+def _ingredients(value: Any, names: list[str], seen: list[Any]) -> object:
+    """All that a code generator reaches, such as the methods of a class that it constructs.
+
+    Those methods may name the generator in turn, so this cannot use `translate`.
+    """
+    value = function_of(value) or (value.__wrapped__ if _is_generator(value) else value)
+    plain_class = isinstance(value, type) and not issubclass(value, tuple)
+    if not (plain_class or inspect.isfunction(value)) or package_of(value) in KNOWN_TO_NUMBA:
+        return _value(value, names, ()).fingerprint
+    if value in seen:
+        return seen.index(value)
+    seen.append(value)
+    if plain_class:
+        methods = [
+            (name, type(member), _ingredients(member, [], seen))
+            for owner in value.__mro__[:-1]
+            for name, member in vars(owner).items()
+            if function_of(member) and not name.startswith("__")
+        ]
+        return _value(value, [], ()).fingerprint, getattr(value, "__python_only__", ()), methods
+    names = sorted(names_in(value))
+    used = [cell.cell_contents for cell in value.__closure__ or ()] + [value.__defaults__]
+    # The compiler's own source, and so each of its globals, is part of every kernel's key.
+    if not value.__module__.startswith("brazo.compiler."):
+        used += [value.__globals__[name] for name in names if name in value.__globals__]
+    return value.__module__, _own_text(value), [_ingredients(item, names, seen) for item in used]
 
 
 def _module(module: ModuleType, names: list[str], callers: tuple[Any, ...]) -> Translated:
