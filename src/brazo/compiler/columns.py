@@ -24,7 +24,7 @@ from numba.core.typing.templates import (
 )
 from numba.extending import intrinsic, models, register_model
 
-from brazo.compiler.objects import array_over
+from brazo.compiler.objects import WholeModel, array_over
 
 MAX_LANES = 64
 MAX_FIELDS = 16
@@ -66,7 +66,7 @@ class ColumnType(types.Type):
 ONE_LANE: Any = np.True_  # in place of a number of lanes: all loops over them then compile away
 _COLUMN_PARTS = [("data", types.CPointer(REAL)), ("row", WHOLE)]
 _BLOCK_PARTS = [*_COLUMN_PARTS, ("lanes", WHOLE), ("arms", WHOLE)]
-register_model(BlockType)(lambda manager, t: models.StructModel(manager, t, _BLOCK_PARTS))
+register_model(BlockType)(lambda manager, t: WholeModel(manager, t, _BLOCK_PARTS))
 register_model(ColumnType)(lambda manager, t: models.StructModel(manager, t, _COLUMN_PARTS))
 
 
@@ -97,14 +97,16 @@ class BlockAttributes(AttributeTemplate):
 
 @lower_getattr_generic(BlockType)
 def _block_attribute(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
-    block = context.make_helper(builder, kind, value)
+    data, cell_row, lanes, arms = cgutils.unpack_tuple(builder, value, 4)
     whole = ir.IntType(64)
-    if name in ("lanes", "arms"):
-        return whole(1) if kind.solo and name == "lanes" else getattr(block, name)
+    if name == "lanes":
+        return whole(1) if kind.solo else lanes
+    if name == "arms":
+        return arms
     words, rows = map(whole, kind.columns.starts[name])
-    row = whole(MAX_LANES) if name in kind.columns.lane else block.row
-    start = builder.add(words, builder.mul(block.row, rows))
-    return cgutils.make_anonymous_struct(builder, [cgutils.gep(builder, block.data, start), row])
+    row = whole(MAX_LANES) if name in kind.columns.lane else cell_row
+    start = builder.add(words, builder.mul(cell_row, rows))
+    return cgutils.make_anonymous_struct(builder, [cgutils.gep(builder, data, start), row])
 
 
 def _leaves(kind: Any) -> Iterator[Any]:
@@ -129,13 +131,14 @@ def _field_access(
     Each field of each column gets its own alias class. LLVM then knows that they never overlap,
     and vectorises without checking at run time.
     """
-    parts, fields = context.make_helper(builder, column, value), count()
+    data, row = cgutils.unpack_tuple(builder, value, 2)
+    fields = count()
 
     def access(kind: Any, new: Any = None) -> Any:
         field, stored = next(fields), WHOLE if raw else _stored_as(column, kind)
-        offset = builder.add(builder.mul(parts.row, index.type(field)), index, flags=["nsw"])
+        offset = builder.add(builder.mul(row, index.type(field)), index, flags=["nsw"])
         address = builder.bitcast(
-            cgutils.gep_inbounds(builder, parts.data, offset),
+            cgutils.gep_inbounds(builder, data, offset),
             context.get_value_type(stored).as_pointer(),
         )
         if new is None:
@@ -224,7 +227,7 @@ def as_array(context: Any, column: Any, start: Any, length: Any) -> Any:
     kind = types.Array(REAL, 1, "C")
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        data = cgutils.gep(builder, context.make_helper(builder, column, values[0]).data, values[1])
+        data = cgutils.gep(builder, builder.extract_value(values[0], 0), values[1])
         return array_over(context, builder, kind, data, [values[2]])
 
     return kind(column, WHOLE, WHOLE), generate

@@ -41,6 +41,19 @@ class ObjectType(types.Type):
         super().__init__(name)
 
 
+class WholeModel(models.StructModel):
+    """A struct that is one argument. numba would take it apart and rebuild it at every call."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    def from_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+
 class Frozen(NamedTuple):
     kind: ObjectType
     words: list[int]
@@ -117,7 +130,7 @@ def object_type(cls: type, fields: dict[str, Any], constants: dict[str, Any]) ->
     if label not in _kinds:
         kind = type(label, (ObjectType,), {})
         layout = [(f"field_{name}", field) for name, field in fields.items()]
-        register_model(kind)(lambda manager, t: models.StructModel(manager, t, layout))
+        register_model(kind)(lambda manager, t: WholeModel(manager, t, layout))
         for name, method in methods.items():
             _attach(kind, name, members[name], method.value)
         _kinds[label] = kind(label, fields, constants)
