@@ -12,14 +12,21 @@ from typing import Any
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.typed_passes import InlineOverloads, NativeLowering, NopythonRewrites
+from numba.core.typed_passes import (
+    InlineOverloads,
+    IRLegalization,
+    NativeLowering,
+    NopythonRewrites,
+)
 from numba.core.untyped_passes import InlineClosureLikes, InlineInlinables
 
+from brazo.compiler.front_end import reuse_untyped
 from brazo.compiler.loop_hints import attach_hints, narrow
 from brazo.compiler.lowering import UsersLower, UsersLowering
 
 # Our own helpers have no closures or array expressions, and LLVM does the inlining.
-NEEDLESS = InlineClosureLikes, InlineInlinables, NopythonRewrites, InlineOverloads
+# Legalisation only marks where each variable dies, which matters only with reference counts.
+NEEDLESS = InlineClosureLikes, InlineInlinables, NopythonRewrites, InlineOverloads, IRLegalization
 
 
 class LinkOnlyLibrary(JITCodeLibrary):
@@ -97,6 +104,8 @@ class LinkOnly(Compiler):
             for step, description in pipeline.passes
             if users or step not in NEEDLESS
         ]
+        if not users:
+            reuse_untyped(pipeline, self.state)
         pipeline.finalize()
         return [pipeline]
 
