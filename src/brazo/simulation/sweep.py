@@ -211,12 +211,12 @@ def sweep(
     >>> study.to_polars()["horizon"].to_list()
     [100, 1000]
     """
-    folder, source = Path(), repr(study if isinstance(study, Mapping) else os.fspath(study))
+    folder, origin = Path(), study if isinstance(study, Mapping) else os.fspath(study)
     if not isinstance(study, Mapping):
         try:
             folder, study = Path(study).parent, tomllib.loads(Path(study).read_text("utf-8-sig"))
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {source}: {error}") from None
+            raise InputError(f"Cannot read {origin!r}: {error}") from None
     plan = _known(study, ("problems", "policies", "runs", "seed", *GRID_KEYS), "The study")
     texts = _few(_policies(plan.get("policies", DEFAULT_POLICIES)), MOST_CELLS)
     policies = dict(
@@ -239,6 +239,7 @@ def sweep(
         options = {key: keys[key] for key in (*FILE_KEYS, "minimize") if key in keys}
         settings = _few(_crossed(grid), MOST_CELLS // len(policies) - len(jobs))
         jobs += [(str(name), data, options, setting) for setting in settings]
+    source = repr(origin)  # only now, since a study that is refused may be huge
     shared: dict[str, Any] = {
         "runs": plan.get("runs"),
         "seed": plan.get("seed", 0) if seed is None else seed,
