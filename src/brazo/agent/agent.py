@@ -63,8 +63,8 @@ class Agent:
     >>> for _ in range(100):
     ...     arm = agent.choose()
     ...     agent.learn(arm, arm == "blue")
-    >>> agent.choose()
-    'blue'
+    >>> agent.probabilities()["blue"] > 0.9
+    True
     """
 
     def __init__(

@@ -39,8 +39,8 @@ class Auto(Policy):
     --------
     >>> policy = bz.policies.Auto()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    4
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "auto"

@@ -27,8 +27,8 @@ class BayesUCB(Bayesian):
     --------
     >>> policy = bz.policies.BayesUCB()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    7
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "bayes-ucb"

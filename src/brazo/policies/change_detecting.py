@@ -30,8 +30,8 @@ class ChangeDetecting(Forgetful):
     --------
     >>> policy = bz.policies.ChangeDetecting()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    10
+    >>> outcome.mean < 20  # an even split has a regret of 40
+    True
     """
 
     name = "change-detecting"

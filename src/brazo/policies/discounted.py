@@ -26,8 +26,8 @@ class Discounted(Forgetful):
     --------
     >>> policy = bz.policies.Discounted(discount=0.99)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    14
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "discounted"

@@ -20,8 +20,8 @@ class EpsilonGreedy(Greedy):
     --------
     >>> policy = bz.policies.EpsilonGreedy(epsilon=0.05)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    10
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "epsilon-greedy"

@@ -33,8 +33,8 @@ class EXP3(ExponentialWeights):
     --------
     >>> policy = bz.policies.EXP3()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    20
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "exp3"

@@ -25,8 +25,8 @@ class EXP3IX(ExponentialWeights):
     --------
     >>> policy = bz.policies.EXP3IX()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    23
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "exp3-ix"

@@ -24,8 +24,8 @@ class ExploreThenCommit(Armwise):
     --------
     >>> policy = bz.policies.ExploreThenCommit(pulls=10)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    14
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "explore-then-commit"

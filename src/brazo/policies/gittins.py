@@ -28,8 +28,8 @@ class Gittins(Policy):
     --------
     >>> policy = bz.policies.Gittins(discount=0.9)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    8
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "gittins"

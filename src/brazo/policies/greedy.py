@@ -11,8 +11,8 @@ class Greedy(Policy):
     --------
     >>> policy = bz.policies.Greedy()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    14
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "greedy"

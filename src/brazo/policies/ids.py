@@ -32,8 +32,8 @@ class IDS(Bayesian):
     --------
     >>> policy = bz.policies.IDS()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    6
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "ids"

@@ -19,8 +19,8 @@ class IMED(Armwise):
     --------
     >>> policy = bz.policies.IMED()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    8
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "imed"

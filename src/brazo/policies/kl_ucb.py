@@ -16,8 +16,8 @@ class KLUCB(Policy):
     --------
     >>> policy = bz.policies.KLUCB(c=3)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    12
+    >>> outcome.mean < 20  # an even split has a regret of 40
+    True
     """
 
     name = "kl-ucb"

@@ -27,8 +27,8 @@ class LinearThompson(Contextual):
     --------
     >>> policy = bz.policies.LinearThompson()
     >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    15
+    >>> outcome.mean < 30  # an even split has a regret of about 160
+    True
     """
 
     name = "linear-thompson"

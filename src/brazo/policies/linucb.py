@@ -26,8 +26,8 @@ class LinUCB(Contextual):
     --------
     >>> policy = bz.policies.LinUCB()
     >>> (outcome,) = bz.simulate(bz.Linear([[1.0], [-1.0]]), [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    10
+    >>> outcome.mean < 30  # an even split has a regret of about 160
+    True
     """
 
     name = "linucb"

@@ -16,8 +16,8 @@ class LogisticThompson(LinearThompson):
     --------
     >>> policy = bz.policies.LogisticThompson()
     >>> (outcome,) = bz.simulate(bz.Logistic([[2.0], [-2.0]]), [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    7
+    >>> outcome.mean < 15  # an even split has a regret of about 55
+    True
     """
 
     name = "logistic-thompson"

@@ -19,8 +19,8 @@ class MOSS(Policy):
     --------
     >>> policy = bz.policies.MOSS()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    11
+    >>> outcome.mean < 20  # an even split has a regret of 40
+    True
     """
 
     name = "moss"

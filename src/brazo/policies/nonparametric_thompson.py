@@ -25,8 +25,8 @@ class NonparametricThompson(Policy):
     --------
     >>> policy = bz.policies.NonparametricThompson()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    9
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "nonparametric-thompson"

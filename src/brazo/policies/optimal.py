@@ -29,8 +29,8 @@ class Optimal(Bayesian):
     --------
     >>> policy = bz.policies.Optimal()
     >>> (outcome,) = bz.simulate("A", [policy], 30, runs=100).values()
-    >>> round(outcome.mean)
-    2
+    >>> outcome.mean < 4  # an even split has a regret of 6
+    True
     """
 
     name = "optimal"

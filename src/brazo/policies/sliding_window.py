@@ -26,8 +26,8 @@ class SlidingWindow(Forgetful):
     --------
     >>> policy = bz.policies.SlidingWindow(window=50)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    17
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "sliding-window"

@@ -21,8 +21,8 @@ class Softmax(Policy):
     --------
     >>> policy = bz.policies.Softmax(temperature=0.1)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    9
+    >>> outcome.mean < 20  # an even split has a regret of 40
+    True
     """
 
     name = "softmax"

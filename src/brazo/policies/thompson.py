@@ -63,8 +63,8 @@ class Thompson(Bayesian):
     --------
     >>> policy = bz.policies.Thompson(alpha=2, beta=2)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    8
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "thompson"

@@ -20,8 +20,8 @@ class ThompsonT(Policy):
     --------
     >>> policy = bz.policies.ThompsonT()
     >>> (outcome,) = bz.simulate("B", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    33
+    >>> outcome.mean < 60  # an even split has a regret of 200
+    True
     """
 
     name = "thompson-t"

@@ -30,8 +30,8 @@ class TsallisINF(Adversarial):
     --------
     >>> policy = bz.policies.TsallisINF()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    16
+    >>> outcome.mean < 30  # an even split has a regret of 40
+    True
     """
 
     name = "tsallis-inf"

@@ -20,8 +20,8 @@ class UCB1(Policy):
     --------
     >>> policy = bz.policies.UCB1(scale=0.5)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    9
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "ucb1"

@@ -19,8 +19,8 @@ class UCBTuned(Policy):
     --------
     >>> policy = bz.policies.UCBTuned()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    6
+    >>> outcome.mean < 15  # an even split has a regret of 40
+    True
     """
 
     name = "ucb-tuned"

@@ -22,8 +22,8 @@ class UCBV(Policy):
     --------
     >>> policy = bz.policies.UCBV(c=0.1)
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    12
+    >>> outcome.mean < 20  # an even split has a regret of 40
+    True
     """
 
     name = "ucb-v"

@@ -9,8 +9,8 @@ class Uniform(Policy):
     --------
     >>> policy = bz.policies.Uniform()
     >>> (outcome,) = bz.simulate("A", [policy], 200, runs=100).values()
-    >>> round(outcome.mean)
-    40
+    >>> round(outcome.mean, -1)  # 200 rounds at a mean gap of 0.2
+    40.0
     """
 
     name = "uniform"

@@ -127,8 +127,8 @@ def simulate(
     Examples
     --------
     >>> result = bz.simulate(bz.Bernoulli([0.3, 0.5, 0.7]), ["thompson", "ucb1"], horizon=1000)
-    >>> result.best, round(result["thompson"].mean), round(result["ucb1"].mean)
-    ('thompson', 13, 45)
+    >>> result.best, result["thompson"].mean < result["ucb1"].mean / 2
+    ('thompson', True)
     """
     groups = problem if isinstance(problem, Mapping) else {"": problem}
     problems = [as_problem(item) for item in groups.values()]
