@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs outputs bench
+.PHONY: demo quick test lint docs outputs bench
 
 demo: .venv/run.stamp
 	@echo "Deaths within 14 days in the International Stroke Trial"
 	@echo "(Sandercock, Niewada and Czlonkowska; ODC-By)."
 	$(BIN)/brazo compare examples/stroke_trial.csv \
 		--arm treatment --reward deaths --trials patients --minimize
+
+quick: .venv/dev.stamp
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
 test: .venv/dev.stamp .venv/npm.stamp
 	$(BIN)/pytest -q -n auto --dist worksteal

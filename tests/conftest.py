@@ -1,3 +1,5 @@
+import gc
+import inspect
 import os
 import shutil
 import subprocess
@@ -9,8 +11,40 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 os.environ.setdefault("BRAZO_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
+# Each core has a worker already, and OpenBLAS's idle threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+# Compiling leaves millions of lasting objects, which each full collection would scan again.
+gc.set_threshold(50_000, 10, 100)
+
+# A test is slow if it takes one of these fixtures, or if its body has one of these names.
+OTHER_PROCESS = {"postgres", "browser", "python", "service", "url"}
+STARTS_A_PROCESS = {"subprocess", "fork", "served", "kill_under_load", "fail_under_load"}
+# These compile much the same helpers, so one worker should run them all before any is stolen.
+FIRST = ("policies", "agent", "engine")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` picks its tests
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if (
+            ("place" in parameters and parameters["place"] == "postgresql")
+            or OTHER_PROCESS.intersection(item.fixturenames)
+            or STARTS_A_PROCESS.intersection(inspect.unwrap(item.function).__code__.co_names)
+        ):
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.parent.name not in FIRST)
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_helper_process():
+    """With no idle core, it would only compile twice. It has a test of its own."""
+    from brazo.compiler import precompile
+
+    precompile.FEWEST = sys.maxsize
 
 
 @pytest.fixture

@@ -96,7 +96,6 @@ def with_other_prose(source):
     return "".join(lines)
 
 
-@pytest.mark.slow
 def test_an_edit_changes_the_keys_of_the_kernels_that_use_it(python, tmp_path):
     def copy(name):
         return shutil.copytree(SOURCE, tmp_path / name / "brazo")

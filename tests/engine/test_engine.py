@@ -145,7 +145,11 @@ def test_bad_requests_are_refused(arguments, cause):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_long_work_shows_progress_and_stops_at_ctrl_c():
-    command = ["-m", "brazo", "compare", "--problem", "A", "--policy", "moss", "--horizon", "1e11"]
+    sooner = (
+        "import runpy; from brazo._base import progress; progress.LOG_EVERY_SECONDS = 1.0; "
+        "runpy.run_module('brazo', run_name='__main__')"
+    )
+    command = ["-c", sooner, "compare", "--problem", "A", "--policy", "moss", "--horizon", "1e11"]
     with subprocess.Popen(
         [sys.executable, *command],
         stderr=subprocess.PIPE,

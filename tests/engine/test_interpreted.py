@@ -38,6 +38,15 @@ def test_every_built_in_makes_the_same_choices(name):
     require_the_same(*both(PROBLEMS["context" if BUILT_IN[name].contextual else "Bernoulli"], name))
 
 
+@pytest.mark.parametrize(
+    "name", sorted(BUILT_IN.keys() - {"fixed", "round-robin", "uniform", "explore-then-commit"})
+)
+def test_every_learner_finds_a_sure_winner(name):
+    """As nothing is compiled, this tries each policy's code in a moment."""
+    pulls = bz.simulate(bz.Bernoulli([0, 1]), {"": name}, 40, 2, interpreted=True)[""].pulls
+    assert pulls[:, 1].mean() > 24
+
+
 @pytest.mark.parametrize("family", list(PROBLEMS)[1:])
 @pytest.mark.parametrize("name", ["auto", "kl-ucb"])
 def test_in_every_family(name, family):
