@@ -25,6 +25,12 @@ STARTS_A_PROCESS = {"subprocess", "fork", "served", "kill_under_load", "fail_und
 FIRST = ("policies", "agent", "engine")
 
 
+def slow_except(values, *quick):
+    """Parameters for a test of which only some cases belong in `make quick`."""
+    assert set(quick) <= set(values)
+    return [v if v in quick else pytest.param(v, marks=pytest.mark.slow) for v in values]
+
+
 @pytest.hookimpl(tryfirst=True)  # before `-m` picks its tests
 def pytest_collection_modifyitems(items):
     for item in items:

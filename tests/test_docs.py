@@ -6,6 +6,7 @@ import inspect
 import re
 
 import pytest
+from conftest import slow_except
 from outputs import PAGES, ROOT, with_outputs
 
 import brazo as bz
@@ -17,6 +18,8 @@ PUBLIC = {
     for name in module.__all__
     if not inspect.ismodule(found := getattr(module, name))
 }
+PLAYS = re.compile(r"bz[.](simulate|compare|trace|plan|identify|play|sweep|check_policy|open)[(]")
+LIGHT = [name for name, found in PUBLIC.items() if not PLAYS.search(found.__doc__)]
 
 
 @pytest.fixture(autouse=True)
@@ -24,13 +27,14 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in LESSONS], ids=lambda p: p.name)
 def test_a_page_shows_what_its_examples_print(page):
     fresh = with_outputs(page, {"__name__": "example"})
     assert fresh == page.read_text("utf-8"), "`make outputs` writes the new outputs into the page."
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", slow_except(PUBLIC, *LIGHT))
 def test_a_public_name_has_an_example_and_a_place_in_the_reference(name):
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"bz": bz}, name, None, 0)
     assert example.examples
@@ -38,6 +42,7 @@ def test_a_public_name_has_an_example_and_a_place_in_the_reference(name):
     assert name not in bz.__all__ or f"brazo.{name}" in (ROOT / "docs/reference/api.md").read_text()
 
 
+@pytest.mark.slow
 def test_both_lessons(monkeypatch, capsys):
     # The two share their long experiment, so it runs once.
     simulate = bz.simulate

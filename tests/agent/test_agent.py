@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from conftest import slow_except
 from scipy import integrate, stats
 from test_own_policies import Optimist
 
@@ -13,7 +14,7 @@ from brazo.policies.machinery.lookup import BUILT_IN
 LIVE = [name for name in BUILT_IN if name != "oracle"]
 
 
-@pytest.mark.parametrize("policy", [*LIVE, Optimist])
+@pytest.mark.parametrize("policy", slow_except([*LIVE, Optimist], "thompson"))
 def test_the_agent_agrees_with_the_simulator_and_with_its_restored_self(policy, tmp_path):
     trace = bz.trace("A", policy, 40, seed=3)
     agent = bz.Agent(policy, [0, 1, 2], seed=3, horizon=40)
@@ -27,6 +28,7 @@ def test_the_agent_agrees_with_the_simulator_and_with_its_restored_self(policy, 
         agent.learn(arm, reward)
 
 
+@pytest.mark.slow
 def test_many_arms_and_learned_scales_agree_too():
     problem = bz.Resampled([[k] for k in (3, 9, 4, 8.5, 1, 0, 7, 2, 6, 5)], minimize=True)
     pulls = bz.simulate(problem, "thompson", 300, 1, seed=5)["thompson"].pulls[0]
@@ -36,6 +38,7 @@ def test_many_arms_and_learned_scales_agree_too():
     assert [row["pulls"] for row in agent.statistics().values()] == pulls.tolist()
 
 
+@pytest.mark.slow
 def test_an_idle_arms_index_and_an_added_arm():
     agent = bz.Agent("ucb1", ["A", "B"])
     agent.learn_many(["B"] + ["A"] * 99, [0] + [1] * 99)
@@ -45,6 +48,7 @@ def test_an_idle_arms_index_and_an_added_arm():
     assert agent.choose() == "C"
 
 
+@pytest.mark.slow
 def test_a_warm_start_and_greedy():
     agent = bz.Agent("greedy", ["A", "B"])
     agent.warm_start(
@@ -66,6 +70,7 @@ def test_thompsons_probabilities_are_those_it_chooses_with(minimize):
     assert stats.binomtest(agent.choose_many(20_000).count("a"), 20_000, exact).pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_floors_eligibility_and_retirement():
     agent = bz.Agent("greedy", [1, 2, 3], floor=0.1, seed=0)
     agent.learn_many([1, 2, 3], [1, 0, 0])
@@ -87,12 +92,14 @@ def test_a_bad_reward_changes_nothing(reward):
     assert agent.probabilities() == pytest.approx({"a": 0.5, "b": 0.5})
 
 
+@pytest.mark.slow
 def test_a_saved_file_loads_no_code(tmp_path):
     bz.Agent(Optimist, ["a", "b"]).save(tmp_path / "a.json")
     with pytest.raises(bz.InputError, match="no policy"):
         bz.Agent.load(tmp_path / "a.json")
 
 
+@pytest.mark.slow
 def test_agents_of_format_2_go_on_as_they_would_have(inputs, tmp_path):
     for case in json.loads((inputs / "format-2-memories.json").read_text()).values():
         (tmp_path / "agent.json").write_text(json.dumps(case["saved"]))
@@ -113,6 +120,7 @@ def test_agents_of_format_2_go_on_as_they_would_have(inputs, tmp_path):
         assert choices == case["next"]
 
 
+@pytest.mark.slow
 def test_imed_passes_over_an_untried_arm_that_is_left_out():
     agent = bz.Agent("imed", list("cab"), seed=0)
     agent.learn_many("aabb", [1, 1, 0, 1])

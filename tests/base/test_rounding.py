@@ -54,6 +54,7 @@ def test_analyze(arms, fixed):
     assert_quiet(analysis)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arms", ARMS.values(), ids=ARMS)
 def test_compare(arms):
     columns = {"arm": "arm", "reward": "reward"}
@@ -63,6 +64,7 @@ def test_compare(arms):
     assert_quiet(comparison)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [{"target": "a"}, {"policy": "uniform"}])
 @pytest.mark.parametrize("arms", ARMS.values(), ids=ARMS)
 def test_evaluate(arms, target):
@@ -80,6 +82,7 @@ def test_a_long_log_of_one_price():
     assert bz.evaluate(log, "0").estimates["snips"] == (19.99, 19.99, 19.99)
 
 
+@pytest.mark.slow
 def test_regret_that_cancels_or_never_varies():
     table = bz.RewardTable({name: rewards * 4 for name, rewards in CANCELLING.items()})
     assert (table.means.tolist(), table.gaps.tolist()) == ([0, 0], [0, 0])

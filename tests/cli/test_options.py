@@ -60,6 +60,7 @@ def test_every_option_with_a_value(cli, command):
         assert f"{option}: was given more than once" in refusal(outcome)
 
 
+@pytest.mark.slow
 def test_options_that_are_meant_to_repeat(cli):
     arms = ["--gaussian", "-1,0", "--then", "-3,0", "--then", "-.5e1,0", "--horizon", 30]
     policies = ["--policy", "uniform", "--policy", "greedy"]

@@ -142,6 +142,7 @@ def test_code_that_differs_slightly_is_told_apart(one, other):
     assert fingerprint(one) == fingerprint(one) != fingerprint(other)
 
 
+@pytest.mark.slow
 def test_errors_name_the_right_line_after_a_comment_is_added(tmp_path):
     for mistake in ("arm.average", "(1.0, 2.0)[arm.number]"):
         for comments in (0, 3):

@@ -26,6 +26,7 @@ SIZES = np.geomspace(5e-324, 1e308, 5000)
 EDGES = [0, -1, -2, 1, np.inf, -np.inf, np.nan]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "reference", "x"),
     [
@@ -109,6 +110,7 @@ class Filler(Compiled):
         return 0
 
 
+@pytest.mark.slow
 def test_draws_in_bulk():
     Kernel(filler := Filler(np.resize([1.0, 2.0, 50.0], N + 16)))(*[0] * 6)
     assert_follows(filler.betas, stats.beta(1, 4))
@@ -122,6 +124,7 @@ def test_poisson(mean):
     assert_follows(draws, stats.poisson(mean) if mean < 1e9 else stats.norm(mean, mean**0.5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "distribution"),
     [
@@ -141,6 +144,7 @@ def test_rewards(problem, distribution):
     assert_follows(compiled_map(draw, problem.means.repeat(N), thing=problem.source), distribution)
 
 
+@pytest.mark.slow
 def test_coins_are_fair_and_independent():
     class Counting(bz.Policy):
         """Shows the first arm's wins in 40 tosses by how long it then plays the second."""
@@ -220,6 +224,7 @@ def posterior_draw(density, total, kind, rng):
     return line[0] + line[2] / line[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "prior", "total", "posterior"),
     [
@@ -259,6 +264,7 @@ def test_a_tail_draw_is_exactly_the_posterior_above_its_level(problem, prior, to
         assert stats.kstest(beyond(kept) / chance, "uniform").pvalue > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "means", "far"),
     [

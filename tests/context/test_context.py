@@ -45,6 +45,7 @@ def learned_noise(rewards, covariance):
     return math.sqrt((misfit + 5) / (len(rewards) + 20))
 
 
+@pytest.mark.slow
 def test_linucb_is_ridge_regression():
     agent = bz.Agent("linucb:ridge=3", ["x", "y"])
     design, rewards, contexts = categorical_history(agent, np.random.default_rng(0), 300)
@@ -56,6 +57,7 @@ def test_linucb_is_ridge_regression():
         assert sds == pytest.approx(noise * np.sqrt([x @ inverse @ x, 4 + 4 / 3]))
 
 
+@pytest.mark.slow
 def test_a_learned_ridge_gives_the_exact_posterior_under_it():
     agent = bz.Agent("auto", ["x"], reward="real")
     design, rewards, contexts = categorical_history(agent, np.random.default_rng(1), 500)
@@ -68,6 +70,7 @@ def test_a_learned_ridge_gives_the_exact_posterior_under_it():
     assert np.ravel(beliefs(agent, contexts[0])) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_logistic_model_is_near_the_batch_fit():
     agent = bz.Agent("logistic-thompson", ["x"])
     design, rewards, contexts = categorical_history(agent, np.random.default_rng(2), 3000)
@@ -75,6 +78,7 @@ def test_the_logistic_model_is_near_the_batch_fit():
     assert [agent.predict(c)["x"] for c in contexts[:50]] == pytest.approx(batch, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_million_rounds_with_collinear_features_stay_exact():
     class Checked(bz.Contextual):
         ridge: float = 1e-6
@@ -89,6 +93,7 @@ def test_a_million_rounds_with_collinear_features_stay_exact():
     assert outcome.best_share > 0.99
 
 
+@pytest.mark.slow
 def test_thompsons_probabilities_are_those_of_its_draws():
     agent, rng = bz.Agent("linear-thompson", list("xyz")), np.random.default_rng(0)
     agent.learn_many("x" * 400 + "yyy", 1 * (rng.random(403) < 0.6), contexts=[{"f": "a"}] * 403)
@@ -119,6 +124,7 @@ def test_thompsons_probabilities_are_those_of_its_draws():
     )
 
 
+@pytest.mark.slow
 def test_squarecb_weighs_by_inverse_gaps():
     agent = bz.Agent("squarecb:scale=2", list("xyz"))
     agent.learn_many("xxxyyz", [1, 1, 1, 1, 0, 0], contexts=[{}] * 6)
@@ -129,6 +135,7 @@ def test_squarecb_weighs_by_inverse_gaps():
     assert list(agent.probabilities().values()) == pytest.approx([1 - sum(rest), *rest])
 
 
+@pytest.mark.slow
 def test_a_new_arm_starts_from_similar_ones():
     described = {"a": {"kind": "hat"}, "b": {"kind": "hat"}, "c": {"kind": "shoe"}}
     agent = bz.Agent("linucb", list("abc"), arm_features=described)
@@ -145,6 +152,7 @@ def test_a_new_arm_starts_from_similar_ones():
     assert agent.predict({})["d"] > 0.75
 
 
+@pytest.mark.slow
 def test_arm_features_cut_regret():
     rng = np.random.default_rng(0)
     traits = rng.normal(size=(60, 2))
@@ -185,6 +193,7 @@ def test_columns_encode_as_dicts_do():
     assert len(encoder) == 2 + 2 + 101
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 def test_units_missing_values_and_new_categories(policy, tmp_path):
     def play(unit, offset, restart):
@@ -205,6 +214,7 @@ def test_units_missing_values_and_new_categories(policy, tmp_path):
     assert sum(p[1] == "1" for p in played[300:]) > 240
 
 
+@pytest.mark.slow
 def test_the_agent_loses_as_the_simulator_does():
     table, mistakes = shipped("wine"), []
     for seed in range(30):
@@ -232,6 +242,7 @@ def test_the_agent_refuses_what_it_would_get_wrong():
     assert agent.statistics()[first] == {"pulls": 1, "mean": 1}
 
 
+@pytest.mark.slow
 def test_each_run_meets_each_row_once_and_threads_do_not_matter():
     labels = list("aab" * 37)
     problem = bz.ContextTable({"y": labels, "x": list("uuv" * 37)}, label="y")
@@ -247,6 +258,7 @@ def test_each_run_meets_each_row_once_and_threads_do_not_matter():
         bz.simulate(problem, "auto", 112)
 
 
+@pytest.mark.slow
 def test_synthetic_regret_and_late_rewards():
     result = bz.simulate(
         bz.Linear([[1, 0], [-1, 0]]), ["uniform", "linucb"], 2000, 64, delay=20, batch=5
@@ -289,10 +301,12 @@ def test_the_report_says_whether_context_paid(cli, browser, tmp_path):
     assert "is not a number" in cli("compare", path, "--label", "y")[2]
 
 
+@pytest.mark.slow
 def test_offline_intervals_cover_the_true_value():
     assert min(coverage(shipped("iris"), 600, 0.5, 60).values()) >= 0.9
 
 
+@pytest.mark.slow
 def test_a_learned_policy_is_judged_on_rows_it_has_not_seen():
     rng = np.random.default_rng(0)
     log = {f"n{k}": rng.normal(size=400) for k in range(80)}
@@ -307,6 +321,7 @@ def test_a_learned_policy_is_judged_on_rows_it_has_not_seen():
     assert (result.segments[0]["who"][:9], result.segments[0]["arm"]) == ("n0: up to", "1")
 
 
+@pytest.mark.slow
 def test_a_wild_first_reward_does_not_starve_a_new_arm():
     agent, rng = (
         bz.Agent("auto", list("ab"), reward="real", minimize=True, seed=0),

@@ -10,6 +10,7 @@ import brazo as bz
 from brazo.context.encoder import checked_context
 
 
+@pytest.mark.slow
 def test_fading_is_a_weighted_ridge_regression():
     agent, rng = bz.Agent("linucb", ["a"], seed=0), np.random.default_rng(0)
     words, rewards = rng.choice(["x", "y"], 60), rng.integers(2, size=60)
@@ -24,6 +25,7 @@ def test_fading_is_a_weighted_ridge_regression():
     assert agent.predict({"word": "x"})["a"] == pytest.approx(0.5 + fitted[0] + fitted[1])
 
 
+@pytest.mark.slow
 def test_with_a_half_life_a_model_that_gets_worse_loses_its_traffic(shop):
     shares = {}
     for half_life in (None, "2h"):
@@ -59,6 +61,7 @@ def test_an_embedding_keeps_its_length_and_its_stored_form():
             checked_context({"v": wrong})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["linucb", "linear-thompson"])
 def test_linear_policies_settle_at_rates_of_a_few_percent(policy):
     agent, rng, chosen = bz.Agent(policy, ["a", "b"], seed=0), np.random.default_rng(0), []

@@ -18,6 +18,7 @@ def one_at_a_time(policy):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "problem"),
     [
@@ -38,6 +39,7 @@ def test_whole_run_policies(policy, problem):
         assert (result["a"].pulls == result["b"].pulls).all()
 
 
+@pytest.mark.slow
 def test_runs_of_different_lengths_share_a_block():
     problems, horizons = {"x": RATES, "y": bz.Bernoulli(RATES.means[::-1])}, {"x": 300, "y": 7}
     policies = {"a": "change-detecting", "b": one_at_a_time("change-detecting")}
@@ -52,6 +54,7 @@ def test_a_tie_at_the_commitment_is_broken_evenly():
     assert stats.chisquare(np.bincount(outcome.pulls.argmax(axis=1))).pvalue > 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [0.02, 3, 39.9, 40, 500])
 def test_counts_are_poisson(mean):
     drawn, exact = bz.trace(bz.Poisson([mean]), "round-robin", 30_000).rewards, stats.poisson(mean)
@@ -59,6 +62,7 @@ def test_counts_are_poisson(mean):
     assert stats.kstest(smoothed, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_normal_rewards_are_independent_from_round_to_round():
     drawn = bz.trace(bz.Gaussian([-3], 2, minimize=True), "round-robin", 60_000).rewards
     even, odd = (drawn.reshape(-1, 2).T + 3) / 2
@@ -67,6 +71,7 @@ def test_normal_rewards_are_independent_from_round_to_round():
     assert stats.kstest(even**2 + odd**2, stats.chi2(2).cdf).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_nonparametric_thompson_on_two_values_is_the_general_one():
     policies = {"a": "nonparametric-thompson", "b": one_at_a_time("nonparametric-thompson")}
     result = bz.simulate(bz.Bernoulli([0.3, 0.6, 0.95]), policies, 100, 5000)

@@ -15,6 +15,7 @@ import brazo as bz
 POLICIES = ["thompson", "kl-ucb", "ucb1", "epsilon-greedy"]
 
 
+@pytest.mark.slow
 @given(
     means=st.lists(st.sampled_from([0, 0.02, 0.5, 0.51, 1]), min_size=1, max_size=70),
     horizon=st.integers(1, 250),
@@ -32,6 +33,7 @@ def test_regret_is_gap_times_pulls_and_never_falls(means, horizon, runs, minimiz
         assert outcome.best_share == pytest.approx(best)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem", [bz.problem("A"), bz.Bernoulli(np.linspace(0, 0.5, 130)), bz.Exponential([1, 2])]
 )
@@ -46,12 +48,14 @@ def test_results_depend_on_the_seed_alone(problem):
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["ucb1", "thompson"])
 def test_a_long_run_alone_is_the_same_run(policy):
     alone, among = (bz.simulate("A", policy, 500_000, runs, threads=1)[policy] for runs in (1, 8))
     assert (alone.pulls == among.pulls[0]).all()
 
 
+@pytest.mark.slow
 def test_ucb1_chooses_alike_when_its_scores_are_bounded():
     class Scanned(bz.policies.UCB1):
         pass
@@ -60,6 +64,7 @@ def test_ucb1_chooses_alike_when_its_scores_are_bounded():
     assert (result["a"].pulls == result["b"].pulls).all()
 
 
+@pytest.mark.slow
 def test_scipy_arms_do_not_depend_on_threads():
     problem = bz.Distributions([stats.lognorm(1), stats.poisson(2)])
     one, three = (bz.simulate(problem, "ucb1", 4000, 300, threads=n)["ucb1"] for n in (1, 3))
@@ -78,6 +83,7 @@ class LevelInTime(Level):
         return arm.number % 3 == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", [Level, LevelInTime])
 @pytest.mark.parametrize("arms", [8, 64, 200])
 def test_ties_are_broken_uniformly(policy, arms):
@@ -93,6 +99,7 @@ def test_the_opening_order_is_uniform():
     assert stats.chisquare(counts).pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_groups_keep_their_own_arms_and_horizons():
     problems = {
         "a": bz.Bernoulli([0.1, 0.3]),

@@ -5,6 +5,7 @@ import traceback
 
 import numpy as np
 import pytest
+from conftest import slow_except
 from scipy import stats
 
 import brazo as bz
@@ -33,7 +34,12 @@ def require_the_same(compiled, interpreted):
     assert compiled.regret == pytest.approx(interpreted.regret)
 
 
-@pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"thompson"}))
+@pytest.mark.parametrize(
+    "name",
+    slow_except(
+        sorted(BUILT_IN.keys() - {"thompson"}), "epsilon-greedy", "greedy", "ucb1", "uniform"
+    ),
+)
 def test_every_built_in_makes_the_same_choices(name):
     require_the_same(*both(PROBLEMS["context" if BUILT_IN[name].contextual else "Bernoulli"], name))
 
@@ -47,12 +53,14 @@ def test_every_learner_finds_a_sure_winner(name):
     assert pulls[:, 1].mean() > 24
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", list(PROBLEMS)[1:])
 @pytest.mark.parametrize("name", ["auto", "kl-ucb"])
 def test_in_every_family(name, family):
     require_the_same(*both(PROBLEMS[family], name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"delay": 3, "batch": 4}, {"slots": 2, "cascade": True}])
 def test_with_a_delay_or_slots(options):
     require_the_same(*both(PROBLEMS["Bernoulli"], "auto", **options))

@@ -38,12 +38,14 @@ def p_values(problem, policy, horizon, runs):
     return [p for pair in pairs for p in stats.ks_2samp(*pair, method="asymp").pvalue]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 def test_on_rare_close_and_tied_arms(policy):
     found = {name: min(p_values(problem, policy, 20_000, 300)) for name, problem in ARMS.items()}
     assert min(found.values()) > 1e-4, found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "policy"),
     [
@@ -69,6 +71,7 @@ def test_the_binomial_draw(count, chance):
     assert stats.kstest(smoothed, "uniform").pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_a_trillion_rounds_meet_the_bound():
     result = bz.simulate("A", ["kl-ucb", "thompson", "epsilon-greedy", "round-robin"], 10**12, 16)
     for name in ("kl-ucb", "thompson"):
@@ -81,6 +84,7 @@ def test_a_trillion_rounds_meet_the_bound():
     assert alone.regret.tolist() == result["thompson"].regret[:3].tolist()
 
 
+@pytest.mark.slow
 def test_a_strong_prior_that_fades_within_a_leap():
     policy = bz.policies.Thompson(prior_mean=[5.5, 1], prior_sd=0.01)
     assert min(p_values(bz.Gaussian([0, 1]), policy, 200_000, 40)) > 1e-4

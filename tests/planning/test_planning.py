@@ -41,6 +41,7 @@ def test_the_thresholds_spend_alpha_by_scipys_normal_distribution():
     assert 1 - motion.cdf(limits) == pytest.approx(0.01, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_even_split_against_exact_enumeration(small):
     even = small["even-split"]
     a, b = np.meshgrid(np.arange(75), np.arange(75))
@@ -60,6 +61,7 @@ def test_the_even_split_against_exact_enumeration(small):
     )
 
 
+@pytest.mark.slow
 def test_a_small_trial_keeps_its_power_and_treats_more_patients_well(small):
     best = small.recommended
     assert (best["power"] >= 0.63, best["share_on_best"] >= 0.6) == (True, True)
@@ -67,6 +69,7 @@ def test_a_small_trial_keeps_its_power_and_treats_more_patients_well(small):
         assert false_claims(best.design, [rate] * 2, drift) <= 0.053
 
 
+@pytest.mark.slow
 def test_four_arms_against_a_control(cli, tmp_path):
     options = "--names ctl,A,B,C --minimize --horizon 2000 --control ctl --looks 10 --json"
     saving = "--save", tmp_path / "design.json", "--report", tmp_path / "plan.html"
@@ -90,6 +93,7 @@ def test_four_arms_against_a_control(cli, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_store_runs_a_saved_design_as_it_was_planned(small, tmp_path):
     small.save(path := tmp_path / "design.json")
     rates = dict(zip(small.problem.names, [0.3, 0.5], strict=True))
@@ -125,6 +129,7 @@ def test_the_same_data_give_the_same_verdict_in_a_store_a_file_and_a_plan(shop, 
     assert (live["verdict"]["winner"], file.winner, observer.course.winner[0]) == ("c", "c", 2)
 
 
+@pytest.mark.slow
 def test_the_size_for_a_power_matches_the_textbook():
     even = bz.plan(bz.Gaussian([0, 1], 4), "uniform", power=0.8).designs[0]
     assert even.size_needed == pytest.approx(4 * 16 * (1.96 + 0.8416) ** 2, rel=0.08)
@@ -139,6 +144,7 @@ def rehearsed(problem, policy=None, runs=400, delay=0, **settings):
     return Rehearsal(design, policy, list(problem.names), scenario, runs, (0,))()
 
 
+@pytest.mark.slow
 def test_with_nothing_added_a_design_loses_what_its_policy_does():
     problem = bz.problem("A")
     runs = rehearsed(problem, bz.policies.Thompson(), floor=0, horizon=300, batch=10, delay=20)
@@ -149,6 +155,7 @@ def test_with_nothing_added_a_design_loses_what_its_policy_does():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "shares"),
     [
@@ -186,6 +193,7 @@ def test_a_few_values_stand_for_any_rewards():
         assert moment == pytest.approx((sample**power).mean(), rel=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem", [bz.Poisson([0.2, 0.28, 0.2]), bz.Exponential([1.2, 1], minimize=True)]
 )
@@ -195,6 +203,7 @@ def test_false_winners_stay_rare_under_drift_and_peeking(problem):
     assert (design["false_winner_rate"] <= 0.05, design["power"] >= 0.9) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_resumes_with_the_same_numbers(tmp_path, monkeypatch):
     def plan():
         return bz.plan(bz.Bernoulli([0.3, 0.5]), "uniform", 60, checkpoint=tmp_path).to_dict()

@@ -16,6 +16,7 @@ def taught(policy, rewards, **options):
     return agent
 
 
+@pytest.mark.slow
 def test_a_prior_for_each_arm():
     first = bz.simulate(bz.Bernoulli([0.5] * 3), {"": "thompson:alpha=[1,6,2],beta=3"}, 1, 40_000)
     draws = stats.beta([1, 6, 2], 3).rvs((200_000, 3), random_state=0).argmax(axis=1)
@@ -29,12 +30,14 @@ def test_a_prior_for_each_arm():
         bz.simulate("A", policy)
 
 
+@pytest.mark.slow
 def test_the_original_exp3():
     probabilities = taught("exp3:gamma=0.2", [(0, 1, 0.5), (1, 0, 0.4)]).probabilities()
     weight = math.exp(0.2 * (1 / 0.5) / 2)
     assert probabilities[0] == pytest.approx(0.8 * weight / (weight + 1) + 0.1)
 
 
+@pytest.mark.slow
 def test_exp3_ix():
     rate = math.sqrt(math.log(2) / 2)
     weight = math.exp(-rate / math.sqrt(2) / (0.25 + rate / 2))
@@ -43,6 +46,7 @@ def test_exp3_ix():
     )
 
 
+@pytest.mark.slow
 def test_ucb_v():
     level = 1.2 * math.log(5) / 4
     scores = taught("ucb-v", [(0, 1), (0, 0), (0, 0), (0, 0), (1, 1)]).scores()
@@ -57,6 +61,7 @@ def test_epsilon_schedules(epsilon, power):
     assert outcome.mean == pytest.approx(expected, abs=4 * outcome.stderr)
 
 
+@pytest.mark.slow
 def test_tsallis_inf_with_reduced_variance():
     agent, losses = bz.Agent("tsallis-inf:reduced_variance=true", [0, 1], seed=0), np.zeros(2)
     for t in range(1, 80):
@@ -73,6 +78,7 @@ def test_tsallis_inf_with_reduced_variance():
         losses[arm] += (1 - reward - baselines[arm]) / shares[arm]
 
 
+@pytest.mark.slow
 def test_lucb_draws_the_leader_half_the_time_and_is_right():
     found = bz.identify(bz.Bernoulli([0.2, 0.4, 0.7]), ["lucb"], runs=100).outcomes["lucb"]
     assert (found.verdicts == 2).all()
@@ -80,12 +86,14 @@ def test_lucb_draws_the_leader_half_the_time_and_is_right():
     assert (shares[2] == pytest.approx(0.5, abs=0.03), shares[1] > shares[0]) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_output_says_where_a_default_is_not_the_textbooks():
     said = str(bz.simulate("B", ["ucb1", "exp3"], 20, 4))
     assert ("ucb1:scale=1" in said, "exp3:gamma=0.1" in said) == (True, True)
     assert "textbook" not in str(bz.simulate("A", "ucb1", 20, 4))
 
 
+@pytest.mark.slow
 def test_the_charts_show_what_they_say():
     lines = bz.charts.posteriors(trace := bz.trace("A", "thompson", 40)).axes[0].lines
     x, density = lines[4].get_data()

@@ -24,12 +24,14 @@ def before_last(trace):
     return [trace.rewards[:-1][trace.choices[:-1] == k] for k in range(trace.problem.arms)]
 
 
+@pytest.mark.slow
 def test_ten_uniform_arms():
     result = bz.simulate(uniform_arms(4000, 10), ["ucb-tuned", "moss"], 1000)
     assert agree(result["ucb-tuned"], 36.3, 0.3)
     assert agree(result["moss"], 48.5, 0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phases", "published"),
     [(P1, [(270, 66), (186, 19), (216, 14)]), (P2, [(162, 52), (182, 15), (218, 15)])],
@@ -65,6 +67,7 @@ def test_finite_horizon_gittins_by_hand():
     assert bz.theory.gittins_index(1, 1, horizon=2) == pytest.approx((1 / 2 + 1 / 3) / 1.5)
 
 
+@pytest.mark.slow
 def test_the_exact_optimum():
     assert bz.theory.bayes_optimal_reward(arms=2, horizon=60) == pytest.approx(38.562343246635564)
     plan = bz.theory.optimum.solve(2, 60, 1.0, 1.0, keep_policy=True)
@@ -86,6 +89,7 @@ def test_the_exact_optimum():
     assert agree(bz.simulate(bz.Bernoulli([0.3, 0.5]), "optimal", 60, 20_000)["optimal"], 30 - mean)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arms", "horizon"), [(1, 5), (3, 9), (4, 7)])
 def test_the_optimum_against_plain_recursion(arms, horizon):
     @functools.cache
@@ -114,6 +118,7 @@ def test_an_optimum_too_large_is_refused():
         bz.simulate("B", "optimal", 10)
 
 
+@pytest.mark.slow
 def test_auto_is_near_the_optimum_and_beats_thompson():
     auto = bz.simulate(uniform_arms(300_000, 2), "auto", 60)["auto"]
     assert auto.mean < 1.05 * (40 - 38.562343246635564)
@@ -122,6 +127,7 @@ def test_auto_is_near_the_optimum_and_beats_thompson():
         assert result.difference("auto", "thompson").high < 0
 
 
+@pytest.mark.slow
 def test_auto_does_not_depend_on_units_origin_or_its_neighbours():
     means = np.random.default_rng(0).normal(size=8)
     usual = bz.simulate(bz.Gaussian(means), "auto", 500, 100)["auto"].pulls
@@ -132,6 +138,7 @@ def test_auto_does_not_depend_on_units_origin_or_its_neighbours():
     assert (grouped.groups["a"]["auto"].pulls == usual[:5]).all()
 
 
+@pytest.mark.slow
 def test_explore_then_commit_matches_its_closed_form():
     outcome = bz.simulate(
         bz.Gaussian([0, 1], 3), {"e": "explore-then-commit:pulls=10"}, 200, 20_000
@@ -139,6 +146,7 @@ def test_explore_then_commit_matches_its_closed_form():
     assert agree(outcome["e"], 10 + 180 * stats.norm.sf(1 / math.sqrt(2 * 9 / 10)))
 
 
+@pytest.mark.slow
 def test_softmax_shares():
     problem = bz.Resampled([[0], [2], [3]])
     pulls = bz.simulate(problem, {"s": "softmax:temperature=2"}, 1003, 50)["s"].pulls
@@ -146,6 +154,7 @@ def test_softmax_shares():
     assert stats.chisquare((pulls - 1).sum(axis=0), expected).pvalue > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "posterior"),
     [
@@ -164,6 +173,7 @@ def test_bayes_ucb_is_the_posterior_quantile(problem, posterior):
     assert (screened == np.bincount(trace.choices)).all()
 
 
+@pytest.mark.slow
 def test_imed_plays_the_least_index():
     for horizon in (20, 45, 90):
         trace = bz.trace("A", "imed", horizon)
@@ -172,11 +182,13 @@ def test_imed_plays_the_least_index():
         assert index[trace.choices[-1]] == pytest.approx(index.min())
 
 
+@pytest.mark.slow
 def test_ids_beats_thompson_as_published():
     result = bz.simulate(uniform_arms(150, 10), ["ids:samples=200", "thompson"], 1000)
     assert result.difference("ids:samples=200", "thompson").high < -3
 
 
+@pytest.mark.slow
 def test_thompson_t_draws_students_t():
     trace = bz.trace(bz.Gaussian([0, -50]), "thompson-t", 6000)
     rewards = trace.rewards[trace.choices == 1][:3]
@@ -186,6 +198,7 @@ def test_thompson_t_draws_students_t():
     assert stats.kstest(trace.scores[second[2] + 1 : end, 1], posterior.cdf).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_nonparametric_thompson_on_certain_arms_and_on_many_values():
     # With n zeros and one made-up top reward, a draw is Beta(1, n); it never beats a sure 1.
     policy = "nonparametric-thompson"
@@ -194,6 +207,7 @@ def test_nonparametric_thompson_on_certain_arms_and_on_many_values():
     assert bz.simulate(problem, policy, 500, 40)[policy].best_share > 0.93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["exp3", "tsallis-inf"])
 def test_adversarial_probabilities(policy):
     trace = bz.trace("A", policy, 300)
@@ -208,6 +222,7 @@ def test_adversarial_probabilities(policy):
         assert np.ptp(losses - np.sqrt(300 / trace.scores[-1])) == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_exp3_stays_valid_for_ten_million_rounds():
     outcome = bz.simulate("A", "exp3", 10**7, 1)["exp3"]
     assert 0 < outcome.mean < 2 * math.sqrt(1e7 * 3 * math.log(3))
@@ -228,6 +243,7 @@ class Alternating(bz.Policy):
         weights[1] = 1 - weights[0]
 
 
+@pytest.mark.slow
 def test_a_late_reward_comes_with_the_probability_at_decision_time():
     pulls = bz.simulate(bz.Bernoulli([0.5, 0.5]), {"p": Alternating}, 400, 50, delay=3)["p"].pulls
     assert pulls[:, 0].mean() == pytest.approx(220, abs=5)
@@ -243,6 +259,7 @@ def test_when_rewards_arrive(delay, batch, blind):
     assert (outcome.pulls == [blind // 2, 55 - blind // 2]).all()
 
 
+@pytest.mark.slow
 def test_regret_on_changing_arms():
     swap = bz.Piecewise([[1, 0], [0, 1]], [5, 5])
     result = bz.simulate(swap, ["fixed", "oracle"], runs=2)
@@ -253,6 +270,7 @@ def test_regret_on_changing_arms():
     assert bz.simulate(glide, "fixed", 9, 2)["fixed"].mean == pytest.approx(4 + 3 + 2 + 1)
 
 
+@pytest.mark.slow
 def test_an_adversary_is_judged_by_the_best_single_arm():
     table = {"a": [3, 0, 3, 0, 3], "b": [0, 2, 0, 2, 0]}
     result = bz.compare(table, ["oracle", "round-robin", "fixed:arm=b"], columns=["a", "b"], runs=2)

@@ -20,6 +20,7 @@ class Optimist(bz.Policy):
         return arm.mean + bonus(arm.pulls)
 
 
+@pytest.mark.slow
 def test_the_example_makes_the_built_ins_choices():
     mine = f"{ROOT}/examples/my_policy.py:MyUCB"
     result = bz.simulate("A", [mine, f"{mine}:scale=0.5", "ucb1", "ucb1:scale=0.5"], 500, 100)
@@ -49,6 +50,7 @@ def test_other_ways_to_write_a_class():
     assert (pulls == [1, 21, 8]).all()
 
 
+@pytest.mark.slow
 def test_a_changed_global_recompiles(monkeypatch):
     before = bz.simulate("A", Optimist, 300, 200)["Optimist"].mean
     monkeypatch.setitem(globals(), "BONUS", 1e6)
@@ -118,6 +120,7 @@ class NoScore(bz.Policy):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "words"),
     [
@@ -150,6 +153,7 @@ class Straight(bz.Policy):
         return now * arm[1] + arm[0]
 
 
+@pytest.mark.slow
 def test_a_straight_score_is_recognised_and_its_nan_is_still_reported():
     assert (is_affine(Straight()), is_affine(bz.policies.Greedy())) == (True, False)
     assert bz.simulate("A", Straight(slope=60), 60, 9).runs == 9
@@ -176,6 +180,7 @@ class LastFew(bz.Policy):
             weights[k] = run.memory.recent[k].sum() * run.memory.rounds
 
 
+@pytest.mark.slow
 def test_named_state():
     agent = bz.Agent(LastFew, ["a", "b"], reward="real")
     agent.learn_many("aaaabb", [100, 1, 2, 3, 1, 1])

@@ -14,6 +14,7 @@ from brazo.policies.machinery.lookup import BUILT_IN
 LEARNERS = ["auto", "ucb1", "kl-ucb", "thompson"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "on_a", "on_b"),
     [
@@ -45,6 +46,7 @@ def test_policies_that_do_not_learn():
     assert agree(result["uniform"], 0.2 * 999)
 
 
+@pytest.mark.slow
 def test_exploration_rates():
     policies = ["epsilon-greedy:epsilon=0.3", "epsilon-greedy:decay=5"]
     result = bz.simulate(bz.Bernoulli([0, 1]), policies, 500, 4000)
@@ -68,11 +70,13 @@ def test_greedy_ranks_by_mean():
     assert Greedy().score(few) > Greedy().score(many)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_built_in_policies_keep_the_contract(name):
     assert bz.check_policy(name) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", LEARNERS)
 @pytest.mark.parametrize(
     "scaled",
@@ -90,6 +94,7 @@ def test_units_do_not_matter(policy, scaled):
         assert (pulls == usual).all(axis=1).mean() > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", [*LEARNERS, "epsilon-greedy"])
 @pytest.mark.parametrize("minimize", [False, True])
 def test_every_family_is_learned_in_both_directions(policy, minimize):
@@ -104,6 +109,7 @@ def test_every_family_is_learned_in_both_directions(policy, minimize):
         assert pulls[0 if minimize else 1] > 1750, problem
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", LEARNERS)
 def test_zero_heavy_revenue_starves_no_arm(policy):
     spend = np.random.default_rng(1).lognormal(3, 1, 200)
@@ -115,12 +121,14 @@ def test_zero_heavy_revenue_starves_no_arm(policy):
     assert shares.min() > 0.3
 
 
+@pytest.mark.slow
 def test_a_rare_jackpot_is_found_beside_a_steady_arm():
     problem = bz.Resampled([[0.9, 1.1], [0] * 19 + [60]])
     shares = bz.simulate(problem, "thompson", 20_000, 400)["thompson"].pulls[:, 1] / 20_000
     assert (shares > 0.5).mean() > 0.9  # trusting the first two zeros would find it in a tenth
 
 
+@pytest.mark.slow
 def test_a_prior_is_in_the_users_own_sign():
     # An optimist moves on after one ordinary reward, and a pessimist stays.
     policies = ["thompson:prior_mean=50,prior_sd=1", "thompson:prior_mean=-50,prior_sd=1"]
@@ -141,6 +149,7 @@ class PlainThompson(Thompson):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [
@@ -159,6 +168,7 @@ def test_skipping_arms_changes_no_choice(problem):
     assert agree(result["thompson"], result["PlainThompson"].mean, result["PlainThompson"].stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [
@@ -181,6 +191,7 @@ def test_bayes_ucb_chooses_alike_when_it_skips_arms(problem):
         assert (result["a"].pulls == result["b"].pulls).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", [{}, {"alpha": 0.3, "beta": 0.6}])
 def test_thompsons_choices_follow_its_posteriors(prior):
     agent, rng = bz.Agent(Thompson(**prior), range(12), seed=0), np.random.default_rng(0)

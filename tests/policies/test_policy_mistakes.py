@@ -85,6 +85,7 @@ WAYS = {
 CAUSES = {8: "ValueError", 10: "ValueError: too clumsy", 12: r"conclude\(\) returned"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_an_index_out_of_range_or_an_exception_names_its_line(way, capfd):
     for mistake in range(1, 13):
@@ -97,6 +98,7 @@ def test_an_index_out_of_range_or_an_exception_names_its_line(way, capfd):
     assert "Exception ignored" not in capfd.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_inherited_method_is_checked_too():
     class Cramped(bz.policies.Discounted):
         def bind(self, setting):
@@ -136,6 +138,7 @@ class Talker(bz.Policy):
         return arm[0] + arm[1] * now
 
 
+@pytest.mark.slow
 def test_the_engine_causes_no_index_error_of_its_own():
     assert bz.simulate("A", Talker, 12, 2, delay=2)["Talker"].pulls.sum() == 24
     agent = serve(Talker, rounds=2)
@@ -143,6 +146,7 @@ def test_the_engine_causes_no_index_error_of_its_own():
     assert sum(agent.probabilities(eligible=tried).values()) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_print_shows_only_what_was_played(capsys):
     serve(Talker(talks=1), rounds=4)
     lines = Counter(capsys.readouterr().out.splitlines())
@@ -244,6 +248,7 @@ def test_what_would_be_ignored_or_unseeded_is_refused_before_any_run(members, wo
             use(policy)
 
 
+@pytest.mark.slow
 def test_helpers_settings_and_python_only_code_are_left_alone():
     class Parent(bz.Policy):
         def score(self, arm):
@@ -278,6 +283,7 @@ def test_helpers_settings_and_python_only_code_are_left_alone():
     assert (pulls[:, np.random.default_rng(0).permutation(3).argmax()] == 9).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "words"),
     [

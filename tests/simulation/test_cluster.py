@@ -56,6 +56,7 @@ def await_files(folder):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_numbers_also_when_a_worker_is_killed(cluster, cli, tmp_path):
     groups = {str(k): bz.Bernoulli([0.2, 0.3 + k / 100, 0.5]) for k in range(5)}
     for problem, policies in (

@@ -22,6 +22,7 @@ def test_json(cli):
     assert sum(policy["pulls"]) == pytest.approx(1000)
 
 
+@pytest.mark.slow
 def test_latency_is_minimised_and_reported_as_given(cli):
     arguments = ["--gaussian", "100,200", "--sigma", "30", "--names", "A,B", "--minimize"]
     answer = json.loads(cli("compare", *arguments, "--policy", "thompson", "--json")[1])
@@ -29,6 +30,7 @@ def test_latency_is_minimised_and_reported_as_given(cli):
     assert answer["policies"][0]["pulls"][0] > 990
 
 
+@pytest.mark.slow
 def test_negative_means_and_one_run(cli):
     status, out, _ = cli(
         "compare", "--gaussian", "-1,-2", "--runs", 1, "--policy", "ucb1", "--json"
@@ -77,6 +79,7 @@ def test_upworthy_by_group(data):
     assert result["thompson"].mean == pytest.approx(29.5, abs=3)
 
 
+@pytest.mark.slow
 def test_groups_of_revenue():
     table = {
         "shop": ["x"] * 4 + ["y"] * 4 + ["z"],
@@ -89,6 +92,7 @@ def test_groups_of_revenue():
     assert json.loads(json.dumps(comparison.to_dict()))["groups"][1]["arms"][1]["name"] == "c"
 
 
+@pytest.mark.slow
 def test_a_spreadsheet_export(cli, inputs):
     arguments = [inputs / "spreadsheet.csv", "--arm", "variante", "--reward", "ingreso"]
     answer = json.loads(cli("compare", *arguments, "--policy", "thompson", "--json")[1])

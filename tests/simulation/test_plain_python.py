@@ -34,6 +34,7 @@ class Turns(bz.PlainPolicy):
         assert len(self.seen) <= self.horizon
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lag", [{}, {"delay": 7, "batch": 5}])
 @pytest.mark.parametrize(
     "problem",
@@ -59,6 +60,7 @@ def test_plain_thompson_sampling_matches_the_built_in():
     assert stats.ks_2samp(plain.regret.round(6), compiled.regret.round(6)).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_besa_and_a_gaussian_process_are_short_and_learn():
     for policy in (BESA, Smooth):
         assert len(inspect.getsourcelines(policy)[0]) < 25
@@ -86,6 +88,7 @@ class Wanderer(bz.PlainPolicy):
         pass
 
 
+@pytest.mark.slow
 def test_other_processes_help_and_give_the_same_numbers():
     problem, before = bz.Bernoulli([0.2, 0.4, 0.5, 0.5]), np.random.get_state()[2]  # noqa: NPY002
     alone, helped = (
@@ -164,12 +167,14 @@ def test_rotting_arms_cost_what_their_formula_says(browser, tmp_path):
     assert bz.trace(Rotting, "fixed", 300).regret[-1] == pytest.approx(result["fixed"].mean)
 
 
+@pytest.mark.slow
 def test_forgetting_pays_on_markov_arms():
     result = bz.simulate(Markov(), ["thompson", "sliding-window:window=30", "uniform"], 1500, 24)
     assert result.best.startswith("sliding-window")
     assert result["uniform"].mean == pytest.approx(1500 * 0.15, rel=0.2)
 
 
+@pytest.mark.slow
 def test_an_adversary_ruins_what_it_can_predict():
     class Predictable(PlainThompson):
         def choose(self):
@@ -179,6 +184,7 @@ def test_an_adversary_ruins_what_it_can_predict():
     assert (result["Predictable"].mean, result["exp3"].mean < 130) == (200, True)
 
 
+@pytest.mark.slow
 def test_a_gymnasium_environment():
     (lake := Lake()).start(np.random.default_rng(0))
     wins = sum(lake.pull(1) for _ in range(400))
@@ -187,6 +193,7 @@ def test_a_gymnasium_environment():
     assert outcome.pulls.mean(axis=0).argmax() == np.argmax(lake.means())
 
 
+@pytest.mark.slow
 def test_an_environment_that_breaks_its_word():
     class Late(Rotting):
         def pull(self, arm):
@@ -218,6 +225,7 @@ def test_pulling_by_hand(problem):
     assert bz.Piecewise([[0, 0], [1, 1]], [5, 5]).pull(0, t=5) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState, random.Random])
 def test_runs_share_no_generator_and_no_object(generator):
     class Own(Rotting):

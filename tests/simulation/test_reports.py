@@ -139,6 +139,7 @@ def test_bound(cli):
     assert pulls == [pytest.approx(np.log(1e6) * 9 / 8), pytest.approx(np.log(1e6) * 4.5), None]
 
 
+@pytest.mark.slow
 def test_a_trace_is_the_simulations_first_run():
     for policy in ("thompson", "kl-ucb", "greedy", "ucb1"):
         trace = bz.trace("A", policy, 200, seed=4)
@@ -150,6 +151,7 @@ def test_a_trace_is_the_simulations_first_run():
     assert trace.scores[-1, 0] == pytest.approx(index)
 
 
+@pytest.mark.slow
 def test_beliefs_are_in_the_users_sign():
     trace = bz.trace(bz.Bernoulli([0.1, 0.9], minimize=True), "thompson:alpha=2,beta=5", 50)
     rewards = trace.rewards[trace.choices == 0]
@@ -170,6 +172,7 @@ def test_play(cli, monkeypatch):
     assert "quedan 23" in err
 
 
+@pytest.mark.slow
 def test_a_report_names_its_delay_and_prints_equal_means_alike(tmp_path):
     problem = bz.Piecewise([[0.9, 0.5], [0.1, 0.5]])
     bz.simulate(problem, "ucb1", 2000, 4, delay=3, batch=20).report(tmp_path / "page.html")

@@ -31,6 +31,7 @@ def test_regret_is_against_the_best_set(browser, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_lower_bound_and_the_slope_that_meets_it():
     worse = MEANS[MEANS < 0.6]
     bound = (
@@ -43,6 +44,7 @@ def test_the_lower_bound_and_the_slope_that_meets_it():
     assert 0.7 * bound < slope < 1.15 * bound
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cascade", [False, True])
 def test_thompson_sampling_matches_a_loop_by_hand(cascade):
     rng, runs, rows = np.random.default_rng(0), 2000, np.arange(2000)[:, None]
@@ -64,6 +66,7 @@ def test_thompson_sampling_matches_a_loop_by_hand(cascade):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["kl-ucb", "epsilon-greedy"])
 def test_other_policies_learn_the_cheapest_set(policy):
     problem = bz.Gaussian(np.arange(70.0), 0.3, minimize=True)
@@ -87,6 +90,7 @@ def test_refusals(problem, options, words):
         bz.simulate(problem, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["thompson", "auto", "ucb1"])
 def test_an_agent_ranks(policy):
     agent, rng, shown = bz.Agent(policy, range(5), seed=0), np.random.default_rng(0), Counter()

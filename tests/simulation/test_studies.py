@@ -27,12 +27,14 @@ def test_two_gaussians_are_drawn_in_proportion_to_their_sigmas():
     assert (time, *shares) == pytest.approx((2 * (1 + 3) ** 2 / 4, 0.25, 0.75))
 
 
+@pytest.mark.slow
 def test_track_and_stop_is_near_its_published_draws():
     problem = bz.Bernoulli([0.3, 0.21, 0.2, 0.19, 0.18])
     found = bz.identify(problem, "track-and-stop", delta=0.1, heuristic=True, runs=300).to_dict()
     assert found["methods"][0]["draws"] == pytest.approx(1406, rel=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [bz.problem("A"), bz.Exponential([1, 2, 3], minimize=True)])
 def test_the_guarantee_holds_and_the_bound_is_below(problem):
     found = bz.identify(problem, delta=0.2, runs=200).to_dict()
@@ -41,6 +43,7 @@ def test_the_guarantee_holds_and_the_bound_is_below(problem):
         assert found["lower_bound"] < method["draws"] < 80 * found["characteristic_time"]
 
 
+@pytest.mark.slow
 def test_sequential_halving(cli):
     arguments = ["--gaussian", "0,1", "--sigma", 3, "--budget", 20, "--runs", 20_000, "--json"]
     (method,) = json.loads(cli("identify", *arguments)[1])["methods"]
