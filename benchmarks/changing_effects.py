@@ -79,8 +79,9 @@ def run(name, seed, **settings):
 def main(runs=200, *names):
     print(
         "| Case | Worse arm's late traffic | First advice is the worse arm | Median period of that "
-        "advice | Mean period of the first verdict | True verdicts withdrawn |\n|---|--:|--:|--:|--:|--:|"
+        "advice | Mean period of the first verdict | True verdicts withdrawn |"
     )
+    print("|---|--:|--:|--:|--:|--:|")
     runs = int(runs)
     with ProcessPoolExecutor() as pool:
         for name in names or CASES:

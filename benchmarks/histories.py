@@ -1,4 +1,4 @@
-"""Random histories of a live experiment: `python benchmarks/histories.py [COUNT] [FIRST] [postgresql]`.
+"""Random histories: `python benchmarks/histories.py [COUNT] [FIRST_SEED] [postgresql]`.
 
 After each step, the status must agree with a plain reference model, with the same store opened
 again, and with `analyze` of its export. A failure names its seed, which repeats it.
@@ -22,6 +22,8 @@ import brazo as bz
 STEPS = 8
 SHARED = ("leader", "control", "harmed", "suspected", "obstacle", "change", "provisional_until")
 CLAIMS = ("winner", "good_enough", "better_than_control", "worse_than_control")
+# Only rewards, erasure and discarding can overturn harm.
+KEEP_HARM = ("prefetch", "pause", "conclude", "resume", "add_arm", "retire_arm", "lengthen_window")
 WEIGHTS = {
     **{"traffic": 9, "upload": 4, "late": 2, "repeat": 1, "cancel": 1, "wait": 3, "turn": 2},
     **{"prefetch": 1, "pause": 1, "conclude": 0.5, "resume": 1, "add_arm": 1, "retire_arm": 1},
@@ -213,7 +215,6 @@ class History:
     def retire_arm(self):
         if self.operate("retire_arm", arm := self.pick(*self.model.arms)):
             self.model.retired.add(arm)
-            self.kept_harm |= bool(self.status["harmed"])
 
     def lengthen_window(self):
         self.model.window *= self.pick(2, 30)
@@ -306,8 +307,11 @@ class History:
         names, weights = list(WEIGHTS), np.array(list(WEIGHTS.values()))
         chosen = ["traffic", *self.rng.choice(names, steps - 1, p=weights / weights.sum())]
         for step, name in enumerate(chosen, 1):
+            harmed = set(self.status["harmed"] if self.status else ())
             getattr(self, name)()
             self.check(Path(folder, "log.csv") if step == steps else None)
+            if name in KEEP_HARM:
+                assert harmed - self.model.retired <= self.status["harmed"].keys(), name
         return self.seen
 
 

@@ -46,9 +46,8 @@ def revision(shop, folder):
     for name in ("log.csv", "log.parquet"):
         start = time.perf_counter()
         experiment.export(Path(folder, name))
-        print(
-            f"| Their export to {name}, with no lock | | {1000 * (time.perf_counter() - start):,.0f} |"
-        )
+        milliseconds = 1000 * (time.perf_counter() - start)
+        print(f"| Their export to {name}, with no lock | | {milliseconds:,.0f} |")
     with holds(shop) as seconds:
         experiment.lengthen_window("2h")
         experiment.status()

@@ -97,7 +97,7 @@ class Reference:
         rows = [(p, v, self.value(v, metric)) for p, v in self.counting()]
         rows = [row for row in rows if not math.isnan(row[2])]
         extra = tuple(sorted(self.stops | {self.settings["horizon"] or 0}))
-        looks = Looks(len(self.arms), extra, self.visits[0].time if self.visits else 0.0)
+        looks = Looks(((0, len(self.arms)),), extra, self.visits[0].time if self.visits else 0.0)
         sizes, arms = looks.up_to(self.closed), len(self.arms)
         if not rows or not len(sizes):
             return np.zeros((2, 0, arms, arms))
@@ -126,9 +126,9 @@ class Reference:
         weight = np.where(weight > 1e-9, weight, np.inf)
         return total / weight, np.where(known, (total - reach.clip(0, 1e9)) / weight, -1)
 
-    def risks(self, alpha, strict):
+    def risks(self, alpha, strict, controlled=True):
         count = self.starters
-        if self.settings["control"]:
+        if self.settings["control"] and controlled:
             first = alpha / (2 * (count - 1))
         else:
             first = alpha / (count if strict else 2)
@@ -154,8 +154,13 @@ class Reference:
 
     def harmful(self, guardrail):
         """The arms that some look has shown to be worse than the control, or than any arm."""
-        _, lows = self.leads(guardrail, -1, self.risks(0.05, True))
+        risks = self.risks(0.05, True)
+        if self.arms[0] in self.retired:
+            risks = np.maximum(risks, self.risks(0.05, True, controlled=False))
+        _, lows = self.leads(guardrail, -1, risks)
         active = [k for k, arm in enumerate(self.arms) if arm not in self.retired]
-        bases = [0] if self.settings["control"] else active
+        # The arms beside which it was shown may have been retired since.
+        controlled = self.settings["control"] and self.arms[0] not in self.retired
+        bases = [0] if controlled else list(range(len(self.arms)))
         margin = self.settings["metrics"][guardrail].get("margin", 0)
         return {self.arms[k] for k in active if (lows[:, bases, k] > margin).any()}

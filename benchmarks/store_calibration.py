@@ -150,7 +150,15 @@ def challengers(shop, count=20, size=6000):
     return experiment
 
 
+def faded(shop):
+    """One arm leads for 4,000 visitors, and then the two are equal."""
+    shop.traffic(experiment := shop.create(), {"a": 0.1, "b": 0.2}, 1, 4000)
+    shop.traffic(experiment, {"a": 0.1, "b": 0.1}, 12, 3000)
+    return experiment
+
+
 STORIES = {
+    "equal after a lead has fallen (a winner since the fall)": faded,
     "sales uploaded nightly, one arm at a time": nightly,
     "a guardrail's events uploaded likewise (false harm)": partial(nightly, metric="refund"),
     "20 challengers in turn, 6,000 visitors each": challengers,
@@ -161,8 +169,10 @@ def makes_a_claim(story, seed):
     with tempfile.TemporaryDirectory() as folder:
         shop = Shop(Path(folder, "shop.db"), seed)
         with shop.store:
-            events = {entry["event"] for entry in STORIES[story](shop).status()["history"]}
-    return bool(events & {"verdict", "guardrail harmed"})
+            events = [entry["event"] for entry in STORIES[story](shop).status()["history"]]
+    if STORIES[story] is faded:
+        events = events[events.index("difference changed") :]
+    return "verdict" in events or "guardrail harmed" in events
 
 
 def main(runs=200):

@@ -58,6 +58,7 @@ def test_a_skewed_walk_seldom_crosses():
 
 
 @pytest.mark.parametrize(("revenue", "drift"), [(False, 0), (False, 1), (True, 1)])
+@pytest.mark.slow
 def test_equal_arms_looked_at_after_every_batch(revenue, drift):
     rng = np.random.default_rng(0)
     named, missed = experiment("Thompson", np.full(2, 0.1), revenue, drift, 2000, 50, 200, rng)
@@ -67,6 +68,7 @@ def test_equal_arms_looked_at_after_every_batch(revenue, drift):
     assert (named["95% best"] >= 0).mean() > 0.25
 
 
+@pytest.mark.slow
 def test_honest_is_not_useless():
     def found(seed):
         log = pl.DataFrame(thompson_log([0.1, 0.13], seed, batches=100, drift=0.05))
@@ -76,6 +78,7 @@ def test_honest_is_not_useless():
 
 
 @pytest.mark.parametrize("columns", [("probability",), ("p_0", "p_1", "p_2"), ("time",)])
+@pytest.mark.slow
 def test_intervals_cover_under_adaptation_and_drift(columns):
     rates, errors = np.array([0.1, 0.14, 0.2]), []
     for seed in range(30):

@@ -18,6 +18,7 @@ def logged(seed, rows=3000, chances=(0.6, 0.3, 0.1)):
     }
 
 
+@pytest.mark.slow
 def test_intervals_cover_at_their_stated_rate():
     results = [bz.evaluate(logged(seed), {"0": 0.2, "2": 0.8}) for seed in range(300)]
     for name in ("ips", "snips", "dr"):
@@ -80,6 +81,7 @@ def test_open_bandit(cli, data):
 
 
 @pytest.mark.parametrize("policy", ["thompson", "uniform"])
+@pytest.mark.slow
 def test_replay_matches_simulation(policy):
     result = bz.evaluate(logged(1, 20_000), policy=policy)
     rounds, (value, low, high) = int(result.effective_n), result.estimates["replay"]
@@ -92,6 +94,7 @@ def test_replay_matches_simulation(policy):
     [(bz.analyze, {}), (bz.evaluate, {"policy": "thompson"})],
     ids=["analyze", "evaluate"],
 )
+@pytest.mark.slow
 def test_the_code_in_a_report_gives_the_same_result(function, options):
     table = logged(0)
     table["reward"] = np.where(table["reward"], "1,250", "0,250")  # ambiguous without `decimal`

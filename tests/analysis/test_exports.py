@@ -74,6 +74,7 @@ def test_a_reading_that_changes_the_answer_is_asked_for(run, command, line, fix)
 @pytest.mark.parametrize(
     "line", [f"{CUMULATIVE} --cumulative", SUMMARY, OUTCOME, FILES, RATE, USERS, STRAY]
 )
+@pytest.mark.slow
 def test_compare_reads_the_same(run, line):
     arms = run(f"{line} --policy uniform --runs 4", "compare")["arms"]
     assert [(a["name"], a["n"], pytest.approx(a["mean"])) for a in arms] == [
@@ -81,6 +82,7 @@ def test_compare_reads_the_same(run, line):
     ]
 
 
+@pytest.mark.slow
 def test_plan_reads_the_same(run, inputs):
     typed = run("--bernoulli .1,.15 --horizon 900 --runs 200", "plan")["designs"][0]["power"]
     assert run(f"{RATE} --horizon 900 --runs 200", "plan")["designs"][0]["power"] == typed

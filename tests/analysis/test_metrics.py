@@ -179,10 +179,12 @@ def test_widths_beside_the_usual_confidence_sequence(data, metric):
 
 
 @pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.slow
 def test_few_false_claims(cell):
     assert sum(is_false(cell, seed) for seed in range(6)) <= 1
 
 
+@pytest.mark.slow
 def test_a_covariate_saves_visitors():
     plain, adjusted = np.sum([visitors_needed(seed) for seed in range(12)], axis=0)
     assert adjusted < 0.7 * plain

@@ -226,6 +226,7 @@ def test_every_total_is_exact_across_retries_and_a_kill(tmp_path):
         assert store["shop"].status()["verdict"]["winner"] == "b"
 
 
+@pytest.mark.slow
 def test_a_policy_that_is_slow_to_load_holds_up_no_other_experiment(tmp_path):
     from brazo.service.app import application
     from brazo.service.tokens import Tokens

@@ -35,6 +35,12 @@ def test_a_win_is_provisional_for_a_week(shop):
     assert experiment.decide().probabilities["a"] == pytest.approx(0.01)
 
 
+def test_a_week_with_no_visitors_confirms_nothing(shop):
+    days(shop, experiment := shop.create(), STEADY, 1)
+    shop.now += 8 * DAY
+    assert advised(experiment) == ("wait", "b")
+
+
 def test_with_no_wait_a_verdict_is_trusted_at_once(shop):
     days(shop, experiment := shop.create(confirm=0), STEADY, 1)
     assert advised(experiment) == ("conclude", "b")

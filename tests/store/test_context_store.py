@@ -29,6 +29,7 @@ def probabilities(experiment):
 
 
 @pytest.mark.parametrize("policy", ["auto", "logistic-thompson", "squarecb"])
+@pytest.mark.slow
 def test_a_restart_or_another_process_has_the_same_probabilities(shop, policy):
     experiment = shop.create(policy=policy, context=True)
     with bz.open(shop.path, clock=lambda: shop.now) as other:
@@ -42,6 +43,7 @@ def test_a_restart_or_another_process_has_the_same_probabilities(shop, policy):
     assert before[1][1] > 0.8 > 0.5 > before[0][1]
 
 
+@pytest.mark.slow
 def test_what_was_rolled_back_is_not_learned(shop):
     experiment = shop.create(policy="linear-thompson", silence="missing")
     first, second = experiment.decide_many([1, 2], contexts=PROBES[:2])
@@ -55,6 +57,7 @@ def test_what_was_rolled_back_is_not_learned(shop):
     assert probabilities(shop.store["x"]) == before
 
 
+@pytest.mark.slow
 def test_logged_probabilities_are_the_ones_used(shop):
     traffic(shop, experiment := shop.create(policy="linear-thompson"), 1, 30)
     made = experiment.decide_many([None] * 4000, contexts=[PROBES[0]] * 4000)
@@ -64,6 +67,7 @@ def test_logged_probabilities_are_the_ones_used(shop):
     assert only.probabilities == {"a": 1, "b": 0}
 
 
+@pytest.mark.slow
 def test_status_export_analysis_and_a_warm_start(shop, tmp_path):
     traffic(shop, experiment := shop.create(context=True, floor=0.2), 10, 1000)
     status = experiment.status()
@@ -91,6 +95,7 @@ def test_a_warm_start_without_context(shop):
     assert experiment.decide().probabilities["a"] == pytest.approx(5 / 6, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_an_added_arm_borrows_by_its_features(shop):
     described = {"a": {"kind": "cheap"}, "b": {"kind": "fancy"}}
     traffic(shop, experiment := shop.create(policy="squarecb", floor=0, arm_features=described))
@@ -113,6 +118,7 @@ def test_a_plain_policy_logs_context_and_says_so(shop):
         shop.create(name="y", context=True, stop_on_verdict=True)
 
 
+@pytest.mark.slow
 def test_files_of_format_2_give_the_probabilities_that_they_were_saved_with(inputs, tmp_path):
     with bz.open(shutil.copy(inputs / "format-2.db", tmp_path)) as store:
         assert (store["x"].export().height, store["x"].status()["rewards"]) == (60, 20)
@@ -132,6 +138,7 @@ def test_a_file_of_format_1_takes_context_and_keeps_its_experiments(inputs, tmp_
         )
 
 
+@pytest.mark.slow
 def test_an_export_keeps_codes_direction_and_who_was_offered_what(shop, tmp_path):
     experiment, rng = (
         shop.create(context=True, reward="real", minimize=True),

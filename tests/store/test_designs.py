@@ -21,6 +21,7 @@ TRIAL = {
 }
 
 
+@pytest.mark.slow
 def test_learning_beats_an_even_split_on_several_arms():
     means, batch = sequential.PROBLEMS["one stands out"]
     found = np.mean([until_a_verdict(means, 4 * batch, seed) for seed in range(12)], axis=0)
@@ -28,6 +29,7 @@ def test_learning_beats_an_even_split_on_several_arms():
     assert (found[0] < visitors, found[1] < 0.8 * lost, found[2]) == (True, True, 1)
 
 
+@pytest.mark.slow
 def test_earning_loses_less_than_thompson_sampling_with_a_floor():
     old, new = (
         np.mean([earning([0.1, 0.13], 1000, each, seed) for seed in range(4)])
@@ -53,6 +55,7 @@ def after_a_boom(shop, goal):
     return experiment.status()
 
 
+@pytest.mark.slow
 def test_earning_mostly_finds_a_better_arm_that_is_added_after_a_boom(tmp_path):
     """An unlucky start can hold the arm back for long, so one run would show little."""
     found = 0
@@ -98,6 +101,7 @@ def test_a_margin_ends_a_tie_and_the_wait_is_estimated(shop):
     assert "within the margin" in status.answer()
 
 
+@pytest.mark.slow
 def test_a_trial_deals_blocks_across_restarts_and_ends_at_its_size(shop):
     shop.store.create("x", design=TRIAL)
     arms = []
@@ -115,6 +119,7 @@ def test_a_trial_deals_blocks_across_restarts_and_ends_at_its_size(shop):
         shop.store["x"].add_arm("other")
 
 
+@pytest.mark.slow
 def test_a_patient_with_no_outcome_is_missing_and_never_a_success(shop):
     experiment = shop.store.create("x", design=TRIAL)
     made = experiment.decide_many([None] * 80)
@@ -130,6 +135,7 @@ def test_a_patient_with_no_outcome_is_missing_and_never_a_success(shop):
     assert [(arm["n"], arm["missing"]) for arm in status["arms"]] == [(40, 0), (4, 36)]
 
 
+@pytest.mark.slow
 def test_a_trial_is_judged_at_its_looks_and_nowhere_else(shop):
     experiment = shop.store.create("x", design=TRIAL)
     made = experiment.decide_many([None] * 60)
@@ -181,6 +187,7 @@ def test_bad_designs(tmp_path, settings, cause):
         store.create("x", **settings)
 
 
+@pytest.mark.slow
 def test_a_trials_status_has_the_intervals_of_its_last_look(shop, tmp_path):
     arms = bz.Bernoulli([0.25, 0.1], names=["usual", "new"], minimize=True)
     bz.plan(arms, horizon=600, looks=3, control="usual", runs=500).save(tmp_path / "design.json")

@@ -12,7 +12,7 @@ UNITS = [f"u{k}" for k in range(1500)]
 
 def guarded(shop, refunds, arms="ab", size=1500, guardrail=REFUND, before=None, **settings):
     """Arm b sells best. `before` is called while the decisions are open."""
-    experiment = shop.create(arms, metrics={"refund": guardrail}, **settings)
+    experiment = shop.create(arms, metrics={"refund": guardrail}, confirm=0, **settings)
     contexts = [{"device": "phone" if k % 2 else "laptop"} for k in range(size)]
     made = experiment.decide_many(
         UNITS[:size], contexts=contexts if "context" in settings else None
@@ -51,6 +51,7 @@ def test_harm_that_shows_after_a_stop_ends_that_arm_too(shop, stop):
 
 def test_harm_outlasts_a_longer_window(shop):
     (experiment := harmful(shop)).lengthen_window("30d")
+    experiment.discard(before=shop.now - 20 * DAY)  # which is before it began
     for _ in range(2):
         assert experiment.status()["harmed"] == {"b": ["refund"]}
         assert {decision.arm for decision in experiment.decide_many([None] * 100)} == {"a"}
@@ -71,6 +72,35 @@ def test_harm_outlasts_the_arm_that_showed_it(shop):
     experiment.retire_arm("a")
     assert {decision.arm for decision in experiment.decide_many([None] * 100)} == {"c"}
     assert bz.analyze(experiment.export()).harmed == {"b": ["refund"]}
+
+
+def test_one_more_uploaded_event_frees_no_harmful_arm(shop):
+    then, experiment = shop.now, guarded(shop, {"a": 0, "b": 0.3})
+    assert experiment.status()["harmed"]
+    spared = experiment.export().filter(arm="b", refund=0)["unit"][0]
+    assert experiment.reward(unit=spared, metric="refund", time=then) == "accepted"
+    assert experiment.status()["harmed"] == {"b": ["refund"]}
+
+
+def test_more_arms_leave_the_past_looks_alone(shop):
+    experiment = harmful(shop)
+    before = experiment.status()["metrics"][1]["differences"]
+    for k in range(12):
+        experiment.add_arm(f"new {k}")
+    assert experiment.status()["metrics"][1]["differences"][0] == before[0]
+    assert experiment.status()["harmed"] == {"b": ["refund"]}
+
+
+def test_arms_are_guarded_after_the_control_is_retired(shop):
+    def replace_the_control(experiment):
+        experiment.add_arm("c")
+        experiment.retire_arm("a")
+        made = experiment.decide_many([None] * 1000)
+        refunded = [d for d in made if shop.rng.random() < (0.5 if d.arm == "c" else 0.1)]
+        experiment.reward_many([{"decision": d.id, "metric": "refund"} for d in refunded])
+
+    experiment = guarded(shop, HARMLESS, size=200, before=replace_the_control, control="a")
+    assert experiment.status()["harmed"] == {"c": ["refund"]}
 
 
 def test_the_advice_names_a_silent_guardrail(shop):
@@ -117,7 +147,10 @@ def test_a_guardrail_has_its_own_window(shop):
     assert set(answers) == {"accepted", "duplicate"}
     assert "late" in experiment.reward_many([(None, unit, 1) for unit in own[:50]])
     shop.now += HOUR
-    assert experiment.status()["harmed"] == {"b": ["refund"]}
+    status = experiment.status()
+    assert (status["harmed"], status["advice"]["action"]) == ({"b": ["refund"]}, "wait")
+    shop.now += 22 * DAY
+    assert experiment.status()["advice"]["action"] == "conclude"
 
 
 def test_concluding_on_a_harmful_arm_needs_an_override(shop):

@@ -35,6 +35,7 @@ SPELLINGS = [
 
 
 @pytest.mark.parametrize("address", SPELLINGS)
+@pytest.mark.slow
 def test_no_spelling_shows_or_stores_a_password(address, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises((bz.InputError, bz.StoreError)) as caught:
@@ -118,6 +119,7 @@ def test_numpy_integers_are_units(shop):
 
 @pytest.mark.parametrize("minimize", [False, True])
 @pytest.mark.parametrize("prior", [0.01, 1e-4])
+@pytest.mark.slow
 def test_probabilities_under_a_very_weak_prior(prior, minimize):
     agent = bz.Agent(f"thompson:alpha={prior},beta={prior}", list("abcd"), minimize=minimize)
     agent.learn_many("aaabbbbc", [0, 0, 0, 1, 0, 1, 0, 1])
@@ -129,6 +131,7 @@ def test_probabilities_under_a_very_weak_prior(prior, minimize):
     assert list(agent.probabilities().values()) == pytest.approx(expected, abs=0.004)
 
 
+@pytest.mark.slow
 def test_counts_under_a_very_weak_prior():
     agent = bz.Agent("thompson:alpha=0.001,beta=0.001", ["a", "b"], reward="count")
     agent.learn_many("abbb", [0, 0, 0, 0])

@@ -116,6 +116,7 @@ def test_bad_metrics(shop, metrics):
         shop.create(metrics=metrics)
 
 
+@pytest.mark.slow
 def test_an_older_experiment_keeps_its_first_rewards(inputs, tmp_path):
     (path := tmp_path / "old.db").write_bytes((inputs / "format-2.db").read_bytes())
     with bz.open(path) as store:
@@ -136,6 +137,7 @@ def test_an_export_knows_which_arms_are_retired(shop):
     assert experiment.status()["verdict"]["winner"] == bz.analyze(experiment.export()).winner == "b"
 
 
+@pytest.mark.slow
 def test_a_planned_trial_of_amounts_holds_with_two_treatments_tied():
     arms = bz.Gaussian({"usual": 10, "A": 12, "B": 10}, 5)
     design = bz.plan(arms, horizon=300, control="usual", runs=200).recommended.design

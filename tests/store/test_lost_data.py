@@ -240,6 +240,7 @@ def test_no_request_can_break_an_export(shop, tmp_path, contexts):
 
 
 @pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.slow
 def test_released_files_keep_every_row_and_figure(inputs, tmp_path, format):
     path = shutil.copy(inputs / f"format-{format}.db", tmp_path)
     old = sqlite3.connect(path)

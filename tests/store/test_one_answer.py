@@ -200,6 +200,18 @@ def test_one_missing_reward_does_not_hide_the_others(shop):
     assert ("Provisional mean" in str(status), status["verdict"]) == (True, None)
 
 
+def test_a_trial_that_has_ended_enrols_nobody_else(shop):
+    design = {"arms": ["a", "b"], "horizon": 200, "looks": [100, 200], "thresholds": [2.8, 1.98]}
+    trial = shop.store.create("x", design=design | {"policy": "uniform", "stop_on_verdict": True})
+    made = trial.decide_many(list(range(100)))
+    trial.reward_many([(d.id, d.arm == "b") for d in made])
+    assert trial.status()["winner"] == "b"
+    shop.store.forget(*[unit for unit, d in enumerate(made) if d.arm == "b"][1:])
+    status = trial.status()
+    assert (status["verdict"], trial.decide("new").reason) == (None, "concluded")
+    assert "do not give that verdict" in status["warnings"][0]
+
+
 def test_a_full_experiment_says_to_choose(shop):
     experiment = shop.create(horizon=100)
     experiment.decide_many(list(range(150)))
@@ -223,7 +235,7 @@ def test_a_visitor_who_came_during_a_pause_is_no_stranger(shop):
 
 
 def test_an_archived_experiment_that_runs_again_is_listed(shop):
-    made = (experiment := shop.create(stop_on_verdict=True)).decide_many([None] * 1000)
+    made = (experiment := shop.create(stop_on_verdict=True, confirm=0)).decide_many([None] * 1000)
     experiment.reward_many([(d.id, 1) for d in made if d.arm == "a"])
     for _ in range(2):
         shop.now += 8 * DAY

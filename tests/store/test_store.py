@@ -1,14 +1,10 @@
 import itertools
 import math
 import shutil
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from scipy import stats
 from visitors import HOUR, winners
 
@@ -39,6 +35,7 @@ def test_the_logged_probability_is_the_one_used(shop):
     assert stats.binomtest(sum(d.arm == "a" for d in made), 10_000, 5 / 6).pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_the_floor(shop):
     teach(shop, experiment := shop.create("abc", policy="greedy", floor=0.1), a=1, b=0, c=0)
     assert list(experiment.decide().probabilities.values()) == pytest.approx([0.8, 0.1, 0.1])

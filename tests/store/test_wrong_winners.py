@@ -18,6 +18,7 @@ def warned(experiment, words):
     return any(words in warning for warning in experiment.status()["warnings"])
 
 
+@pytest.mark.slow
 def test_short_tasks_do_not_reach_the_verdict_first(shop):
     same, worse = (shop.create(name=name, **FAST) for name in "xy")
     shop.visit(same, {"a": tasks(steady), "b": tasks(erratic)}, 30, 200, MINUTE)
@@ -94,6 +95,7 @@ def test_a_file_whose_leader_is_often_missing_names_no_winner():
 
 
 @pytest.mark.parametrize("settings", [{}, {"policy": "ucb1"}, {"context": True}])
+@pytest.mark.slow
 def test_an_unmeasured_arm_gets_at_most_an_even_share(shop, settings):
     experiment, rates = shop.create(window="1d", **settings), dict.fromkeys("abc", 0.05)
     shop.traffic(experiment, rates, 2)
@@ -201,6 +203,7 @@ def test_features_that_only_identify_a_request_are_left_out(shop):
     assert (np.mean(suited) > 0.85, sorted(named)) == (True, ["email", "ip", "name", "session"])
 
 
+@pytest.mark.slow
 def test_leaving_a_feature_out_keeps_what_the_model_knew_of_the_rest(monkeypatch):
     rng, agents = np.random.default_rng(0), []
     requests = [{**person(rng), "x": rng.normal(), "city": f"c{k % 3}"} for k in range(118)]
@@ -225,11 +228,13 @@ def test_a_request_never_changes_an_experiments_kind(shop):
 
 
 @pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.slow
 def test_equal_arms_get_no_winner_through_the_store(cell):
     assert not names_a_winner(cell, True, 0)
 
 
 @pytest.mark.parametrize("smoke_test", [False, True])
+@pytest.mark.slow
 def test_neither_a_smoke_test_nor_one_quick_reward_ends_a_slow_arms_grace(shop, smoke_test):
     def slow(rng, n):
         return clicks(0.065)(rng, n)[0], rng.lognormal(np.log(4 * HOUR), 0.5, n)

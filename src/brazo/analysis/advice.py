@@ -23,6 +23,12 @@ def advice_sentences(facts: Facts) -> list[Text]:
 
 def _advice(facts: Facts) -> tuple[str, str | None, list[Text]]:
     if (safe := last_safe_arm(facts)) is not None:
+        if any(each["provisional_until"] for each in facts["metrics"][1:]):
+            slow = Text(
+                "Only {arm} is served, but slower events may yet clear the others.",
+                arm=quoted(safe),
+            )
+            return WAIT, safe, [slow]
         return CONCLUDE, safe, [Text("Only {arm} is left, so use it.", arm=quoted(safe))]
     arm = facts["winner"] or facts["good_enough"]
     if not arm and facts["final"] and facts["leader"] in facts["better_than_control"]:

@@ -15,7 +15,7 @@ from brazo.stats.inquiry import MAIN, Inquiry
 from brazo.stats.intervals import Intervals, anytime_means
 from brazo.stats.means import Means, reconciled
 from brazo.stats.outlook import outlook
-from brazo.stats.replay import Evidence, awaited_arms, replay, watch
+from brazo.stats.replay import Evidence, after_a_turn, awaited_arms, replay, watch
 from brazo.stats.verdict import NO_WINNER, Guarded, Question, Verdict, judge
 
 
@@ -81,10 +81,12 @@ def _add_harm(
     kept = [
         harm.arm
         for harm in inquiry.kept_harm
-        if harm.metric == name and (harm.until is None or inquiry.closed < harm.until)
+        if harm.metric == name and inquiry.closed < harm.until
     ]
     harmful = (watched.harmful | np.isin(names, kept)) & inquiry.active
     findings.guardrail = True
+    if inquiry.now < watched.complete_at:
+        findings.provisional_until = watched.complete_at
     findings.harmed = {arm: [name] for arm in chosen(names, harmful)}
     findings.suspected = dict.fromkeys(chosen(names, watched.suspected & ~harmful), name)
     findings.cleared = chosen(names, watched.cleared & ~harmful)
@@ -102,6 +104,7 @@ def _main(inquiry: Inquiry, blocks: Blocks, earlier: Mapping[str, Replayed]) -> 
     guarded = Guarded(np.isin(names, list(harmed)), np.isin(names, list(suspected)))
     whole = Evidence(inquiry, MAIN, blocks)
     past = replay(inquiry, blocks, whole, guarded)
+    question = after_a_turn(inquiry) if past.turn else question
     statistics, doubts = past.evidence.at(len(blocks) - 1)
     # A trial's intervals are those of the last look taken: the next look's threshold is lower,
     # and holds only for the patients of that look.

@@ -133,7 +133,7 @@ class Analysis(Answer, Findings):
             *grids.period_table(facts),
             *grids.metric_table(facts),
             *grids.parts_table(segments, Text("Segment"), caption),
-            lost,
+            *([lost] if self.leader else []),
         ]
 
     def describe(self) -> Document:

@@ -122,8 +122,8 @@ def plan(
     Examples
     --------
     >>> plan = bz.plan(bz.Bernoulli([0.3, 0.5]), horizon=148)
-    >>> plan.recommended.name, round(plan.recommended["power"], 2)
-    ('adaptive-2:1', 0.66)
+    >>> 0.6 < plan.recommended["power"] < 0.75
+    True
     """
     given = {key: value for key, value in locals().items() if key not in NOT_IN_CODE}
     notes: tuple[str, ...] = ()

@@ -13,10 +13,10 @@ from brazo.service.routing import EXPERIMENT, Call, reply, route
 from brazo.service.state import Service, trouble
 from brazo.service.tokens import CLIENT, Forbidden, Grant
 from brazo.service.writer import NO_EXPERIMENT, Bulk, Overloaded, Unprepared, prepared
+from brazo.stats.inquiry import MAIN
 from brazo.store.backends.database import Held
 from brazo.store.experiment import Experiment
 from brazo.store.serving import Decision
-from brazo.store.settings import MAIN
 from brazo.store.store import Store
 
 OFREP = "/ofrep/v1/evaluate/flags"

@@ -15,22 +15,30 @@ MAIN = "reward"  # the metric that decides
 
 
 @dataclass
+class Upload:
+    """Rewards that came together for decisions whose window had ended."""
+
+    time: float  # of the first
+    count: int = 0
+
+
+@dataclass
 class Metric:
     title: str
     design: Design  # a guardrail's margin is the harm that it tolerates
     window: float  # seconds after a decision until its reward is complete
     guardrail: bool = False
-    uploaded: float | None = None  # when a reward last came for a decision that had closed
+    upload: Upload | None = None  # the latest
     due: list[float] = field(default_factory=list)  # by arm, what slow rewards may add to its mean
 
 
 @dataclass(frozen=True)
 class KeptHarm:
-    """Harm that stood when an operation set its evidence aside."""
+    """Harm that stood when a longer window opened its decisions again."""
 
     arm: str
     metric: str
-    until: int | None  # the number of closed decisions with which the evidence is back
+    until: int  # the number of closed decisions with which the evidence is back
 
 
 @dataclass
@@ -47,6 +55,8 @@ class Inquiry:
     full: bool = False  # whether it has made all the decisions that it may
     by_context: bool = False
     kept_harm: list[KeptHarm] = field(default_factory=list)
+    # Retired arms beside which harm may have been shown, and the decisions when each was retired.
+    witnesses: dict[int, int] = field(default_factory=dict)
 
     @property
     def order(self) -> list[str]:
@@ -55,10 +65,14 @@ class Inquiry:
 
     @property
     def paired(self) -> np.ndarray:
-        """The arms that are compared: those in the race, and the control or else the first."""
+        """The arms that are compared: those in the race, the witnesses, and the control or else
+        the first.
+        """
         control = self.metrics[MAIN].design.control
         base = 0 if control is None else self.arms.index(control)
-        return np.array(sorted({*range(len(self.arms))} - {*self.retired} | {base}))
+        return np.array(
+            sorted({*range(len(self.arms))} - {*self.retired} | {base, *self.witnesses})
+        )
 
     @property
     def names(self) -> list[str]:
@@ -70,9 +84,16 @@ class Inquiry:
         """Which of the paired arms are in the race."""
         return ~np.isin(self.paired, self.retired)
 
-    def question(self, name: str, base: str | None = None) -> Question:
+    def guarding(self, sizes: np.ndarray) -> np.ndarray:
+        """For the looks of those sizes, the paired arms that guardrails compare."""
+        until = np.array([self.witnesses.get(arm, 0) for arm in self.paired.tolist()])
+        return np.asarray(self.active | (sizes[:, None] <= until))
+
+    def question(self, name: str, base: str | None = None, controlled: bool = True) -> Question:
         """About the paired arms. `base` is an arm to treat as the control."""
         question = self.metrics[name].design.question(self.names)
+        if not controlled:
+            question = question._replace(control=None)
         if name != MAIN:
             question = question._replace(strict=True, margin=None, tolerance=question.margin or 0)
         if base is not None:

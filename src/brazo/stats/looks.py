@@ -16,45 +16,56 @@ PACES = {
     50: (0.1, 400, 20_000),
     100: (0.2, 1500, 20_000),
 }
-FEW_ARMS = 12
+FEW_ARMS, MANY_ARMS = 12, 25
+
+
+def pace_for(arms: int) -> tuple[float, int, int]:
+    return PACES[min(most for most in PACES if most >= arms)]
 
 
 @dataclass(frozen=True)
 class Looks:
-    widest: int  # the most arms that have been on offer at once
+    # From each size on, the most arms that have been on offer at once. The first size is 0.
+    widths: tuple[tuple[int, int], ...]
     extra: tuple[int, ...] = ()  # sizes at which it stopped or must stop, and a trial's own looks
     started: float = 0.0  # the time of the first decision
 
     def up_to(self, closed: int) -> np.ndarray:
         """The sizes of the looks that so many closed decisions allow."""
-        return _sizes(self.widest, self.extra, closed)
+        return _sizes(self.widths, self.extra, closed)
 
     def ends(self, closed: int) -> np.ndarray:
         """Those sizes, and then the present one."""
-        return _sizes(self.widest, (*self.extra, closed), closed)
+        return _sizes(self.widths, (*self.extra, closed), closed)
 
     def hourly(self, times: np.ndarray) -> np.ndarray:
         """Which decisions are early enough to be kept apart by the hour, and not by the day."""
-        return (times < self.started + HOURLY_FOR) & (self.widest <= FEW_ARMS)
+        return (times < self.started + HOURLY_FOR) & (self.widths[0][1] <= FEW_ARMS)
 
     def periods(self, times: np.ndarray) -> np.ndarray:
-        """When each decision's hour or day began, in UTC."""
-        lengths = np.where(self.hourly(times), HOUR, DAY)
+        """When each decision's hour or day began, in UTC. Many arms have only weeks."""
+        usual = DAY if self.widths[0][1] <= MANY_ARMS else 7 * DAY
+        lengths = np.where(self.hourly(times), HOUR, usual)
         return np.asarray(times // lengths * lengths)
 
 
 @functools.lru_cache(maxsize=64)
-def _sizes(widest: int, extra: tuple[int, ...], closed: int) -> np.ndarray:
-    pace = PACES[min(arms for arms in PACES if arms >= widest)]
-    growing = _growing(*pace)
-    sizes = {*growing, *range(growing[-1], closed + 1, pace[-1]), *extra}
-    return np.array(sorted(size for size in sizes if 0 < size <= closed), np.int64)
+def _sizes(widths: tuple[tuple[int, int], ...], extra: tuple[int, ...], closed: int) -> np.ndarray:
+    growing = _growing(widths)
+    steady = range(growing[-1], closed + 1, pace_for(widths[-1][1])[-1])
+    sizes = sorted({*growing, *steady, *extra})
+    return np.array([size for size in sizes if 0 < size <= closed], np.int64)
 
 
-@functools.cache
-def _growing(growth: float, fewest: int, most: int) -> list[int]:
-    """The first few only double, so that the rewards soon have a good centre."""
+@functools.lru_cache(maxsize=64)
+def _growing(widths: tuple[tuple[int, int], ...]) -> list[int]:
+    """Until the steps are steady. The first few only double, to give the rewards a centre soon."""
     sizes = [2]
-    while (step := min(sizes[-1], max(fewest, int(growth * sizes[-1])))) < most:
-        sizes.append(sizes[-1] + step)
+    for (_, arms), (until, _) in zip(widths, [*widths[1:], (None, 0)], strict=True):
+        growth, fewest, most = pace_for(arms)
+        while until is None or sizes[-1] < until:
+            step = min(sizes[-1], max(fewest, int(growth * sizes[-1])), most)
+            if until is None and step == most:
+                break
+            sizes.append(sizes[-1] + step)
     return sizes

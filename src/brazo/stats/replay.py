@@ -21,6 +21,8 @@ from brazo.stats.verdict import NO_WINNER, Doubts, Guarded, Question, Verdict, j
 
 UPLOAD_PATIENCE = 900.0  # seconds for which the other arms' part of an upload is awaited
 AWAITED = 5.0  # rewards that an arm should have had since its last, for it to be awaited
+# A new race starts at the split that looks most like a change, so it needs more evidence.
+AFTER_A_TURN = 0.1
 
 
 class Evidence:
@@ -78,18 +80,23 @@ class Replay:
 
 
 def awaited_arms(inquiry: Inquiry, name: str, blocks: Blocks) -> tuple[np.ndarray, int]:
-    """Just after an upload: the paired arms whose rewards end far sooner than the others', and the
-    first block that lacks them. They are probably the next part of that upload.
+    """Just after an upload: the paired arms that have no reward among the latest decisions, where
+    the upload would have brought several, and the first block of those. Their part of the upload
+    is probably still to come.
     """
-    uploaded, moments = inquiry.metrics[name].uploaded, blocks.readings[COUNTED]
+    upload, moments = inquiry.metrics[name].upload, blocks.readings[COUNTED]
     awaited, first = np.zeros(len(blocks.paired), bool), len(blocks)
-    if uploaded is None or inquiry.now >= uploaded + UPLOAD_PATIENCE:
+    if upload is None or inquiry.now >= upload.time + UPLOAD_PATIENCE:
         return awaited, first
     events, made = moments.nonzero, moments.count + moments.missing
+    # Blocks with more events after them than the upload had are older news, and are not held.
+    later_events = events.sum() - events.sum(axis=1).cumsum()
+    fresh_from = int((later_events < upload.count).argmax())
     for place, arm in enumerate(blocks.paired):
-        silent_from = np.flatnonzero(events[:, arm]).max(initial=-1) + 1
+        silent_from = max(np.flatnonzero(events[:, arm]).max(initial=-1) + 1, fresh_from)
         own, everyone = made[silent_from:, arm].sum(), made[silent_from:].sum()
-        if own * ratio(events[silent_from:].sum(), everyone - own) >= AWAITED:
+        brought = min(events[silent_from:].sum(), upload.count)
+        if own * ratio(brought, everyone - own) >= AWAITED:
             awaited[place], first = True, min(first, silent_from)
     return awaited, first
 
@@ -125,7 +132,7 @@ def replay(inquiry: Inquiry, blocks: Blocks, whole: Evidence, guarded: Guarded) 
         (noticed, last_before), arm, rival = fallen
         found.turn = Turn(arm, rival, int(looks[last_before]) + 1, int(looks[noticed]))
         found.evidence = Evidence(inquiry, MAIN, blocks, found.turn.start)
-        looks = looks[last_before + 1 :]
+        looks, question = looks[last_before + 1 :], after_a_turn(inquiry)
     found.course, claimed, named = _followed(verdicts, design, question, first)
     found.claimed, found.beaten = int(looks[claimed]), verdicts.beaten[-1]
     if inquiry.confirm and found.course.named != NO_WINNER:
@@ -133,6 +140,12 @@ def replay(inquiry: Inquiry, blocks: Blocks, whole: Evidence, guarded: Guarded) 
         racing = verdicts.rivals[-1] | (np.arange(arms) == verdicts.leader[-1])
         _confirm(inquiry, found, pairs, times, named, racing)
     return found
+
+
+def after_a_turn(inquiry: Inquiry) -> Question:
+    question = inquiry.question(MAIN)
+    assert question.risks is not None
+    return question._replace(risks=AFTER_A_TURN * question.risks)
 
 
 def _first_fall(
@@ -180,7 +193,8 @@ def _confirm(
 ) -> None:
     """A win is confirmed once its time is up, and the recent data bear it out against each rival.
 
-    `times` says when each look could be taken, and a look holds until the next.
+    `times` says when each look could be taken, and a look holds until the next. A pause shows
+    nothing, so the data must reach at least halfway to the deadline.
     """
     arm, design = int(found.course.named), inquiry.metrics[MAIN].design
     rivals = np.flatnonzero(racing & ~found.course.dropped & (np.arange(len(racing)) != arm))
@@ -189,6 +203,7 @@ def _confirm(
         leads[rival] = recent_lead(Stretch.of(pairs, arm, rival, design.sign), design.margin or 0)
     deadline = times[named] + inquiry.confirm
     is_due = np.append(times[1:] > deadline, True) & (inquiry.now >= deadline)
+    is_due &= times >= deadline - inquiry.confirm / 2
     if not (is_due & (leads.min(axis=0) >= BORNE_OUT))[named:].any():
         found.provisional_until = float(deadline)
         found.runner_up = int(leads[:, -1].argmin()) if len(rivals) else None
@@ -212,23 +227,29 @@ class Watched(NamedTuple):
     harmful: np.ndarray
     suspected: np.ndarray
     cleared: np.ndarray  # any harm is within the tolerance
+    complete_at: float = 0.0  # when the looks that first showed harm will have had all their events
 
 
 def watch(inquiry: Inquiry, name: str, blocks: Blocks, evidence: Evidence) -> Watched:
     """Harm that any look has shown stands, since a harmful arm gets no more data."""
-    question, looks = inquiry.question(name), _looks(inquiry, name, blocks)
-    harmful, suspected, cleared = np.zeros((3, len(blocks.paired)), bool)
+    looks, questions = _looks(inquiry, name, blocks), [inquiry.question(name)]
+    shown = np.zeros((len(looks), len(blocks.paired)), bool)
+    suspected, cleared = np.zeros((2, len(blocks.paired)), bool)
     if not len(looks):
-        return Watched(harmful, suspected, cleared)
+        return Watched(np.zeros_like(cleared), suspected, cleared)
+    if questions[0].control is not None and not inquiry.active[questions[0].control]:
+        questions.append(inquiry.question(name, controlled=False))  # later arms never met it
     statistics, doubts = evidence.at(looks)
-    verdicts = judge(statistics, question, inquiry.active, doubts)
-    harmful |= harmed_by(verdicts).any(axis=0)
-    for reading in filter(None, (statistics, doubts.with_late)):
-        # Doubtful rewards may leave harm unproved, and still it must bar a win.
-        plainly = replace(reading[-1], missing=np.zeros(len(harmful)))
-        suspected |= harmed_by(judge(plainly, question, inquiry.active)) & ~harmful
+    for question in questions:
+        verdicts = judge(statistics, question, inquiry.guarding(blocks.size[looks]), doubts)
+        shown |= harmed_by(verdicts) & inquiry.active
+        for reading in filter(None, (statistics, doubts.with_late)):
+            # Doubtful rewards may leave harm unproved, and still it must bar a win.
+            plainly = replace(reading[-1], missing=np.zeros(len(suspected)))
+            suspected |= harmed_by(judge(plainly, question, inquiry.active))
+    harmful, ends = np.any(shown, axis=0), blocks.last_time[looks] + inquiry.metrics[name].window
     if question.tolerance:
-        complete = inquiry.now - blocks.last_time[looks] >= inquiry.metrics[name].window
         with_late = judge(doubts.with_late or statistics, question, inquiry.active)
-        cleared = within_tolerance(with_late, question)[complete].any(axis=0) & ~harmful
-    return Watched(harmful, suspected, cleared)
+        cleared |= within_tolerance(with_late, question)[ends <= inquiry.now].any(axis=0)
+    complete_at = float(ends[shown.argmax(axis=0)].max(where=harmful, initial=0.0))
+    return Watched(np.asarray(harmful), suspected & ~harmful, cleared & ~harmful, complete_at)

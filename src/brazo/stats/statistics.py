@@ -15,7 +15,7 @@ SMALL_SAMPLE = 0.25  # added to a variance, so that a handful of events cannot m
 def of_arm(values: np.ndarray, arm: Any) -> np.ndarray:
     """One arm's item, ready to set against every arm's. With many runs, `arm` has one for each."""
     if values.ndim == 1:
-        return values[np.asarray(arm)[None]]
+        return np.asarray(values[np.asarray(arm)[None]])
     return np.take_along_axis(values, np.asarray(arm)[..., None], axis=-1)
 
 

@@ -201,10 +201,11 @@ def judge(
 def _leads(statistics: Statistics, question: Question, test: Test, arm: Any) -> np.ndarray:
     """One arm's estimated lead over each arm. Anytime intervals are costly, so it skips those."""
     if test is anytime_differences:
-        contrast = statistics.comparisons.against(arm, False)
-        return question.sign * np.nan_to_num(estimated(statistics, arm, contrast))
-    risk = question.risk(statistics.tally.count.shape[-1])
-    return question.sign * np.nan_to_num(test(statistics, arm, question.binary, risk).estimate)
+        leads = estimated(statistics, arm, statistics.comparisons.against(arm, False))
+    else:
+        risk = question.risk(statistics.tally.count.shape[-1])
+        leads = test(statistics, arm, question.binary, risk).estimate
+    return np.asarray(question.sign * np.nan_to_num(leads))
 
 
 def _find_leader(leads: Callable[[Any], np.ndarray], arm: Any, active: np.ndarray) -> Any:

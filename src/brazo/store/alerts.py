@@ -64,6 +64,13 @@ def _upload_warnings(reviewed: Mapping[str, Reviewed]) -> list[str]:
 
 
 def _verdict_warnings(record: Record, findings: Findings) -> list[str]:
+    named = findings.winner or findings.good_enough
+    supported = named == record.winner if named else findings.final
+    if record.state.operations.stopped_from and not supported:
+        return [
+            f"It stopped on {quoted(record.winner)}, but the data as they now stand do not give "
+            "that verdict. It stays stopped until you resume it, or conclude it on another arm."
+        ]
     if record.contextual or findings.winner or not (findings.obstacle and findings.leader):
         return []
     said = claims.obstacle_sentence(findings.obstacle, findings.leader, findings.obstructed)

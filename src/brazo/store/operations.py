@@ -11,7 +11,8 @@ from brazo.analysis.live import together
 from brazo.context.encoder import arm_traits, checked_context
 from brazo.presentation.text import listed
 from brazo.stats.inquiry import MAIN, KeptHarm
-from brazo.store import ledger, reviewing, rewarding, rollout
+from brazo.stats.looks import MANY_ARMS, pace_for
+from brazo.store import ledger, reviewing, rewarding, rollout, stored_looks
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
 from brazo.store.settings import MOST_ARMS, MOST_ARMS_EVER
 from brazo.store.state import NEVER, ArmCounts, Pause
@@ -97,6 +98,7 @@ def _advised(record: Record) -> str:
 def _move(record: Record, stage: str, event: str, winner: str | None = None) -> None:
     operations = record.state.operations
     operations.pause = operations.stopped_from = None
+    operations.stop_is_firm = False
     if (record.stage, record.winner) != (stage, winner):
         record.stage, record.winner, operations.despite_harm = stage, winner, False
         record.note(event, **({} if winner is None else {"arm": winner}))
@@ -130,16 +132,16 @@ def lengthen_window(record: Record, window: float) -> None:
         record.settings = replace(old, window=window)
         record.state.operations.windows.append(old.window)
         record.note("window lengthened", before=old.window, after=window)
-        _keep_harm(record, until=record.state.frontier.closed)
+        _keep_harm(record)
         rewarding.recount_late(record, old)
         ledger.reopen(record)
 
 
-def _keep_harm(record: Record, until: int | None) -> None:
-    """Harm stands until data overturn it, so an operation that hides its evidence must keep it."""
-    kept = record.state.operations.kept_harm
+def _keep_harm(record: Record) -> None:
+    """Harm stands until data overturn it, so it must outlast the wait for them."""
+    kept, closed = record.state.operations.kept_harm, record.state.frontier.closed
     for arm, metrics in record.state.standing.harmed.items():
-        kept += [h for metric in metrics if (h := KeptHarm(arm, metric, until)) not in kept]
+        kept += [KeptHarm(arm, metric, closed) for metric in metrics]
 
 
 def discard(record: Record, since: float | None, before: float | None) -> None:
@@ -152,7 +154,6 @@ def discard(record: Record, since: float | None, before: float | None) -> None:
         raise InputError("A period to discard must be in the past, and start before it ends.")
     if (period := (start, min(end, record.now))) not in record.state.operations.discarded:
         record.state.operations.discarded.append(period)
-        record.state.operations.kept_harm.clear()
         record.note("period discarded", since=since, before=period[1])
         ledger.recount(record)
 
@@ -190,8 +191,22 @@ def add_arm(record: Record, arm: str, features: Any) -> None:
         arm_traits(described, record.arms)
         record.features_text = json.dumps(described)
     record.settings.check_arms(record.arms, live)
-    operations.widest = max(operations.widest, live)
+    operations.witnesses.pop(record.number_of(arm), None)
+    operations.overruled = None
+    _widen(record, live)
     _arms_changed(record)
+
+
+def _widen(record: Record, live: int) -> None:
+    """More arms get fewer looks. Past looks stay, unless they are too many for so many arms."""
+    widths, made = record.state.operations.widths, record.state.served.decisions
+    if live <= widths[-1][1] or pace_for(live) == pace_for(widths[-1][1]):
+        return
+    if not made or (live > MANY_ARMS and not record.state.standing.harmed):
+        widths[:] = [(0, live)]
+        stored_looks.delete_all(record)
+    else:
+        widths.append((made, live))
 
 
 def retire_arm(record: Record, arm: str) -> None:
@@ -202,8 +217,8 @@ def retire_arm(record: Record, arm: str) -> None:
     if len(record.retired) == len(record.arms):
         raise InputError("The last arm cannot be retired.")
     record.note("arm retired", arm=arm)
-    if record.settings.control is None and arm not in record.state.standing.harmed:
-        _keep_harm(record, until=None)  # this may be the arm beside which the harm was shown
+    if record.state.standing.harmed.keys() - {arm}:
+        record.state.operations.witnesses[record.number_of(arm)] = record.state.served.decisions
     _arms_changed(record)
 
 

@@ -52,23 +52,24 @@ def inquiry_of(record: Record, closed: int) -> Inquiry:
             _design(own),
             0.0 if own.leaves_out_silence and name == MAIN else own.window,
             name in settings.guardrails,
-            state.answers.uploaded.get(name),
+            state.answers.uploads.get(name),
         )
         for name, own in settings.by_metric.items()
     }
-    extra = {*state.operations.stops, *settings.looks, settings.horizon or 0}
+    extra = tuple(sorted({*state.operations.stops, *settings.looks, settings.horizon or 0} - {0}))
     return Inquiry(
         arms=record.arms,
         retired=record.retired,
         starters=state.operations.starters,
         metrics=metrics,
-        looks=Looks(state.operations.widest, tuple(sorted(extra - {0})), state.served.started),
+        looks=Looks(tuple(state.operations.widths), extra, state.served.started),
         closed=closed,
         now=state.review.now,
         confirm=settings.confirm,
         full=closed >= (settings.horizon or NEVER),
         by_context=record.contextual,
         kept_harm=state.operations.kept_harm,
+        witnesses=state.operations.witnesses,
     )
 
 
@@ -174,8 +175,8 @@ def _next_time(record: Record, inquiry: Inquiry, deciding: dict[str, Reviewed]) 
     for name, each in deciding.items():
         findings = each.replayed.findings
         times.append(findings.provisional_until or NEVER)
-        if each.replayed.awaited:
-            times.append((inquiry.metrics[name].uploaded or now) + UPLOAD_PATIENCE)
+        if each.replayed.awaited and (upload := inquiry.metrics[name].upload):
+            times.append(upload.time + UPLOAD_PATIENCE)
         if each.due or (findings.guardrail and findings.margin):
             times.append(now + record.settings.window / 10)
     return min(time for time in times if time > now)

@@ -11,7 +11,8 @@ from brazo._base.checks import number
 from brazo._base.errors import InputError, choices
 from brazo.agent.names import checked_unit
 from brazo.rewards.kinds import checked_reward
-from brazo.stats.inquiry import MAIN
+from brazo.stats.inquiry import MAIN, Upload
+from brazo.stats.replay import UPLOAD_PATIENCE
 from brazo.store import ledger, rollout
 from brazo.store.record import CONCLUDED, Record
 from brazo.store.rows import ROW, Row, StoredReward
@@ -160,7 +161,9 @@ def _take(record: Record, sent: SentReward, received: Received) -> tuple[str, st
     if len(received.rewards) >= MOST_FOR_A_DECISION:
         return "full", "full"
     delay = max(min(record.now, record.now if sent.time is None else sent.time) - row.time, 0.0)
-    has_closed = row.place <= state.frontier.place
+    has_closed = (
+        row.place <= state.frontier.place or record.now - row.time >= record.settings.window
+    )
     is_upload = has_closed and sent.time is not None and not record.settings.looks
     # A decision that has closed stays as it was, unless the reward is known to have been in time.
     may_follow = own.window > record.settings.window
@@ -172,7 +175,10 @@ def _take(record: Record, sent: SentReward, received: Received) -> tuple[str, st
         state.by_arm[row.arm].late += 1
         return "late", "late"
     if is_upload:
-        state.answers.uploaded[sent.metric] = record.now
+        upload = state.answers.uploads.get(sent.metric)
+        if upload is None or not 0 <= record.now - upload.time < UPLOAD_PATIENCE:
+            upload = state.answers.uploads[sent.metric] = Upload(record.now)
+        upload.count += 1
     return "accepted", "accepted"
 
 

@@ -5,7 +5,7 @@ It is stored as JSON. Each part names the file that changes it.
 
 from dataclasses import dataclass, field
 
-from brazo.stats.inquiry import KeptHarm
+from brazo.stats.inquiry import KeptHarm, Upload
 
 Place = tuple[float, int]  # a decision's time and number; decisions close in this order
 NEVER = 1e300  # JSON has no infinity
@@ -26,8 +26,7 @@ class Answers:
     full: int = 0
     conflicting: int = 0  # duplicates with another value
     several: bool = False  # whether a decision that could close early has had two
-    # By metric, when a reward last counted for a decision that had closed.
-    uploaded: dict[str, float] = field(default_factory=dict)
+    uploads: dict[str, Upload] = field(default_factory=dict)  # each metric's latest
 
 
 @dataclass
@@ -100,7 +99,8 @@ class Operations:
     """What the operator has done. Changed by operations.py."""
 
     starters: int  # how many arms there were when the first decision was made
-    widest: int  # the most that have been on offer at once
+    widths: list[tuple[int, int]]  # as in `Looks`
+    witnesses: dict[int, int] = field(default_factory=dict)  # as in `Inquiry`
     stops: list[int] = field(default_factory=list)  # how many decisions there were at each stop
     discarded: list[tuple[float, float]] = field(default_factory=list)  # from and before
     kept_harm: list[KeptHarm] = field(default_factory=list)
@@ -111,6 +111,7 @@ class Operations:
     pause: Pause | None = None
     despite_harm: bool = False  # whether it was concluded on an arm that is known to be harmful
     stopped_from: str | None = None  # the state in which a verdict stopped it
+    stop_is_firm: bool = False  # whether that stop outlasts its verdict
     overruled: str | None = None  # the arm of a stop that `resume` has undone
 
 
@@ -180,4 +181,4 @@ class ExperimentState:
 
     @classmethod
     def start(cls, arms: int) -> "ExperimentState":
-        return cls([ArmCounts() for _ in range(arms)], Operations(arms, arms))
+        return cls([ArmCounts() for _ in range(arms)], Operations(arms, [(0, arms)]))

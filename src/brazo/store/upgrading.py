@@ -74,11 +74,15 @@ def _copy_counts(record: Record, counts: Counts) -> None:
 
 def _copy_operations(record: Record, counts: Counts) -> None:
     operations = record.state.operations
-    operations.widest = len(record.arms) - len(record.retired)
+    operations.widths = [(0, len(record.arms) - len(record.retired))]
+    if harmed := counts.get("harmed"):
+        witnesses = (arm for arm in record.retired if record.arms[arm] not in harmed)
+        operations.witnesses = dict.fromkeys(witnesses, int(counts["decisions"]))
     operations.windows, operations.exposure = counts.get("windows", []), counts.get("exposure")
     operations.split_was_set, operations.split = "split" in counts, counts.get("split")
     operations.pause = Pause(**counts["pause"]) if "pause" in counts else None
     operations.stopped_from = counts.get("stopped_by_verdict")
+    operations.stop_is_firm = True  # an upgrade alone must restart nothing
     operations.despite_harm = record.winner in counts.get("harmed", {})
     if record.stage != RUNNING:
         operations.stops.append(counts["decisions"])

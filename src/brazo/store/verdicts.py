@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from brazo.analysis.advice import CHECK, CONCLUDE
+from brazo.analysis.advice import CONCLUDE
 from brazo.analysis.findings import Findings
 from brazo.analysis.live import Replayed, together
 from brazo.presentation.document import plain
@@ -103,24 +103,25 @@ def _stop_on(record: Record, findings: Findings) -> str | None:
     named = findings.winner or findings.good_enough
     if not (named and settings.stop_on_verdict) or settings.looks:
         return None
-    action = findings.advice["action"]
-    return named if action == CONCLUDE or (action == CHECK and not settings.confirm) else None
+    return named if findings.advice["action"] == CONCLUDE else None
 
 
 def _stop_or_resume(record: Record) -> None:
-    """An experiment that a verdict has stopped stays so only while that verdict says to stop."""
-    operations, standing = record.state.operations, record.state.standing
-    arm = standing.stop_on
-    if operations.stopped_from and arm != record.winner and not standing.claims.final:
+    """An experiment that a verdict has stopped stays so only while that verdict says to stop.
+
+    A trial that has ended must enrol nobody else, so only `resume` can start it again.
+    """
+    operations, arm = record.state.operations, record.state.standing.stop_on
+    if arm == record.winner:
+        operations.stop_is_firm = bool(record.settings.looks)
+    elif operations.stopped_from and not operations.stop_is_firm:
         record.stage, record.winner, operations.stopped_from = operations.stopped_from, None, None
         record.note("resumed" if record.stage == RUNNING else "paused")
         if record.stage == RUNNING:
             shelve(record, False)
-    if arm != operations.overruled:
-        operations.overruled = None
-    if arm and not operations.overruled and record.stage != CONCLUDED:
-        operations.stopped_from, operations.despite_harm = record.stage, False
-        record.stage, record.winner = CONCLUDED, arm
+    if arm and arm != operations.overruled and record.stage != CONCLUDED:
+        operations.stopped_from, operations.stop_is_firm = record.stage, bool(record.settings.looks)
+        record.stage, record.winner, operations.despite_harm = CONCLUDED, arm, False
         record.note("concluded", arm=arm)
 
 
