@@ -104,10 +104,12 @@ class Reference:
         positions, rewards = (np.array([row[k] for row in rows]) for k in (0, 2))
         played = np.array([[v.arm == arm for arm in self.arms] for _, v, _ in rows])
         p = np.array([[v.probabilities.get(arm, 0) for arm in self.arms] for _, v, _ in rows])
-        # A reward's centre is the mean before the last look, hour or day.
+        # A reward's centre is the mean as of the first look, hour or day after the last doubling.
         periods = looks.periods(np.array([v.time for _, v, _ in rows]))
         block = np.searchsorted(sizes, positions) + np.cumsum(np.diff(periods, prepend=0) > 0)
         earlier = np.searchsorted(block, block)
+        first_with = {count.bit_length(): count for count in reversed(earlier.tolist())}
+        earlier = np.array([first_with[count.bit_length()] for count in earlier.tolist()])
         centres = (np.append(0, rewards.cumsum())[earlier] + 0.5) / (earlier + 1)
         q = p[:, :, None] / (p[:, :, None] + p[:, None, :] + 1e-300)
         x = played[:, :, None] * (1 - q) - played[:, None, :] * q

@@ -70,7 +70,9 @@ def test_a_database_of_format_2_opens_whole(postgres, inputs, tmp_path):
     with bz.open(url) as there, bz.open(file) as here:
         assert list(there) == list(here) != []
         for name in here:
-            assert there[name].export().rows() == here[name].export().rows() != []
+            # The question has the time of the export.
+            exports = [each[name].export().drop("brazo_question").rows() for each in (there, here)]
+            assert exports[0] == exports[1] != []
             assert there[name].status()["arms"] == here[name].status()["arms"]
 
 

@@ -250,18 +250,18 @@ def test_neither_a_smoke_test_nor_one_quick_reward_ends_a_slow_arms_grace(shop, 
 def test_late_rewards_withdraw_a_verdict_whose_lead_has_dipped(shop):
     experiment = shop.create(floor=0.5, stop_on_verdict=True, confirm=0)
     made = experiment.decide_many([None] * 2000)
-    experiment.reward_many(
-        [(d.id, 1) for d in made[:100]] + [(d.id, 1) for d in made[100:260] if d.arm == "a"]
-    )
+    experiment.reward_many([(d.id, 1) for d in made[::20] + made[1::12] if d.arm == "a"])
+    experiment.reward_many([(d.id, 1) for d in made[::20] if d.arm == "b"])
     shop.now += MINUTE
-    more = experiment.decide_many([None] * 2000)
-    experiment.reward_many([(d.id, 1) for d in more[:80] if d.arm == "b"])
+    more = experiment.decide_many([None] * 2000)  # the lead halves, which is no fall
+    experiment.reward_many([(d.id, 1) for d in more[::20] + more[1::22] if d.arm == "a"])
+    experiment.reward_many([(d.id, 1) for d in more[::20] if d.arm == "b"])
     experiment.pause()
     shop.now += HOUR - MINUTE
     assert experiment.status()["winner"] == "a"
     shop.now += DAY
     assert experiment.status()["winner"] == "a"
-    experiment.reward_many([(d.id, 1) for d in made[1000:] if d.arm == "b"])
+    experiment.reward_many([(d.id, 1) for d in (made + more)[2::14] if d.arm == "b"])
     assert [experiment.status()[key] for key in ("verdict", "state")] == [None, "paused"]
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from brazo._base.chunking import chunks
 from brazo._base.errors import InputError
 from brazo.analysis.findings import Findings
-from brazo.analysis.live import Replayed, replayed, together
+from brazo.analysis.live import LiveMetric, replayed, together
 from brazo.logs.exported import POSITION, QUESTION, SECONDS, STORED, reading_column
 from brazo.logs.log import LATE_REWARD, WITHOUT_REPEATS
 from brazo.logs.reading import read_probabilities
@@ -57,7 +57,7 @@ def replayed_export(results: Table, inquiry: Inquiry) -> Findings:
     # Each part holds whole looks, and is small enough for its working arrays.
     firsts = [rows.start for rows in chunks(len(sizes), CELLS_AT_ONCE // len(inquiry.arms))]
     edges = np.unique([*np.searchsorted(sizes, sizes[firsts]), len(sizes)]).tolist()
-    each: dict[str, Replayed] = {}
+    each: dict[str, LiveMetric] = {}
     for name in inquiry.order:
         binary = inquiry.metrics[name].design.binary
         readings = _readings(table, name, binary)

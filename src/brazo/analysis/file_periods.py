@@ -7,6 +7,7 @@ from brazo.logs.log import Log
 from brazo.stats.changes import Stretch, first_fall
 from brazo.stats.contrasts import Contrast, in_period
 from brazo.stats.sums import ratio
+from brazo.stats.verdict import Question
 
 MERGED = 12  # periods to show, where there are more than MOST_PERIODS
 
@@ -31,9 +32,9 @@ class FilePeriods:
         )
         return Contrast(total, weight, squares), ratio(paid, weight)
 
-    def periods(self, base: int, alpha: float) -> list[Period]:
+    def periods(self, base: int, question: Question) -> list[Period]:
         counts = np.add.reduceat(self.log.periods[0], self.firsts)
-        return periods_of(self.starts, self.log.names, base, *self._against(base), counts, alpha)
+        return periods_of(self.starts, self.log.names, base, *self._against(base), counts, question)
 
     def change(self, winner: int, sign: float) -> Change | None:
         (total, weight, squares, *_), levels = self._against(winner)

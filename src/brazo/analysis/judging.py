@@ -85,7 +85,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
             gap.p_value = float(p_value)
     if method.by_period and log.times is not None and not (log.by_context or design.looks):
         by_period = FilePeriods(log)
-        found.periods = by_period.periods(base, design.alpha)
+        found.periods = by_period.periods(base, question)
         if found.winner is not None:
             found.change = by_period.change(int(course.winner), design.sign)
     contrast = statistics.comparisons.against(base, log.binary)

@@ -31,7 +31,7 @@ class LeaderGap:
 
 
 @dataclass
-class Replayed:
+class LiveMetric:
     """One metric's findings, and what only a store needs of its replay."""
 
     findings: Findings
@@ -50,8 +50,8 @@ class Replayed:
 
 
 def replayed(
-    inquiry: Inquiry, name: str, blocks: Blocks, earlier: Mapping[str, Replayed]
-) -> Replayed:
+    inquiry: Inquiry, name: str, blocks: Blocks, earlier: Mapping[str, LiveMetric]
+) -> LiveMetric:
     """`earlier` has the metrics that come before this one in the inquiry's order."""
     if name == MAIN:
         return _main(inquiry, blocks, earlier)
@@ -68,7 +68,7 @@ def replayed(
     return found
 
 
-def together(declared: list[str], each: Mapping[str, Replayed]) -> Findings:
+def together(declared: list[str], each: Mapping[str, LiveMetric]) -> Findings:
     """The main metric's findings, with the others in the order in which they were declared."""
     others = [each[name].findings for name in declared if name != MAIN and name in each]
     return replace(each[MAIN].findings, other_metrics=others)
@@ -97,7 +97,7 @@ def _add_harm(
         findings.no_events = bool((tally.total == design.silence * tally.count).all())
 
 
-def _main(inquiry: Inquiry, blocks: Blocks, earlier: Mapping[str, Replayed]) -> Replayed:
+def _main(inquiry: Inquiry, blocks: Blocks, earlier: Mapping[str, LiveMetric]) -> LiveMetric:
     names, metric, question = inquiry.names, inquiry.metrics[MAIN], inquiry.question(MAIN)
     guardrails = [earlier[name].findings for name in inquiry.order[: inquiry.order.index(MAIN)]]
     harmed, suspected = gathered(guardrails)
@@ -121,7 +121,7 @@ def _main(inquiry: Inquiry, blocks: Blocks, earlier: Mapping[str, Replayed]) -> 
         base = int(verdict.leader if question.control is None else question.control)
         counts = whole.at(np.arange(len(blocks)))[0].tally.count
         findings.periods = live_periods(
-            blocks, whole.pairs, counts, inquiry.looks, names, base, question.alpha
+            blocks, whole.pairs, counts, inquiry.looks, names, base, question
         )
     if turn := past.turn:
         start = time_label(blocks.first_time[turn.start])
@@ -157,7 +157,7 @@ def _findings(
     question: Question,
     verdict: Verdict,
     course: Course | None,
-) -> Replayed:
+) -> LiveMetric:
     statistics, paired = evidence.at(len(blocks) - 1)[0], blocks.paired
     means, in_race = _means(inquiry, evidence, question, verdict)
     arms: list[ArmSummary] = summaries(inquiry.arms, evidence.all_arms, means, question.binary)
@@ -177,7 +177,7 @@ def _findings(
     if statistics.tally.count.any() and not inquiry.by_context:
         findings.plain_means_mislead = in_race.misleading
     awaited = chosen(inquiry.names, awaited_arms(inquiry, name, blocks)[0])
-    return Replayed(findings, awaited, sorted(blocks.readings))
+    return LiveMetric(findings, awaited, sorted(blocks.readings))
 
 
 def _means(

@@ -19,6 +19,7 @@ from brazo.stats.lift import lifts
 from brazo.stats.looks import DAY, Looks
 from brazo.stats.statistics import Pairs
 from brazo.stats.sums import Tally, ratio
+from brazo.stats.verdict import Question
 
 MOST_PERIODS = 31
 
@@ -52,20 +53,25 @@ def periods_of(
     contrast: Contrast,
     levels: np.ndarray,
     counts: np.ndarray,
-    alpha: float,
+    question: Question,
 ) -> list[Period]:
     """Each array has a row for each period. `levels` has the base's mean beside each arm."""
     if len(starts) < 2:
         return []
     met = contrast.weight > 1e-9
     estimate = np.where(met, ratio(-contrast.total, contrast.weight), np.nan)
-    reach = -special.ndtri(alpha / 2) * ratio(np.sqrt(contrast.squares.clip(0)), contrast.weight)
+    reach = -special.ndtri(question.alpha / 2) * ratio(
+        np.sqrt(contrast.squares.clip(0)), contrast.weight
+    )
     reach = np.where((contrast.weight >= FEWEST) & (reach > 0), reach, math.inf)
     periods = []
     for k, start in enumerate(starts):
         gaps = Intervals(estimate[k], estimate[k] - reach[k], estimate[k] + reach[k])
         alike = Tally(counts[k], counts[k], counts[k])  # equal variances, so only sizes matter
-        rows = np.stack([*gaps, *lifts(gaps, levels[k], alike, base), levels[k]], axis=1).tolist()
+        relative = np.array(lifts(gaps, levels[k], alike, base))
+        if question.binary:
+            relative = relative.clip(-1)
+        rows = np.stack([*gaps, *relative, levels[k]], axis=1).tolist()
         others = [arm for arm in np.flatnonzero(met[k]).tolist() if arm != base]
         differences = [Gap(names[arm], names[base], *rows[arm]) for arm in others]
         periods.append(Period(start, round(counts[k].sum()), differences))
@@ -79,7 +85,7 @@ def live_periods(
     looks: Looks,
     names: Sequence[str],
     base: int,
-    alpha: float,
+    question: Question,
 ) -> list[Period]:
     """By hours while the experiment is young, then by days, and then by whole weeks."""
     times = looks.periods(blocks.first_time)
@@ -99,4 +105,4 @@ def live_periods(
     contrast = Contrast(each(sums.total), each(sums.weight), each(sums.squares))
     levels = ratio(each(running.paid[:, base]), each(running.present[:, base]))
     starts = [time_label(time, by_hour) for time in times[lasts]]
-    return periods_of(starts, names, base, contrast, levels, each(counts), alpha)
+    return periods_of(starts, names, base, contrast, levels, each(counts), question)

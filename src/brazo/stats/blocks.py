@@ -86,23 +86,27 @@ class Moments(Sums):
         return found
 
     def centres(self, binary: bool) -> np.ndarray:
-        """Each block's is the mean of the rewards before it, so that a comparison is a martingale.
+        """Each block's centre, by the rule of `Centres`: the mean of the first 1, 2, 4, 8...
 
-        A rate leans a little towards 1/2. Other means leave out the lowest and the highest reward,
-        in case one is absurd; the first few rewards take the first such mean.
+        Where rewards are missing, it moves at the end of the block that passes such a number.
         """
         counts, totals = self.count.sum(axis=1), self.total.sum(axis=1)
         count, total = _before(counts.cumsum()), _before(totals.cumsum())
+        doublings = np.frexp(count)[1]
+        moved = np.searchsorted(doublings, doublings)
         if binary:
-            return np.asarray((total + 0.5) / (count + 1))
+            return np.asarray((total[moved] + 0.5) / (count[moved] + 1))
         lowest = _before(np.minimum.accumulate(self.lowest.min(axis=1)))
         highest = _before(np.maximum.accumulate(self.highest.max(axis=1)))
-        trimmed = count > 2
-        if not trimmed.any():
-            return ratio(totals, counts)
         with np.errstate(invalid="ignore"):
-            centres = ratio(total - lowest - highest, count - 2)
-        return np.where(trimmed, centres, centres[trimmed.argmax()])
+            trimmed = ratio(total - lowest - highest, count - 2)[moved]
+        # So few cannot be trimmed, and their mean may be absurd. Several in one block cannot each
+        # be their own centre, so they take the first trimmed mean.
+        is_early, plain, own = count < 4, ratio(total, count)[moved], ratio(totals, counts)
+        early = np.where((count > 0) & (abs(plain) < 1000 * abs(own)), plain, own)
+        if not is_early.all():
+            early = np.where(counts > 1, trimmed[is_early.argmin()], early)
+        return np.where(is_early, early, trimmed)
 
     def running(self, centres: np.ndarray, binary: bool) -> Statistics:
         """The statistics at the end of each block. Only the paired arms have comparisons."""

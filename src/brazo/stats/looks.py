@@ -53,13 +53,15 @@ class Looks:
 def _sizes(widths: tuple[tuple[int, int], ...], extra: tuple[int, ...], closed: int) -> np.ndarray:
     growing = _growing(widths)
     steady = range(growing[-1], closed + 1, pace_for(widths[-1][1])[-1])
-    sizes = sorted({*growing, *steady, *extra})
+    # The rewards' centre moves at each doubling, and each of the first four has its own.
+    doublings = (2**power for power in range(closed.bit_length()))
+    sizes = sorted({3, *doublings, *growing, *steady, *extra})
     return np.array([size for size in sizes if 0 < size <= closed], np.int64)
 
 
 @functools.lru_cache(maxsize=64)
 def _growing(widths: tuple[tuple[int, int], ...]) -> list[int]:
-    """Until the steps are steady. The first few only double, to give the rewards a centre soon."""
+    """The sizes until the steps between them are steady."""
     sizes = [2]
     for (_, arms), (until, _) in zip(widths, [*widths[1:], (None, 0)], strict=True):
         growth, fewest, most = pace_for(arms)

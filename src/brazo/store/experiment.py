@@ -294,7 +294,7 @@ class Experiment:
         self.settle()
         with self._reviewed() as record:
             operation(record, *arguments)
-            ledger.settle(record)
+            ledger.settle(record, passing=True)
 
     def timeline(self) -> list[dict[str, Any]]:
         """Return each arm's decisions and differences as they stood at past times, oldest first."""

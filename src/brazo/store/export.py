@@ -185,6 +185,7 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
                 "holdout",
                 *(column.alias(name) for name, column in probabilities.items()),
                 *others,
+                *_replay_columns(record, frame.height, question),
                 *(
                     pl.Series(
                         column,
@@ -193,7 +194,6 @@ def _frames(database: Database, id: int, now: float) -> Iterator[pl.DataFrame]:
                     )
                     for column, (name, kind) in features.items()
                 ),
-                *_replay_columns(record, frame.height, question),
             )
             question = None if frame.height else question
 

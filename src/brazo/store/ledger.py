@@ -31,8 +31,9 @@ def settle(record: Record, most: int = AT_ONCE, passing: bool = False) -> bool:
         reviewing.begin(record, passing)
     if not reviewing.carry_on(record, most):
         return True
-    only_in_part = record.state.review.passing and not passing
-    return teaching.catch_up(record, 4 * most) or only_in_part
+    # A review that another call began and left may be out of date already.
+    was_left = record.state.review.passing and not passing
+    return teaching.catch_up(record, 4 * most) or was_left
 
 
 def settle_in_passing(record: Record, most: int = AT_ONCE) -> None:

@@ -15,7 +15,7 @@ from brazo.stats.looks import MANY_ARMS, pace_for
 from brazo.store import ledger, reviewing, rewarding, rollout, stored_looks
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
 from brazo.store.settings import MOST_ARMS, MOST_ARMS_EVER
-from brazo.store.state import NEVER, ArmCounts, Pause
+from brazo.store.state import NEVER, ArmCounts, Paused
 from brazo.store.verdicts import shelve
 
 
@@ -53,7 +53,7 @@ def pause(record: Record, arm: str | None, everyone: bool) -> None:
         if record.number_of(arm) in record.barred():
             harmed = listed(record.state.standing.harmed[arm])
             raise InputError(f"{arm!r} harms {harmed}, so a pause cannot show it.")
-    operations, wanted = record.state.operations, Pause(arm, everyone)
+    operations, wanted = record.state.operations, Paused(arm, everyone)
     if (record.stage, operations.pause) != (PAUSED, wanted):
         record.stage, operations.pause = PAUSED, wanted
         record.note("paused", arm=record.serving, everyone=everyone)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import msgspec
 import numpy as np
 
-from brazo.analysis.live import Replayed, replayed
+from brazo.analysis.live import LiveMetric, replayed
 from brazo.stats.blocks import COUNTED, Blocks
 from brazo.stats.design import Design
 from brazo.stats.inquiry import MAIN, Inquiry, Metric
@@ -27,7 +27,7 @@ REPLAY_COST = 30_000
 class Reviewed:
     """One metric, as the last review left it."""
 
-    replayed: Replayed
+    replayed: LiveMetric
     due: list[float]
     silent: int
     held_out: int
@@ -91,7 +91,7 @@ def is_due(record: Record, passing: bool) -> bool:
     if passing:
         return False
     is_old = record.now - review.now >= record.settings.window / 60
-    return is_old or review.passing or closed != review.closed or not review.fits
+    return is_old or review.in_part or closed != review.closed or not review.fits
 
 
 def begin(record: Record, passing: bool) -> None:
@@ -102,7 +102,8 @@ def begin(record: Record, passing: bool) -> None:
         closed=state.frontier.closed,
         now=max(record.now, state.frontier.expired + settings.window),  # a clock may be behind
         waiting=[*settings.guardrails, MAIN, *([] if passing else others)],
-        passing=passing and bool(others),
+        passing=passing,
+        in_part=passing and bool(others),
         fits=state.review.fits,
         news=False,
     )
@@ -129,7 +130,7 @@ def carry_on(record: Record, most: int) -> bool:
             timeline.mark(record, found[MAIN].replayed.from_first)
             review.next_size = _next_size(record, inquiry)
             review.next_time = _next_time(record, inquiry, deciding)
-    if not (review.waiting or review.passing):
+    if not (review.waiting or review.in_part):
         review.fits = True
     return not review.waiting
 

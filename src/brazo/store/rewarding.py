@@ -71,7 +71,7 @@ def epoch_seconds(what: str, time: Any) -> float:
     return time.timestamp() if isinstance(time, datetime) else number(what, time)
 
 
-class Received:
+class RewardIndex:
     """One decision's rewards, with an index that finds the one which a new reward repeats."""
 
     def __init__(self, row: Row, settings: Settings) -> None:
@@ -115,11 +115,11 @@ def take_rewards(record: Record, rewards: Sequence[SentReward]) -> list[str]:
     ledger.mind_the_clock(record)
     found, counts = _decisions(record, rewards), record.state.answers
     bystanders = _bystanders(record, [s.unit for s in rewards if s.unit and (s.unit,) not in found])
-    answers, received = [], dict[int, Received]()
+    answers, received = [], dict[int, RewardIndex]()
     for sent in rewards:
         if row := found.get(sent.decision if sent.unit is None else (sent.unit,)):
             if row.number not in received:
-                received[row.number] = Received(row, record.settings)
+                received[row.number] = RewardIndex(row, record.settings)
             answer, said = _take(record, sent, received[row.number])
         else:
             is_outside = sent.decision == ledger.UNCOUNTED or sent.unit in bystanders
@@ -131,7 +131,7 @@ def take_rewards(record: Record, rewards: Sequence[SentReward]) -> list[str]:
     return answers
 
 
-def _store(record: Record, changed: list[Received]) -> None:
+def _store(record: Record, changed: list[RewardIndex]) -> None:
     after = [_with(each.row, each.rewards) for each in changed]
     query = "UPDATE decisions SET reward = ?, delay = ?, rewards = ? "
     query += "WHERE experiment = ? AND number = ?"
@@ -147,7 +147,7 @@ def _store(record: Record, changed: list[Received]) -> None:
         ledger.settle_in_passing(record, max(ledger.AT_ONCE, 2 * len(after)))
 
 
-def _take(record: Record, sent: SentReward, received: Received) -> tuple[str, str]:
+def _take(record: Record, sent: SentReward, received: RewardIndex) -> tuple[str, str]:
     """Adds it to those `received` if it is new. Returns what it counts as, and the answer."""
     row, own, state = received.row, record.settings.of(sent.metric), record.state
     if sent.time is not None and sent.time > record.now + SKEW:

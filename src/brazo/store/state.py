@@ -89,7 +89,7 @@ class Model:
 
 
 @dataclass
-class Pause:
+class Paused:
     arm: str | None
     everyone: bool
 
@@ -108,7 +108,7 @@ class Operations:
     exposure: float | None = None
     split_was_set: bool = False
     split: dict[str, float] | None = None
-    pause: Pause | None = None
+    pause: Paused | None = None
     despite_harm: bool = False  # whether it was concluded on an arm that is known to be harmful
     stopped_from: str | None = None  # the state in which a verdict stopped it
     stop_is_firm: bool = False  # whether that stop outlasts its verdict
@@ -149,7 +149,8 @@ class Review:
     closed: int = 0
     now: float = 0.0
     waiting: list[str] = field(default_factory=list)  # the metrics that it has yet to judge
-    passing: bool = False  # whether it leaves out the metrics that decide nothing
+    passing: bool = False  # whether it was begun by a call that does not wait for it
+    in_part: bool = False  # whether it leaves out the metrics that decide nothing
     fits: bool = False  # whether every metric has been judged since the last operation
     news: bool = True  # whether there has been a revision or an operation since it began
     next_size: int = 0  # the closed decisions, or

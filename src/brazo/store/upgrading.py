@@ -24,7 +24,7 @@ from brazo.store.state import (
     ExperimentState,
     Marked,
     Model,
-    Pause,
+    Paused,
 )
 
 # In formats 1 and 2 the sums were doubles: for each arm, this many of its own and then three for
@@ -80,7 +80,7 @@ def _copy_operations(record: Record, counts: Counts) -> None:
         operations.witnesses = dict.fromkeys(witnesses, int(counts["decisions"]))
     operations.windows, operations.exposure = counts.get("windows", []), counts.get("exposure")
     operations.split_was_set, operations.split = "split" in counts, counts.get("split")
-    operations.pause = Pause(**counts["pause"]) if "pause" in counts else None
+    operations.pause = Paused(**counts["pause"]) if "pause" in counts else None
     operations.stopped_from = counts.get("stopped_by_verdict")
     operations.stop_is_firm = True  # an upgrade alone must restart nothing
     operations.despite_harm = record.winner in counts.get("harmed", {})

@@ -6,7 +6,7 @@ from typing import Any
 
 from brazo.analysis.advice import CONCLUDE
 from brazo.analysis.findings import Findings
-from brazo.analysis.live import Replayed, together
+from brazo.analysis.live import LiveMetric, together
 from brazo.presentation.document import plain
 from brazo.stats.inquiry import MAIN
 from brazo.store import stored_looks, teaching
@@ -14,7 +14,7 @@ from brazo.store.record import CONCLUDED, RUNNING, Record
 from brazo.store.state import Claims, Standing
 
 
-def publish(record: Record, deciding: Mapping[str, Replayed]) -> None:
+def publish(record: Record, deciding: Mapping[str, LiveMetric]) -> None:
     main, findings = deciding[MAIN], together(list(deciding), deciding)
     old = record.state.standing
     new = record.state.standing = Standing(
@@ -43,7 +43,7 @@ def publish(record: Record, deciding: Mapping[str, Replayed]) -> None:
     _stop_or_resume(record)
 
 
-def verdict_facts(main: Replayed) -> dict[str, Any] | None:
+def verdict_facts(main: LiveMetric) -> dict[str, Any] | None:
     """The claims, the look that made them, and the leader's present differences."""
     claims = main.findings.verdict()
     if not any(claims.values()):
