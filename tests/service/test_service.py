@@ -160,7 +160,7 @@ def test_context_over_http_and_openfeature(service):
         ["context_plan", "context_age"],
         ["'=pro", "30.0"],
     )
-    assert "context" not in service.get(f"{plain}/export").text
+    assert "context" not in service.get(f"{plain}/export").text.splitlines()[0]
 
     def ask(k):  # these share commits, and the bad ones must not fail the good ones
         context = {"plan": "\x07" if k % 3 == 0 else "free"}

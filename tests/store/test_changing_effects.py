@@ -70,9 +70,9 @@ def test_a_lean_season_for_both_arms_is_no_change(shop):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["strong novelty", "broken hour"])
 def test_the_worse_arm_ends_with_little_traffic(case):
-    found = changing_effects.run(case, 0)
-    assert found.late_traffic < 0.15
-    assert found.first_advice != changing_effects.CASES[case].worse
+    found = [changing_effects.run(case, seed) for seed in range(3)]
+    assert np.mean([each.late_traffic for each in found]) < 0.15
+    assert changing_effects.CASES[case].worse not in [each.first_advice for each in found]
 
 
 def test_the_lift_by_period_is_that_of_each_day_alone(shop):

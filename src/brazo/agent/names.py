@@ -40,8 +40,8 @@ def checked_unit(unit: object, what: str = "A unit") -> str | None:
 def distinct(arms: Iterable[object], most: int) -> list[object]:
     if isinstance(arms, Mapping) and any(isinstance(v, list | tuple | set) for v in arms.values()):
         raise InputError(
-            "Give the arms as a list of names, not a dict of lists. To test several factors, list each "
-            'combination as an arm, as in ["red, large", "red, small", "blue, large", ...].'
+            "Give the arms as a list of names, not a dict of lists. To test several factors, "
+            'list each combination as an arm, as in ["red, large", "red, small", ...].'
         )
     listed = [] if isinstance(arms, str) else list(islice(arms, most + 1))
     if not 0 < len(listed) <= most or len(set(map(str, listed))) < len(listed):
