@@ -21,6 +21,7 @@ from brazo.store.stored_looks import Extras
 # The work of a step, for each decision that it may close, in the units of stored_looks.ROW_COST.
 WORK = 150
 REPLAY_COST = 30_000
+PASSING_EVERY = 1.0  # seconds, since heavy traffic passes many looks in each
 
 
 @dataclass
@@ -81,11 +82,14 @@ def invalidate(record: Record) -> None:
     """The question has changed, so the next call reviews the experiment."""
     review, record.state.frontier.rest = record.state.review, 0.0
     review.waiting, review.news, review.fits = [], True, False
+    review.now = -NEVER
 
 
 def is_due(record: Record, passing: bool) -> bool:
     """A passing call needs only the verdict, which can change only at a look."""
     review, closed = record.state.review, record.state.frontier.closed
+    if passing and 0 < record.now - review.now < PASSING_EVERY and not record.settings.looks:
+        return False
     if review.news or closed >= review.next_size or record.now >= review.next_time:
         return True
     if passing:
