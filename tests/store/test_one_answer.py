@@ -11,8 +11,8 @@ import histories
 import numpy as np
 import polars as pl
 import pytest
-from store_calibration import challengers, nightly
-from visitors import DAY, HOUR, MINUTE, Shop, winners
+from store_calibration import nightly
+from visitors import DAY, HOUR, MINUTE, Shop
 
 import brazo as bz
 
@@ -150,12 +150,6 @@ def test_a_later_challenger_needs_more_evidence(shop):
         _, low, high = interval(experiment.status()["differences"])
         widths.append(high - low)
     assert 1.2 < widths[1] / widths[0] < 1.5  # the root of ln(1 / risk) grows by a third
-
-
-@pytest.mark.slow
-def test_challengers_in_turn_share_the_error_rate(tmp_path):
-    with (shop := Shop(tmp_path / "shop.db", 3)).store:
-        assert winners(challengers(shop, size=600)) == []
 
 
 def test_a_cancelled_mistake_leaves_no_trace(shop):

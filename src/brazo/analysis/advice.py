@@ -38,9 +38,9 @@ def _advice(facts: Facts) -> tuple[str, str | None, list[Text]]:
         return action, None, reasons
     guardrails = [each for each in facts["metrics"] if each["guardrail"]]
     notes = [note for each in guardrails if (note := _not_ruled_out(each, arm))]
-    if any(each["no_events"] for each in guardrails):
-        return CHECK, arm, notes
     waits = _reasons_to_wait(facts, guardrails, arm)
+    if any(each["no_events"] for each in guardrails):
+        return CHECK, arm, [*notes, *waits]
     if not waits:
         return CONCLUDE, arm, notes
     if facts["full"] or facts["final"]:

@@ -143,9 +143,8 @@ def _main(inquiry: Inquiry, blocks: Blocks, earlier: Mapping[str, LiveMetric]) -
     found.dropped = chosen(names, past.course.dropped)
     found.runner_up = None if past.runner_up is None else names[past.runner_up]
     from_first = inquiry.question(MAIN, metric.design.control or names[0])
-    everything = whole.at(len(blocks) - 1)[0]
-    against = judge(everything, from_first, inquiry.active)
-    found.from_first = gaps_of(everything, against, from_first, names)
+    against = judge(statistics, from_first, inquiry.active)
+    found.from_first = gaps_of(statistics, against, from_first, names)
     return found
 
 

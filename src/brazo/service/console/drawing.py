@@ -99,6 +99,8 @@ def _lift(canvas: "Canvas", status: Status, points: Points, shown: set[str], bas
         f"{'Lower' if status['minimize'] else 'Higher'} is better. "
         f"The band is the interval of {quoted(banded)}."
     )
+    if status["change"]:
+        caption += " Once the change was noticed, it is on the data since that change."
     caption += f" Not drawn: {others}." if (others := _left_out(status, shown)) else ""
     return Drawn("Lift" if relative else "Difference", caption, canvas.chart.svg())
 
