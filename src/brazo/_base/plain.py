@@ -7,13 +7,12 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from brazo._base.errors import InputError, PolicyError, choices
 
-Thing = TypeVar("Thing")
 CONSTANT = (type, ModuleType, int, float, str, type(None))
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
@@ -45,7 +44,7 @@ def changed_parameters(thing: Plain) -> list[str]:
     ]
 
 
-def fresh_copy(thing: Thing, seed: list[int]) -> Thing:
+def fresh_copy[Thing](thing: Thing, seed: list[int]) -> Thing:
     """Runs share nothing: no object from the class's body, and no generator's stream."""
     own, copied = copy.copy(thing), dict[int, Any]()
     for key, value in class_attributes(type(thing)).items():

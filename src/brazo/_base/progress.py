@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
+lazy from rich.console import Console
+
 QUIET_SECONDS = 1.0
 LOG_EVERY_SECONDS = 5.0
 
@@ -34,7 +36,6 @@ class Progress(ExitStack):
         elif not self.enabled or silence < QUIET_SECONDS:
             return
         elif sys.stderr.isatty():
-            from rich.console import Console
             from rich.progress import Progress as Bar
 
             self.bar = self.enter_context(Bar(console=Console(stderr=True), transient=True))

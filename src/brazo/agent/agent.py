@@ -1,7 +1,5 @@
 """`Agent`: a policy that you call yourself, in memory."""
 
-from __future__ import annotations
-
 import math
 import os
 import secrets
@@ -26,6 +24,7 @@ from brazo.policies.machinery.lookup import PolicyLike, built_in, resolve
 from brazo.problems.problem import MAX_ARMS
 from brazo.rewards.kinds import checked_reward, family_for
 from brazo.stats.sums import Tally
+lazy from brazo.agent.warm_start import history_tally, read_history, study
 
 REMEMBERED_CHOICES = 100_000  # for each arm, of probabilities that await their rewards
 
@@ -131,7 +130,7 @@ class Agent:
     def _number(self, arm: Any) -> int:
         try:
             return self._numbers[arm]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             known = choices(str(arm), map(str, self.arms))
             raise InputError(f"There is no arm {arm!r}. The arms: {known}") from None
 
@@ -229,7 +228,7 @@ class Agent:
         state = self._state
         try:
             number_, reward_bits = self._numbers[arm], self._bits[reward]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             number_ = self._number(arm)
             reward_bits = bits(self._oriented(checked_reward(self.settings["reward"], reward)))
             if state.waiting:
@@ -300,8 +299,6 @@ class Agent:
         context: Sequence[str] | None = None,
     ) -> list[str]:
         """Learn from a file or frame, as `evaluate` reads them. Returns notes on rows left out."""
-        from brazo.agent.warm_start import history_tally, read_history  # imports Polars
-
         columns, family = {"arm": arm, "reward": reward, "trials": trials}, self._family
         log, numbers, features = read_history(
             table, columns, context, self.arms, self.settings["reward"]
@@ -320,8 +317,6 @@ class Agent:
         return list(log.table.notes)
 
     def _study(self, log: Any, numbers: np.ndarray, features: Any, rows: np.ndarray) -> None:
-        from brazo.agent.warm_start import study
-
         study(self._use_context(), log, numbers, features, rows)
         self._state.count_rewards(len(rows))
 

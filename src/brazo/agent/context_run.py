@@ -60,7 +60,7 @@ class ContextRun(LiveRun):
             try:
                 if learn and self._whole and context == self.request:
                     return
-            except (TypeError, ValueError):  # pandas' NA and arrays do not compare
+            except TypeError, ValueError:  # pandas' NA and arrays do not compare
                 pass
             self._whole = self.encoder.write_known(context, self._raw)
             if self._whole:

@@ -1,7 +1,5 @@
 """What `evaluate` found."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +10,7 @@ from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import amounts, figure, quoted
+lazy from brazo.presentation.interval_charts import intervals
 
 TITLES = {
     "dr": "Doubly robust",
@@ -120,8 +119,6 @@ class Evaluation(Answer):
         return Document([self.answer(), *(f"Warning: {w}" for w in self.warnings), *self._tables()])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.presentation.interval_charts import intervals
-
         sections: list[Any] = []
         if rows := self._known():
             chart = intervals(rows, self.metric, self.logged_mean, as_rates=self.is_rate)

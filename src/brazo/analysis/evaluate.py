@@ -1,7 +1,5 @@
 """`evaluate`: what another policy would have earned on a log."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,6 +27,8 @@ from brazo.policies.machinery.base import Policy
 from brazo.policies.machinery.lookup import PolicyLike, resolve
 from brazo.presentation.text import call_text, quoted
 from brazo.tables.table import FileOptions
+lazy from brazo.analysis.learning import learn_policy
+lazy from brazo.analysis.replay import replay
 
 FOLDS = 5
 FEWEST_EFFECTIVE, LEAST_EFFECTIVE_SHARE, FEWEST_EVENTS = 100, 0.01, 10
@@ -247,8 +247,6 @@ def _weigh(result: Evaluation, log: Log, probability: np.ndarray, target: Any, s
 def _learn(
     result: Evaluation, log: Log, probability: np.ndarray, rule: Policy, minimize: bool, seed: int
 ) -> None:
-    from brazo.analysis.learning import learn_policy  # imports numba
-
     learned = learn_policy(log, rule, minimize, seed)
     rows, result.agent, result.segments = learned.rows, learned.agent, learned.segments
     rewards, each = log.rewards[rows], np.arange(len(rows))
@@ -322,8 +320,6 @@ def _doubts(result: Evaluation, weights: np.ndarray, rewards: np.ndarray) -> lis
 def _replay(
     result: Evaluation, log: Log, probability: np.ndarray, rule: Policy, minimize: bool, seed: int
 ) -> None:
-    from brazo.analysis.replay import replay  # imports numba
-
     if rule.clairvoyant:
         raise InputError("The oracle needs the true means, which a log does not have.")
     _require_overlap(log, probability, lambda k: True)

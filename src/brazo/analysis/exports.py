@@ -62,7 +62,7 @@ def replayed_export(results: Table, inquiry: Inquiry) -> Findings:
         binary = inquiry.metrics[name].design.binary
         readings = _readings(table, name, binary)
         parts = []
-        for rows in map(slice, edges, edges[1:]):
+        for rows in map(slice, edges, edges[1:], strict=False):
             decisions = sizes[rows], periods[rows], times[rows], played[rows], probabilities[rows]
             parts.append(Blocks.of(*decisions, [rewards[rows] for rewards in readings], binary))
         blocks = Blocks.joined(parts, len(inquiry.arms), inquiry.paired, binary)

@@ -1,7 +1,5 @@
 """What an experiment shows. Both a file's analysis and a live status are made of it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -99,7 +99,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
         warnings=[
             *log.table.notes,
             *warnings_of(log, method, leader, design.sign),
-            *_limits(log, statistics, widening.max() > 1),
+            *_limits(log, statistics, bool(widening.max() > 1)),
         ],
     )
 

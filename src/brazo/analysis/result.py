@@ -1,7 +1,5 @@
 """A file's analysis: its findings, as sentences, tables and a page."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +12,7 @@ from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
 from brazo.presentation.page import Page
 from brazo.presentation.text import Numeral, Text, figure, paragraph, percent, quoted
+lazy from brazo.analysis.pictures import pictures
 
 FIXED_HINT = Text(
     "If the size and split were set in advance and it has finished, --fixed gives a more powerful "
@@ -141,8 +140,6 @@ class Analysis(Answer, Findings):
         return Document([self.answer(), *notes, *self.tables(), self.method])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.analysis.pictures import pictures  # imports Matplotlib
-
         charts = pictures(self.facts(), self.plain_means_mislead, lang) if self.differences else []
         sections: list[Any] = [
             (Text("The arms"), [*charts, *self.tables()]),

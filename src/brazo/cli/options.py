@@ -1,21 +1,17 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
 from brazo.problems.description import FAMILIES, FILE_KEYS, described
-
-if TYPE_CHECKING:
-    from brazo.problems.problem import Problem
-
+lazy from brazo.problems import observed
+lazy from brazo.problems.problem import Problem
 
 FORMATS = "CSV, TSV, xlsx, Parquet or JSON Lines"
 SITE_KEYS = ("threads", "client", "checkpoint")
@@ -213,8 +209,6 @@ def one_problem(options: argparse.Namespace) -> tuple[Problem, int, tuple[Text, 
     """The typed or observed arms, their usual horizon, and what must be said about them."""
     if problem := described(vars(options), "--"):
         return problem, problem.usual_horizon, ()
-    from brazo.problems import observed
-
     return observed.one_problem(files(options), picked(options, *FILE_KEYS), options.minimize)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from brazo._base.checks import number
 from brazo._base.errors import Conflict, InputError, NotFound, StoreError, needs_extra
@@ -26,7 +26,6 @@ REFUSALS = {
     409: Conflict,
     413: InputError,
 }
-T = TypeVar("T")
 
 
 class Received(NamedTuple):
@@ -62,7 +61,7 @@ class Link:
     def close(self) -> None:
         self.http.close()
 
-    def send(
+    def send[T](
         self,
         method: str,
         path: str,
@@ -133,7 +132,7 @@ class Link:
         return Received(response.status_code, response.headers, b"".join(parts))
 
 
-def _within(seconds: float, work: Callable[[], T]) -> T:
+def _within[T](seconds: float, work: Callable[[], T]) -> T:
     """httpx limits each read, but not their sum or the look-up of a name. So a thread does them."""
     outcome: Future[T] = Future()
 

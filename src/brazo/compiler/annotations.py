@@ -1,9 +1,7 @@
 """How plain Python tells the compiler what it is. Importing this does not import numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any
 
 
 class Compiled:
@@ -14,13 +12,13 @@ class Compiled:
     """
 
 
-def outlined(function: F) -> F:
+def outlined[F: Callable[..., Any]](function: F) -> F:
     """Keep a function as a call. All others are inlined, so that loops around them vectorise."""
     function.outlined = True  # type: ignore[attr-defined]
     return function
 
 
-def apart(function: F) -> F:
+def apart[F: Callable[..., Any]](function: F) -> F:
     """Not even LLVM may inline it: it is large and has several callers, so that saves compiling."""
     function.__name__ += "_apart"
     return outlined(function)

@@ -114,7 +114,7 @@ def try_hooks() -> None:
     """Raise unless numba has each method that we override, and a trial compiles and runs."""
     for ours in (LinkOnlyLibrary, LinkOnly, UsersLower):
         for name, method in vars(ours).items():
-            # Python itself adds functions to a class, such as __annotate_func__ from 3.14 on.
+            # Python itself adds functions to a class, such as __annotate_func__.
             if inspect.isfunction(method) and not name.startswith("__"):
                 theirs = inspect.signature(getattr(ours.__mro__[1], name))
                 inspect.signature(method).bind(*theirs.parameters)

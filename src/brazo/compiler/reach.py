@@ -11,7 +11,6 @@ from typing import Any
 
 KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "builtins", "operator", "random", "cmath")
 LOADS_CONSTANT = frozenset(dis.hasconst)
-HAS_DOCSTRING = getattr(inspect, "CO_HAS_DOCSTRING", 0)  # a flag since Python 3.14
 
 
 def package_of(thing: object) -> str:
@@ -41,7 +40,7 @@ def describe(code: CodeType) -> tuple[object, ...]:
         for at in loads:
             steps[at] = 0
     values = [describe(c) if isinstance(c, CodeType) else c for c in constants]
-    counts = code.co_argcount, code.co_kwonlyargcount, code.co_flags & ~HAS_DOCSTRING
+    counts = code.co_argcount, code.co_kwonlyargcount, code.co_flags & ~inspect.CO_HAS_DOCSTRING
     names = code.co_name, code.co_names, code.co_varnames, code.co_cellvars, code.co_freevars
     return steps.hex(), code.co_exceptiontable, values, counts, names
 
@@ -76,7 +75,7 @@ def values_in(function: FunctionType) -> Iterator[tuple[Any, int]]:
         line = (step.positions and step.positions.lineno) or line
         if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
             yield (value := scope.get(step.argval)), line
-        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType | type):
+        elif step.opname == "LOAD_ATTR" and isinstance(value, ModuleType | type):
             yield (value := getattr(value, step.argval, None)), line
         elif step.opname != "EXTENDED_ARG":
             value = None

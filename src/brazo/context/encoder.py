@@ -162,7 +162,7 @@ class Encoder:
                     value = context[name]
                     slot = self.categories[name, TRUTHS[value] if type(value) is bool else value]
                     raw[slot] = PRESENT  # type: ignore[call-overload]
-        except (KeyError, TypeError, OverflowError):
+        except KeyError, TypeError, OverflowError:
             return False
         return True
 

@@ -1,14 +1,10 @@
 """Each arm's chance of the highest draw from independent normal beliefs."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from brazo.engine import Run
+lazy from brazo.engine import Run
 
 REACH, STEP = 5.0, 0.3  # in standard deviations
 

@@ -26,6 +26,7 @@ from brazo.engine.scoreboard import Scoreboard
 from brazo.engine.workers import Task
 from brazo.engine.worlds.base import World
 from brazo.engine.worlds.contextual import ContextWorld
+lazy from brazo.compiler.interpreter import Interpreted
 
 CACHED_CELLS = 2**13  # a block this large still fits the second-level cache
 MOST_CELLS, MOST_SPARE = 2**18, 2**23
@@ -152,8 +153,6 @@ class Schedule:
     def _runner(self, simulation: Any, on_compile: Callable[[], object]) -> Any:
         if not self.interpreted:
             return Kernel(simulation, on_compile)
-        from brazo.compiler.interpreter import Interpreted
-
         return Interpreted(simulation)
 
     def _play(self, simulation: Simulation, kernel: Any, first: int, shared: int) -> None:

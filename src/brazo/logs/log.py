@@ -73,7 +73,7 @@ class Log:
         """The rows in equal parts, to tell whether things changed along the way."""
         count = np.clip(len(self.arms) // (ROWS_PER_ARM_IN_PERIOD * len(self.names)), 1, STRETCHES)
         edges = np.linspace(0, len(self.arms), count + 1).astype(int).tolist()
-        return list(map(slice, edges, edges[1:]))
+        return list(map(slice, edges, edges[1:], strict=False))
 
     @cached_property
     def by_stretch(self) -> np.ndarray:
@@ -252,7 +252,7 @@ class Log:
         if self.probabilities is not None:
             due = [p if self.trials is None else self.trials * p for p in self.probabilities]
             expected = np.array([each.sum() for each in due])
-            squares = expected - np.array(list(map(np.dot, due, self.probabilities)))
+            squares = expected - np.array(list(map(np.dot, due, self.probabilities, strict=False)))
             excess, scale, squares = self.counts - expected, np.ones(1), squares.clip(0)
         else:
             weights, squared = self.inverse_sums

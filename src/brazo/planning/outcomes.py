@@ -26,7 +26,7 @@ class Payouts:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem) -> "Payouts":
+    def of(cls, problem: Problem) -> Payouts:
         kind, means = KINDS.get(problem.family.name, "real"), problem.means
         if kind == "binary":
             return cls(
@@ -44,7 +44,7 @@ class Payouts:
     def spreads(self) -> np.ndarray:
         return np.asarray(((self.values - self.means) ** 2 * self.weights).sum(axis=0) ** 0.5)
 
-    def with_means(self, means: Any) -> "Payouts":
+    def with_means(self, means: Any) -> Payouts:
         """Rewards that are never negative are scaled, and others shifted."""
         if self.kind == "binary":
             means = numbers("With the drift added, means", means, 0, 1)

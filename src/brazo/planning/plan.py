@@ -23,6 +23,7 @@ from brazo.problems.families import as_problem
 from brazo.problems.problem import Problem
 from brazo.stats.design import EVEN, LARGEST_SIZE, LEARN, MOST_LOOKS, THRESHOLDS, Design
 from brazo.stats.spending import SPENDING
+lazy from brazo.problems.observed import one_problem
 
 LEANS = {"adaptive": 1.0, "adaptive-2:1": 2.0, "adaptive-4:1": 4.0}
 FOCUS = 1.0  # a trial need only pass one modest threshold, so it gives up on an arm sooner
@@ -128,8 +129,6 @@ def plan(
     given = {key: value for key, value in locals().items() if key not in NOT_IN_CODE}
     notes: tuple[str, ...] = ()
     if file:
-        from brazo.problems.observed import one_problem  # imports Polars
-
         problem, _, notes = one_problem(problem, file, bool(file.pop("minimize", False)))
     problem = as_problem(problem, same_in_every_run=True)
     if problem.changes or not 2 <= problem.arms <= MOST_ARMS:

@@ -14,6 +14,7 @@ from brazo.presentation.page import Page, Picture
 from brazo.presentation.text import Numeral, Text, amounts, figure, paragraph, percent, quoted
 from brazo.problems.problem import Problem
 from brazo.stats.design import save_design
+lazy from brazo.planning.trade_off import trade_off
 
 EVEN_SPLIT = "even-split"
 USUAL_POWER = 0.8
@@ -174,8 +175,6 @@ class Plan(Answer):
         )
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.planning.trade_off import trade_off  # imports Matplotlib
-
         each, by_size = self.recommended, self.horizon is None
         caption = Text("Each point is a design. Up and to the right is better.")
         if by_size:

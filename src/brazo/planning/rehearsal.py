@@ -13,6 +13,7 @@ from brazo.stats.design import EVEN, Design
 from brazo.stats.overlap import Overlap
 from brazo.stats.statistics import Centres, Statistics
 from brazo.stats.sums import Tally, ratio
+lazy from brazo.agent.tallied import TalliedRun
 
 POLICY_DRAWS = 100  # of a random policy's scores, for each set of probabilities
 
@@ -162,8 +163,6 @@ class Rehearsal:
     def _chooser(self, generator: np.random.Generator) -> Any:
         design, control, run = self.design, self.design.question(self.arms).control, None
         if design.policy not in (None, EVEN):
-            from brazo.agent.tallied import TalliedRun  # imports numba
-
             run = TalliedRun(self.policy, design, self.arms, int(generator.integers(2**63)))
 
         def choose(known: Known, made: int) -> Any:

@@ -15,6 +15,8 @@ from brazo import __version__
 from brazo._base.errors import needs_extra
 from brazo._base.sealed import read_sealed, write_sealed
 from brazo.planning.rehearsal import Rehearsal, Rehearsed
+lazy from brazo.agent.tallied import TalliedRun
+lazy from brazo.compiler.compilation import content_digest
 
 CELLS_IN_TASK, RUNS_IN_TASK = 100_000, 4000  # a cell is a run's pair of arms
 
@@ -74,9 +76,6 @@ def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 def _key(task: Rehearsal) -> str:
     code = ""
     if task.policy is not None:
-        from brazo.agent.tallied import TalliedRun  # these import numba
-        from brazo.compiler.compilation import content_digest
-
         code = content_digest(TalliedRun(task.policy, task.design, task.arms).policy)
     plain = replace(task, policy=None, scenario=None)  # type: ignore[arg-type]
     return sha256(

@@ -1,16 +1,11 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.compiler.unchecked import log_positive
 from brazo.engine import Arm
 from brazo.policies.contextual_auto import ContextualAuto
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.policies.machinery.population import population_prior
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
+lazy from brazo.engine import Now, Run
 
 PRIOR_WINS, PRIOR_LOSSES, PRIOR_EVENTS = (
     0.2,

@@ -1,15 +1,10 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.compiler.special import address_of
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now
-    from brazo.rewards.family import Posterior
+lazy from brazo.engine import Arm, Now
+lazy from brazo.rewards.family import Posterior
 
 
 class BayesUCB(Bayesian):

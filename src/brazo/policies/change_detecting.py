@@ -1,14 +1,9 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.compiler.annotations import apart
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
+lazy from brazo.engine import Now, Run
 
 SPLITS = 64
 TEST_EVERY = 5

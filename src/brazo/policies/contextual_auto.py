@@ -1,13 +1,8 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.contextual import Contextual
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random
+lazy from brazo.engine import Now, Random
 
 # Standard deviations of optimism, and how it levels off: far out, log-odds barely move a chance.
 LOGISTIC, LINEAR = (4.0, 0.6), (3.0, 0.0)

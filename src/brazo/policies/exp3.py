@@ -1,17 +1,12 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo._base.checks import number
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.adversarial import ExponentialWeights
 from brazo.presentation.text import Text
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
-    from brazo.policies.machinery.base import Setting
-    from brazo.rewards.family import Family
+lazy from brazo.engine import Now, Run
+lazy from brazo.policies.machinery.base import Setting
+lazy from brazo.rewards.family import Family
 
 
 class EXP3(ExponentialWeights):

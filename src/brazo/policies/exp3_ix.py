@@ -1,12 +1,6 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from brazo.policies.machinery.adversarial import ExponentialWeights
-
-if TYPE_CHECKING:
-    from brazo.engine import Run
-    from brazo.policies.machinery.base import Setting
+lazy from brazo.engine import Run
+lazy from brazo.policies.machinery.base import Setting
 
 
 class EXP3IX(ExponentialWeights):

@@ -1,7 +1,4 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +6,7 @@ from brazo._base.checks import whole
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.armwise import Armwise, Pooled
 from brazo.policies.machinery.base import Setting
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
+lazy from brazo.engine import Now, Run
 
 
 class ExploreThenCommit(Armwise):

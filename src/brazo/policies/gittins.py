@@ -1,13 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from brazo._base.checks import number
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.theory.gittins import gittins_table
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm
+lazy from brazo.engine import Arm
 
 TABLED_PULLS = 200
 

@@ -1,7 +1,4 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +6,7 @@ from brazo._base.checks import whole
 from brazo.compiler.unchecked import add_in_any_order
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.engine import Now, Random, Run
 
 
 class IDS(Bayesian):

@@ -1,13 +1,9 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from brazo.policies.machinery.armwise import Armwise, Pooled
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Run
-    from brazo.rewards.family import Anchor
+lazy from brazo.engine import Arm, Now, Run
+lazy from brazo.rewards.family import Anchor
 
 
 class IMED(Armwise):

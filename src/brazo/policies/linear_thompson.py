@@ -1,15 +1,9 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from brazo._base.checks import number
 from brazo.context.probability_best import probability_top
 from brazo.policies.machinery.contextual import Contextual
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.engine import Now, Random, Run
 
 
 class LinearThompson(Contextual):

@@ -1,14 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from brazo._base.checks import number
 from brazo.policies.machinery.contextual import Contextual
 from brazo.presentation.text import Text
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random
-    from brazo.rewards.family import Family
+lazy from brazo.engine import Now, Random
+lazy from brazo.rewards.family import Family
 
 
 class LinUCB(Contextual):

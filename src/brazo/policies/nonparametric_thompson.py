@@ -1,15 +1,11 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from brazo.engine import gamma_shape
 from brazo.policies.machinery.base import Policy, Setting, favour_top
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Random, Run
+lazy from brazo.engine import Arm, Now, Random, Run
 
 ATOMS = 32
 

@@ -1,16 +1,12 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from brazo._base.errors import InputError
 from brazo.policies.machinery.base import Setting
 from brazo.policies.thompson import Bayesian
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.engine import Now, Random, Run
+lazy from brazo.theory.optimum import solve
 
 
 class Optimal(Bayesian):
@@ -39,8 +35,6 @@ class Optimal(Bayesian):
     needs_exact_horizon = True
 
     def bind(self, setting: Setting) -> None:
-        from brazo.theory.optimum import solve  # imports numba
-
         super().bind(setting)
         if setting.horizon == math.inf:
             raise InputError("The optimal policy needs a horizon.")

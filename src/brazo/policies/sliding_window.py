@@ -1,15 +1,10 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo._base.checks import whole
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Setting
 from brazo.policies.machinery.forgetful import Forgetful, known_horizon
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
+lazy from brazo.engine import Now, Run
 
 
 class SlidingWindow(Forgetful):

@@ -1,14 +1,9 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo._base.checks import number
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Random
+lazy from brazo.engine import Arm, Now, Random
 
 
 class Softmax(Policy):

@@ -1,15 +1,10 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from brazo._base.checks import number
 from brazo.policies.machinery.contextual import Contextual
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.engine import Now, Random, Run
 
 
 class SquareCB(Contextual):

@@ -1,17 +1,11 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from brazo._base.checks import LARGEST, number
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.base import Policy, Setting
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Random
-    from brazo.rewards.family import Posterior
+lazy from brazo.engine import Arm, Now, Random
+lazy from brazo.rewards.family import Posterior
 
 
 class Bayesian(Policy):

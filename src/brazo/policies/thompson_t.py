@@ -1,12 +1,7 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.policies.machinery.base import Policy
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Random
+lazy from brazo.engine import Arm, Now, Random
 
 
 class ThompsonT(Policy):

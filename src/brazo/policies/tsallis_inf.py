@@ -1,14 +1,9 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo.policies.machinery.adversarial import Adversarial
 from brazo.policies.machinery.armwise import Pooled
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
-    from brazo.policies.machinery.base import Setting
+lazy from brazo.engine import Now, Run
+lazy from brazo.policies.machinery.base import Setting
 
 
 class TsallisINF(Adversarial):

@@ -1,11 +1,13 @@
 """Answers as sentences and tables, for a terminal, a notebook or a page."""
 
-from __future__ import annotations
-
 import io
 import math
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, NamedTuple
+
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
 
 from brazo.presentation.language import Translator
 from brazo.presentation.rendering import render
@@ -31,8 +33,6 @@ class Grid(NamedTuple):
 
 class Document(list[str | Grid]):
     def write(self, file: IO[str], lang: str = "en") -> None:
-        from rich.console import Console
-
         say = Translator(lang)
         width = None if file.isatty() else UNBOUNDED_WIDTH
         console = Console(
@@ -65,9 +65,6 @@ def plain(record: Any) -> dict[str, Any]:
 
 
 def _table(grid: Grid, say: Translator) -> Any:
-    from rich import box
-    from rich.table import Table
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, heading in enumerate(grid.headings):
         table.add_column(

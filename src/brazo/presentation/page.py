@@ -1,21 +1,17 @@
 """The frame of every report: an answer, notes, sections, and how to reproduce it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from brazo import __version__
 from brazo._base.errors import InputError
 from brazo.presentation.document import Grid
 from brazo.presentation.rendering import render
 from brazo.presentation.text import Text
-
-if TYPE_CHECKING:
-    from brazo.presentation.canvas import Chart
+lazy from brazo.presentation.canvas import Chart
 
 
 class Picture(NamedTuple):

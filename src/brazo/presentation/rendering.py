@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+lazy import jinja2
+
 from brazo.presentation.language import Translator
 from brazo.presentation.text import printable
 
@@ -11,8 +13,6 @@ SHARED = "brazo.presentation"
 
 @functools.cache
 def _environment(lang: str, package: str) -> Any:
-    import jinja2  # only pages need it
-
     say = Translator(lang)
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, SHARED)])
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)

@@ -1,10 +1,8 @@
 """Arms that change, each with the oracle that its regret is measured against."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +15,7 @@ from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
-
-if TYPE_CHECKING:
-    from brazo.engine import Random
+lazy from brazo.engine import ChangingWorld, Random
 
 AVERAGED_ROUNDS = 10_000
 
@@ -36,8 +32,6 @@ class Changing(Problem):
         raise NotImplementedError
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine import ChangingWorld  # imports numba
-
         return ChangingWorld(**vars(usual), **self.timetable(horizon))
 
     def means_at(self, rounds: np.ndarray) -> np.ndarray:

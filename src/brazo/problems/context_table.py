@@ -17,6 +17,7 @@ from brazo.rewards.unknown import UnknownFamily
 from brazo.tables.header import Wanted
 from brazo.tables.observations import note_near_twins
 from brazo.tables.table import FileOptions, read_table
+lazy from brazo.engine import TableWorld
 
 MOST_LABELS = 1000
 
@@ -105,8 +106,6 @@ class ContextTable(ContextProblem):
         return self
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine import TableWorld  # imports numba
-
         return TableWorld(
             **vars(usual),
             **self.placement(),

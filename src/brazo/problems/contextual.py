@@ -1,7 +1,5 @@
 """Problems in which the best arm depends on the request. Regret is against each one's best."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +16,8 @@ from brazo.presentation.text import Text
 from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.gaussian import GaussianFamily
+lazy from brazo.context.regression import size_for
+lazy from brazo.engine import LinearWorld
 
 SAMPLED_MEANS, MOST_ARMS = 2_000_000, 10_000
 ArmFeatures = Mapping[Any, Mapping[str, Any]] | None
@@ -60,8 +60,6 @@ class ContextProblem(Problem):
         return self.regret_per_round(())
 
     def placement(self) -> dict[str, Any]:
-        from brazo.context.regression import size_for  # imports numba
-
         return {"size": size_for(self.features), "start": 0, "stride": 0}
 
 
@@ -150,8 +148,6 @@ class Linear(ContextProblem):
         return self._code or f"{type(self).__name__}({weights}, {self.intercepts.tolist()}{listed})"
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine import LinearWorld  # imports numba
-
         placement = self.placement()
         weights = np.zeros((self.arms, placement["size"]))
         weights[:, 0], weights[:, 1 : 1 + self.features] = self.intercepts, self.weights

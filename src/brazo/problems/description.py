@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from brazo._base.errors import InputError
+lazy from brazo.problems import changing, contextual, families
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
 MODELS = ("linear", "logistic")
@@ -45,8 +46,6 @@ def described(keys: Mapping[str, Any], dashes: str) -> Any:
             raise InputError(f"{dashes}{key} does not go with {ways[source]}.")
     if source == "file":
         return None
-    from brazo.problems import changing, contextual, families  # so that --help needs no NumPy
-
     if source == "problem":
         return families.problem(str(keys["problem"]), minimize=minimize)
     options = {key: keys[key] for key in ("sigma", "names") if keys.get(key) is not None}

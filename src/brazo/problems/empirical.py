@@ -13,6 +13,7 @@ from brazo.problems.problem import Names, Problem, split_names
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.resampling import Resampler
 from brazo.rewards.unknown import UnknownFamily
+lazy from brazo.rewards.supplied import Supplier, draw_from
 
 
 class Resampled(Problem):
@@ -82,21 +83,15 @@ class Distributions(Problem):
         names: Names = None,
         minimize: bool = False,
     ) -> None:
-        from brazo.rewards.supplied import Supplier  # imports numba
-
         arms, names = split_names(arms, names)
         self.distributions = list(arms)
         super().__init__([_mean(*item) for item in enumerate(self.distributions)], names, minimize)
         self.family, self.source = UnknownFamily(minimize), Supplier([self.distributions])
 
     def typical_rewards(self, arm: int, size: int) -> np.ndarray:
-        from brazo.rewards.supplied import draw_from
-
         return draw_from(self.distributions[arm], size, np.random.default_rng(arm))
 
     def _reward(self, arm: int, rng: np.random.Generator, t: int) -> Any:
-        from brazo.rewards.supplied import draw_from
-
         return draw_from(self.distributions[arm], 1, rng)[0]
 
 
@@ -104,7 +99,7 @@ def _mean(position: int, distribution: Any) -> float:
     try:
         drawable = hasattr(distribution, "rvs") or hasattr(distribution, "sample")
         expected = np.asarray(distribution.mean(), dtype=float)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         drawable = False
     if not drawable or expected.ndim:
         raise InputError(

@@ -12,6 +12,7 @@ from brazo._base.errors import InputError
 from brazo._base.plain import Plain, blaming_the_user, changed_parameters, fresh_copy
 from brazo.problems.problem import Problem
 from brazo.rewards.kinds import checked_reward, family_for
+lazy from brazo.engine import RelayWorld
 
 TRIAL_PULLS = 60
 
@@ -105,8 +106,6 @@ class Reacting(Problem):
         return f"{self.name}({', '.join(changed_parameters(self.original))})"
 
     def world(self, usual: Any, horizon: int) -> Any:
-        from brazo.engine import RelayWorld  # imports numba
-
         return RelayWorld(usual, self)
 
     def started(self, key: int) -> Environment:
@@ -120,7 +119,7 @@ class Reacting(Problem):
             means = np.array(given, float)
             if means.shape == (len(copies), self.arms) and abs(means).max() <= LARGEST:
                 return means
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(f"{self.name}.means() must return {self.arms} finite numbers.")
 

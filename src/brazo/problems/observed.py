@@ -66,7 +66,8 @@ def _by_group(table: Table, minimize: bool) -> dict[str, ObservedArms]:
     counts, totals = np.bincount(cell_of_row, trials), np.bincount(cell_of_row, rewards)
     sigmas = _sigmas(table, cell_of_row, counts, totals) if WITHIN in table.frame.columns else None
     in_sums = trials is not None or ((rewards == 0) | (rewards == 1)).all()
-    by_cell = [] if in_sums else np.split(rewards[cell_of_row.argsort()], counts.cumsum()[:-1])
+    ends = counts.cumsum()[:-1].tolist()
+    by_cell = [] if in_sums else np.split(rewards[cell_of_row.argsort()], ends)
     edges = np.searchsorted(cells // len(arm_names), np.arange(len(group_names) + 1))
     found, lonely = {}, []
     for name, first, last in zip(group_names, edges, edges[1:], strict=False):

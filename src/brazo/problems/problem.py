@@ -1,7 +1,5 @@
 """What every problem knows about itself: its gaps, its best arm and its lower bound."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -16,6 +14,7 @@ from brazo.presentation.document import Document
 from brazo.problems.summary import arm_table, bound_note
 from brazo.rewards.family import Family, Source
 from brazo.rewards.unknown import UnknownFamily
+lazy from brazo.engine import slate_world
 
 MAX_ARMS = 1_000_000
 NO_BOUND = (
@@ -92,8 +91,6 @@ class Problem:
         """The engine's World for this problem, given the one for fixed means."""
         if self.slots == 1:
             return usual
-        from brazo.engine import slate_world  # imports numba
-
         return slate_world(usual, self.slots, self.cascades)
 
     def with_slots(self, slots: int, cascades: bool = False) -> Problem:

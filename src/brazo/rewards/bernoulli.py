@@ -1,9 +1,7 @@
 """Rewards of 0 or 1, with a Beta posterior. Minimising swaps the two outcomes."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
@@ -14,9 +12,7 @@ from brazo.compiler.unchecked import expm1_moderate, log_positive
 from brazo.engine import gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, halley_step
 from brazo.theory.divergence import kl_bernoulli
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Random
+lazy from brazo.engine import Arm, Random
 
 
 class BernoulliFamily(Family):

@@ -3,10 +3,8 @@
 The default prior is Jeffreys', alpha = beta = 0, which has no scale of its own.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
@@ -16,9 +14,7 @@ from brazo.compiler.special import call_special
 from brazo.engine import NO_SHAPE, gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_exponential
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Random
+lazy from brazo.engine import Arm, Random
 
 
 class ExponentialFamily(Family):

@@ -1,11 +1,9 @@
 """What every family offers to policies, and every source of rewards to the engine."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +11,7 @@ from numpy.typing import ArrayLike
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.unchecked import log_positive
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Random
+lazy from brazo.engine import Arm, Random
 
 # A mean with the logarithms that its KL divergences need, computed once.
 Anchor = tuple[float, float, float]

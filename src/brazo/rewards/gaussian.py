@@ -1,9 +1,7 @@
 """Normal rewards with a known standard deviation, and a normal posterior."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -14,9 +12,7 @@ from brazo._base.errors import InputError
 from brazo.compiler.special import call_special
 from brazo.rewards.family import Anchor, Family, Posterior
 from brazo.theory.divergence import kl_gaussian
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Random
+lazy from brazo.engine import Arm, Random
 
 
 class NormalModel(Family):

@@ -1,9 +1,7 @@
 """Counts, with a Gamma(alpha, rate beta) posterior on the mean; the default prior is flat."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
@@ -13,9 +11,7 @@ from brazo.compiler.special import call_special
 from brazo.engine import NO_SHAPE, gamma_shape
 from brazo.rewards.family import Anchor, Family, Posterior, log_ratio_at
 from brazo.theory.divergence import kl_poisson
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Random
+lazy from brazo.engine import Arm, Random
 
 
 class PoissonFamily(Family):

@@ -1,16 +1,12 @@
 """Rewards drawn with replacement from those that a user observed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from brazo.rewards.family import Source
-
-if TYPE_CHECKING:
-    from brazo.engine import Random
+lazy from brazo.engine import Random
 
 
 class Resampler(Source):

@@ -1,19 +1,15 @@
 """Rewards from SciPy distributions: compiled code takes from a stock that Python refills."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from brazo._base.errors import InputError
 from brazo.compiler.primitives import call_address
 from brazo.rewards.family import Source
-
-if TYPE_CHECKING:
-    from brazo.engine import Random
+lazy from brazo.engine import Random
 
 STOCK = 2**20  # rewards held for all arms together
 FIRST_ORDER = 64

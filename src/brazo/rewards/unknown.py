@@ -1,16 +1,12 @@
 """Rewards of any shape and scale, modelled as normal with a variance learned as they come."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scipy import special
 
 from brazo.rewards.gaussian import NormalModel
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm
+lazy from brazo.engine import Arm
 
 
 class UnknownFamily(NormalModel):

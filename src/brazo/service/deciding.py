@@ -186,7 +186,7 @@ class Prefetch:
         submit = partial(self.service.writers.submit_unless_held, names)
         try:
             return list(await submit(Bulk(_prefetch, (names, self.asked))))
-        except (StoreError, Overloaded):
+        except StoreError, Overloaded:
             raise
         except Exception:  # an experiment is unprepared, broken or gone, which takes more care
             return await self._reserve(submit, list(names))

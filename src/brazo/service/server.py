@@ -64,6 +64,7 @@ def serve(
 
         from brazo.service.app import application
         from brazo.service.tokens import Tokens
+
     if db is None and not demo:
         raise InputError("Give the database with --db, or try --demo.")
     admin, client, read = (os.environ.get(name) or secrets.token_urlsafe(24) for name in TOKENS)

@@ -76,7 +76,7 @@ class Service:
         for name in names:
             try:
                 found[name] = await self.status(name)
-            except (StoreError, Overloaded):
+            except StoreError, Overloaded:
                 raise
             except NotFound:  # it has just been deleted
                 continue

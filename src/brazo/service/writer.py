@@ -72,7 +72,7 @@ class Writer(threading.Thread):
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.waiting: Counter[Scope] = Counter()  # only the event loop touches it
 
-    def submit(self, scope: Scope, work: Work) -> "asyncio.Future[Any]":
+    def submit(self, scope: Scope, work: Work) -> asyncio.Future[Any]:
         if self.jobs.qsize() >= MOST_WAITING:
             raise Overloaded
         self.jobs.put((scope, work, future := self.loop.create_future()))
@@ -199,7 +199,7 @@ class Writers:
             twin.close()
 
 
-def _assign(writers: list[Writer], scope: Scope, work: Work) -> "asyncio.Future[Any]":
+def _assign(writers: list[Writer], scope: Scope, work: Work) -> asyncio.Future[Any]:
     """An experiment keeps to one writer while it has work waiting. Else it takes the least busy."""
     for writer in writers:
         if scope in writer.waiting:

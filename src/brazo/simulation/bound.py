@@ -1,7 +1,5 @@
 """`bound`: what theory says of a problem, with no simulation."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +15,7 @@ from brazo.presentation.text import Text, figure
 from brazo.problems.families import as_problem
 from brazo.problems.problem import NO_BOUND, Problem
 from brazo.problems.summary import arm_table, bound_note, hardest_arm, listed_arms
+lazy from brazo.simulation.reports.comparison_page import arm_parts
 
 
 @dataclass(repr=False)
@@ -81,8 +80,6 @@ class Bound(Answer):
         }
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.reports.comparison_page import arm_parts
-
         pictures = [part for part in arm_parts(self.problem, lang) if hasattr(part, "chart")]
         sections = [(Text("The arms"), [*self.describe()[1 + len(self.notes) :], *pictures])]
         command = command or f"bz.bound(bz.{self.problem!r}, {self.horizon})"

@@ -1,7 +1,5 @@
 """`compare`: simulate policies on the arms in a results file, allowing for what it leaves open."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterable, Sequence
@@ -27,6 +25,10 @@ from brazo.simulation.groups import GroupedResult
 from brazo.simulation.results import Difference, Result
 from brazo.simulation.simulate import DEFAULT_POLICIES, WITHOUT_CONTEXT, simulate, usual_policies
 from brazo.simulation.sites import Folder
+lazy from brazo.problems.context_table import ContextTable
+lazy from brazo.problems.observed import observed, reward_table
+lazy from brazo.simulation.reports.comparison_page import comparison_page
+lazy from brazo.tables.table import FileOptions
 
 Outcome = Result | GroupedResult
 PLAUSIBLE_MEANS = 80  # draws from the posterior on which the two leading policies meet
@@ -111,8 +113,6 @@ class Comparison(Answer):
         return min(low, rival.low), max(high, rival.high)
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.reports.comparison_page import comparison_page
-
         counts = self.evidence[""].counts if "" in self.evidence else None
         page = comparison_page(self.result, lang, command or self.code, counts)
         page.answer, page.notes = self.answer(), [*filter(None, [self.doubt()]), *self.notes]
@@ -298,10 +298,6 @@ def compare(
         if minimize and not data.minimize:
             raise InputError("For a problem, set minimize=True where you make it.")
         return Comparison(whole(data), notes=list(getattr(data, "notes", ())))
-
-    from brazo.problems.context_table import ContextTable  # these import Polars
-    from brazo.problems.observed import observed, reward_table
-    from brazo.tables.table import FileOptions
 
     if any(layout.values()) and any(roles.values()):
         raise InputError(

@@ -1,7 +1,5 @@
 """Lays problems and policies out for the engine, and runs them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
@@ -82,7 +80,7 @@ class Job:
         self.lag, self.horizons, self.interpreted = lag, horizons, interpreted
         if lag != NO_LAG and problems[0].slots > 1:
             raise InputError("Several slots do not go with a delay or batches.")
-        self.cost = sum(map(cost, [p.arms for p in problems], horizons))
+        self.cost = sum(map(cost, [p.arms for p in problems], horizons, strict=False))
         self.outcomes: list[dict[str, PolicyResult]] = [{} for _ in problems]
         alike = defaultdict(list)
         for i in sorted(range(len(problems)), key=lambda i: -horizons[i]):

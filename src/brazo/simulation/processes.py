@@ -9,6 +9,7 @@ from typing import Any
 
 from brazo._base.errors import InputError
 from brazo.engine import Schedule, play_here
+lazy from brazo.simulation.shipping import pack, play_packed, ready, this_release
 
 ALONE_SECONDS = 1.0  # a shorter job would be over before another process had started
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -26,8 +27,6 @@ class Helpers:
     def start(self) -> None:
         import loky
 
-        from brazo.simulation.shipping import pack, ready
-
         # What cannot be sent is all played here.
         with self.lock, suppress(InputError):
             if self.waiting and self.count > 0:
@@ -37,8 +36,6 @@ class Helpers:
             self.executor.submit(ready, self.packed).add_done_callback(self.go_on)
 
     def go_on(self, last: Future[Any]) -> None:
-        from brazo.simulation.shipping import play_packed, this_release
-
         with self.lock:
             if last.cancelled() or last.exception() or not self.waiting:
                 return

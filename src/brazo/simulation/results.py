@@ -1,12 +1,10 @@
 """What a simulation found."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,10 +17,9 @@ from brazo.presentation.document import Document, finite
 from brazo.presentation.page import Page
 from brazo.simulation.summary import context_gain, describe
 from brazo.simulation.tidy import Tidy, tidy_columns
-
-if TYPE_CHECKING:
-    from brazo.engine import Scoreboard
-    from brazo.problems.problem import Problem
+lazy from brazo.engine import Scoreboard
+lazy from brazo.problems.problem import Problem
+lazy from brazo.simulation.reports.comparison_page import comparison_page
 
 QUANTILES = (0.05, 0.5, 0.95, 0.99)
 
@@ -153,10 +150,7 @@ class PolicyResult(Outcome):
         return {**super().to_dict(), "pulls": self.pulls.mean(axis=0).tolist()}
 
 
-Kind = TypeVar("Kind", bound=Outcome)
-
-
-class Outcomes(Answer, Tidy, Mapping[str, Kind]):
+class Outcomes[Kind: Outcome](Answer, Tidy, Mapping[str, Kind]):
     """Each policy's outcome, by its label."""
 
     outcomes: dict[str, Kind]
@@ -177,8 +171,6 @@ class Outcomes(Answer, Tidy, Mapping[str, Kind]):
         return describe(self)
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.reports.comparison_page import comparison_page  # imports Matplotlib
-
         return comparison_page(self, lang, command)
 
     @property

@@ -1,7 +1,5 @@
 """`simulate`: play policies on one problem, or on many side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
@@ -174,7 +172,7 @@ def usual_policies(problem: Problem) -> tuple[str, ...]:
 
 
 def default_runs(arms: Sequence[int], horizons: Sequence[int]) -> int:
-    affordable = WORK_BUDGET // sum(map(cost, arms, horizons))
+    affordable = WORK_BUDGET // sum(map(cost, arms, horizons, strict=False))
     fewest = FEWEST_RUNS if len(arms) == 1 else FEWEST_GROUP_RUNS
     return int(np.clip(affordable // 16 * 16, fewest, USUAL_RUNS))
 

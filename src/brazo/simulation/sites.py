@@ -12,6 +12,7 @@ from brazo._base.progress import Progress
 from brazo.compiler.precompile import helper
 from brazo.engine import Schedule, Task, available_cores, run_tasks
 from brazo.simulation.checkpoint import Checkpoint
+lazy from brazo.simulation.processes import play_in_python
 
 MAX_THREADS = 1024
 Folder = str | os.PathLike[str] | None
@@ -48,8 +49,6 @@ def play(job: Any, schedules: Sequence[Schedule], site: Site, progress: Progress
             tasks = _local_tasks(schedules, quick, site, progress)
             run_tasks(tasks, site.threads, (lambda _: None) if slow else progress.update)
             if slow:
-                from brazo.simulation.processes import play_in_python
-
                 progress.total, cores = len(slow), 1 if job.interpreted else site.threads
                 play_in_python(job, schedules, slow, cores, progress.update)
             return

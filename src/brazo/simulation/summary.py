@@ -1,7 +1,5 @@
 """A result in words and tables, for the terminal and for reports."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`sweep`: a TOML study that crosses problems, policies and grids of parameters."""
 
-from __future__ import annotations
-
 import math
 import os
 import tomllib
@@ -26,6 +24,7 @@ from brazo.simulation.comparison import Comparison, compare
 from brazo.simulation.simulate import DEFAULT_POLICIES
 from brazo.simulation.sites import Folder
 from brazo.simulation.tidy import Tidy
+lazy from brazo.simulation.reports.regret_charts import regret
 
 GRID_KEYS = ("horizon", "delay", "batch")
 MOST_CELLS = 100_000
@@ -105,8 +104,6 @@ class Study(Answer, Tidy):
         return Document([answer, *self.warnings(), overall, table])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.reports.regret_charts import regret  # imports Matplotlib
-
         answer, overall, table = self._parts()
         pictures: list[Part] = [
             Picture(_title(setting), summary.verdict(cell.result), regret(cell))

@@ -1,17 +1,13 @@
 """Results as tidy columns, which pandas and Polars both accept."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas
+lazy import polars
 
 from brazo._base.errors import InputError, choices
-
-if TYPE_CHECKING:
-    import pandas
-    import polars
 
 Parts = Iterator[dict[str, Any]]  # blocks of rows; a scalar fills its column
 

@@ -1,7 +1,5 @@
 """`trace`: one run, round by round."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -23,6 +21,8 @@ from brazo.rewards.family import Family
 from brazo.simulation.job import Job
 from brazo.simulation.sites import Site
 from brazo.simulation.tidy import Tidy
+lazy from brazo.simulation.reports.arm_charts import beliefs
+lazy from brazo.simulation.reports.learning_charts import posteriors
 
 MOST_CELLS = 5_000_000
 SHOWN_ROUNDS, SHOWN_ARMS = 200, 6
@@ -123,9 +123,6 @@ class Trace(Answer, Tidy):
         return Document([answer, Grid(headings, rows, caption)])
 
     def page(self, lang: str, command: str | None) -> Page:
-        from brazo.simulation.reports.arm_charts import beliefs  # imports Matplotlib
-        from brazo.simulation.reports.learning_charts import posteriors
-
         answer, table = cast("tuple[str, Grid]", self.describe())
         caption = Text("The marks along the bottom show which arm was played.")
         picture = Picture(Text("Beliefs over time"), caption, beliefs(self, lang=lang))

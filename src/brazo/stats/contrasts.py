@@ -37,7 +37,7 @@ def even_side(own: Any, other: Any, count: Any, *powers: Any) -> Contrast:
 
 
 def _weighted(share: Any, weight: Any, powers: Any) -> Contrast:
-    total, *higher = map(mul, powers, accumulate(repeat(share), mul))
+    total, *higher = map(mul, powers, accumulate(repeat(share), mul), strict=False)
     return Contrast(total, weight, *higher)
 
 

@@ -22,7 +22,7 @@ class Intervals(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
-    def oriented(self, sign: float) -> "Intervals":
+    def oriented(self, sign: float) -> Intervals:
         """With every figure times `sign`."""
         return self if sign > 0 else Intervals(0 - self.estimate, 0 - self.high, 0 - self.low)
 

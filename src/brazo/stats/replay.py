@@ -97,7 +97,7 @@ def awaited_arms(inquiry: Inquiry, name: str, blocks: Blocks) -> tuple[np.ndarra
         own, everyone = made[silent_from:, arm].sum(), made[silent_from:].sum()
         brought = min(events[silent_from:].sum(), upload.count)
         if own * ratio(brought, everyone - own) >= AWAITED:
-            awaited[place], first = True, min(first, silent_from)
+            awaited[place], first = True, min(first, int(silent_from))
     return awaited, first
 
 

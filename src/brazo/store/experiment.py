@@ -1,11 +1,9 @@
 """A durable experiment. Whatever a call returns is on disk, for all threads and processes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +20,10 @@ from brazo.store.record import PAUSED, Record
 from brazo.store.serving import Decision, fallback, note_bystanders, serve, uncounted
 from brazo.store.settings import Duration, Settings, seconds
 from brazo.store.status import Status, status_of
-
-if TYPE_CHECKING:
-    from brazo.policies.machinery.base import Policy
-    from brazo.store.backends.database import Database
+lazy from brazo.agent.warm_start import history_tally, read_history, study
+lazy from brazo.policies.machinery.base import Policy
+lazy from brazo.store.backends.database import Database
+lazy from brazo.store.export import export
 
 MOST_AT_ONCE = 10_000
 
@@ -152,8 +150,6 @@ class Experiment:
 
         The verdict and the export take no account of it. Returns notes on rows left out.
         """
-        from brazo.agent.warm_start import history_tally, read_history, study  # imports Polars
-
         settings, policy = self.settings, self.prepare().policy or Thompson()
         if settings.looks:
             raise InputError("A trial's error rate was calibrated without a warm start.")
@@ -370,7 +366,5 @@ class Experiment:
 
         With no path, return them as a Polars frame.
         """
-        from brazo.store.export import export
-
         self.settle()
         return export(self._database, self._id, self._clock(), path)

@@ -54,7 +54,7 @@ def _filled(empty: Any, part: Any, data: bytes) -> Any:
     if isinstance(empty, np.ndarray):
         size = math.prod(part["shape"])
         array = np.frombuffer(data, part["type"], size, part["at"]).reshape(part["shape"])
-        whole = np.zeros(tuple(map(max, empty.shape, array.shape)), empty.dtype)
+        whole = np.zeros(tuple(map(max, empty.shape, array.shape, strict=False)), empty.dtype)
         whole[tuple(map(slice, array.shape))] = array
         return whole
     if not isinstance(part, dict):

@@ -151,7 +151,7 @@ class Settings(Design):
         )
 
     @cached_property
-    def by_metric(self) -> dict[str, "Settings"]:
+    def by_metric(self) -> dict[str, Settings]:
         """What each metric is judged by. The main one comes first."""
         found = {MAIN: self}
         for name, given in self.metrics.items():
@@ -168,7 +168,7 @@ class Settings(Design):
                 found[name].silence = "ignored"
         return found
 
-    def of(self, metric: str) -> "Settings":
+    def of(self, metric: str) -> Settings:
         if not isinstance(metric, str) or metric not in self.by_metric:
             raise InputError(
                 f"There is no metric {metric!r:.80}. They are: "

@@ -181,5 +181,5 @@ class ExperimentState:
     events: int = 0  # in the history
 
     @classmethod
-    def start(cls, arms: int) -> "ExperimentState":
+    def start(cls, arms: int) -> ExperimentState:
         return cls([ArmCounts() for _ in range(arms)], Operations(arms, [(0, arms)]))

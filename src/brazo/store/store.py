@@ -213,7 +213,7 @@ class Store(Mapping[str, Experiment]):
             raise InputError('Give each name as text, as in transaction("banner", "button").')
         return self.database.transaction(list(map(_composed, names)) or None)
 
-    def _twin(self) -> "Store":
+    def _twin(self) -> Store:
         """The same store, with a connection of its own that opens when it is first needed."""
         twin = Store(self._path, self._policies, self._clock, self.database.timeout, None)
         twin._generator = self._generator

@@ -73,7 +73,7 @@ def _likely_types(wanted: Wanted, positions: dict[str, int], sample: list[Any]) 
     return types
 
 
-def _reader(file: io.TextIOBase, separator: str, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+def _reader(file: io.TextIOBase, separator: str, strict: bool) -> csv._reader:  # type: ignore[name-defined]
     return csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -13,7 +13,6 @@ from brazo.tables import totals, units
 from brazo.tables.results import metric_roles
 from brazo.tables.table import FileOptions, Table
 
-Found = TypeVar("Found")
 SURELY_RUNNING = 4  # periods in a row in which every total grows
 MOSTLY_BLANK = 0.2
 
@@ -25,7 +24,7 @@ class OtherReading(NamedTuple):
     surely_matters: bool = False
 
 
-def settled(
+def settled[Found](
     table: Table,
     options: FileOptions,
     work: Callable[[FileOptions], Found],

@@ -32,7 +32,7 @@ def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
             try:
                 record = decode(text)
                 names = tuple(record.keys())
-            except (ValueError, AttributeError, RecursionError):
+            except ValueError, AttributeError, RecursionError:
                 raise InputError(
                     f"{path}, line {line}: JSON Lines needs one whole JSON object on each line."
                 ) from None

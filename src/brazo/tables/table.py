@@ -79,7 +79,7 @@ class Table:
     is_rate: bool = False  # whether the rewards, though not 0 or 1, average to a share
     other_arms: float = 0.0  # how many observations were left out for being of other arms
 
-    def with_rows(self, frame: pl.DataFrame) -> "Table":
+    def with_rows(self, frame: pl.DataFrame) -> Table:
         """A table that can change apart from this one."""
         return replace(self, frame=frame, notes=list(self.notes), wanted=Wanted(self.wanted))
 

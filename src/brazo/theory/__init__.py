@@ -10,6 +10,7 @@ from brazo.theory.divergence import (
 )
 from brazo.theory.gittins import gittins_index
 from brazo.theory.utility import best_action, expected_utilities
+lazy from brazo.theory.optimum import solve
 
 __all__ = [
     "bayes_optimal_reward",
@@ -44,8 +45,6 @@ def bayes_optimal_reward(arms: int, horizon: int, alpha: float = 1.0, beta: floa
     >>> round(bz.theory.bayes_optimal_reward(arms=2, horizon=2), 4)
     1.0833
     """
-    from brazo.theory.optimum import solve  # imports numba
-
     prior = number("alpha", alpha, 1 / LARGEST), number("beta", beta, 1 / LARGEST)
     return solve(
         whole("arms", arms), whole("horizon", horizon, 1, 30_000), *prior, keep_policy=False

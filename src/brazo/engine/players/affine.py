@@ -17,10 +17,10 @@ class Term:
     def __init__(self, text: str) -> None:
         self.text = text
 
-    def __add__(self, other: "Term") -> "Term":
+    def __add__(self, other: Term) -> Term:
         return Term("({}+{})".format(*sorted([self.text, other.text])))
 
-    def __mul__(self, other: "Term") -> "Term":
+    def __mul__(self, other: Term) -> Term:
         return Term("({}*{})".format(*sorted([self.text, other.text])))
 
 

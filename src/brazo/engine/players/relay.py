@@ -63,7 +63,7 @@ class Copies:
         try:
             if min(arms := list(map(index, chosen)), default=0) >= 0 and max(arms) < self.arms:
                 return arms
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         wrong = [arm for arm in chosen if not hasattr(arm, "__index__") or not 0 <= arm < self.arms]
         raise PolicyError(

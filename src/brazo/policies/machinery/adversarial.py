@@ -1,16 +1,11 @@
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError
 from brazo.compiler.annotations import given
 from brazo.policies.machinery.armwise import Pooled, Remembering
 from brazo.policies.machinery.base import Setting
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Run
+lazy from brazo.engine import Now, Run
 
 
 class Adversarial(Remembering):

@@ -1,15 +1,11 @@
 """Built-in policies that weigh each arm by itself, once all arms have been pooled."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from brazo.policies.machinery.base import Policy, favour_top
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Random, Run
+lazy from brazo.engine import Arm, Now, Random, Run
 
 Pooled = tuple[float, float, float, float]
 

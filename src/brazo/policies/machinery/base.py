@@ -1,25 +1,20 @@
 """The base class of every policy, built in or a user's own."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 import math
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+lazy from collections.abc import Sequence
 
 from brazo._base.checks import number
 from brazo._base.errors import InputError, PolicyError, choices
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.reach import is_own
 from brazo.policies.machinery.definition import check_bound, check_methods, check_names
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from brazo.compiler.layout import Shapes
-    from brazo.engine import Arm, Now, Run
-    from brazo.rewards.family import Family
+lazy from brazo.compiler.layout import Shapes
+lazy from brazo.engine import Arm, Now, Run
+lazy from brazo.rewards.family import Family
 
 
 class Setting(NamedTuple):

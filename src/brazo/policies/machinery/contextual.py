@@ -1,18 +1,15 @@
 """The base class of policies that predict each arm's reward from the request."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from brazo._base.checks import number
 from brazo.policies.machinery.base import Policy, Setting, favour_top
 from brazo.rewards.family import Family
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.context.regression import Regression
+lazy from brazo.engine import Now, Random, Run
 
 
 class Contextual(Policy):
@@ -50,8 +47,6 @@ class Contextual(Policy):
         self._bind_model(setting, self.logistic, adapts=False)
 
     def _bind_model(self, setting: Setting, logistic: bool, adapts: bool) -> None:
-        from brazo.context.regression import Regression  # imports numba
-
         self.model = Regression(setting, logistic=logistic, ridge=self.ridge, adapts=adapts)
         self.memory, self.context_words = self.model.layout, self.model.layout["request"]
         self.family = Family(setting.family.sign < 0)  # so that every family compiles alike

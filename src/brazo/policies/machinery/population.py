@@ -4,14 +4,10 @@ Both kinds take scoring steps towards the maximum likelihood of a random-effects
 between arms is then raised by about its standard error, since too narrow a prior stops exploration.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from brazo.engine import Run
-    from brazo.rewards.family import Family
+lazy from brazo.engine import Run
+lazy from brazo.rewards.family import Family
 
 FEWEST_ARMS = 4
 # Rates have a natural scale, so there is something to expect of them before any data. Their centre

@@ -4,16 +4,14 @@ import math
 import threading
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brazo.analysis import grids
 from brazo.presentation.text import quoted
 from brazo.store.status import Status
-
-if TYPE_CHECKING:
-    from brazo.presentation.canvas import Canvas
+lazy from brazo.presentation.canvas import INK, Canvas, fill_style, series_style
 
 CHARTED = 5  # arms beside the control; the rest are counted
 PATIENCE = 80  # times what a chart cost to draw, before newer points are worth another
@@ -40,8 +38,6 @@ def pictures(status: Status, points: Points) -> list[Drawn]:
     with _drawing:
         last, expiry, drawn = _kept.pop(key, (math.nan, 0.0, []))
         if last != points[-1]["time"] and time.monotonic() >= expiry:
-            from brazo.presentation.canvas import Canvas  # imports Matplotlib
-
             start, drawn = time.thread_time(), []
             if status["segments"] is None and shown - {base}:
                 drawn.append(_lift(Canvas("en", "Time (UTC)"), status, points, shown, base))
@@ -54,7 +50,7 @@ def pictures(status: Status, points: Points) -> list[Drawn]:
     return drawn
 
 
-def _times(canvas: "Canvas", points: Points) -> np.ndarray:
+def _times(canvas: Canvas, points: Points) -> np.ndarray:
     canvas.percent_ticks(canvas.axes.yaxis)
     return canvas.dates([datetime.fromtimestamp(point["time"], UTC) for point in points])
 
@@ -64,9 +60,7 @@ def _left_out(status: Status, shown: set[str]) -> str:
     return f"{count} other arm{'s' * (count > 1)}" * (count > 0)
 
 
-def _lift(canvas: "Canvas", status: Status, points: Points, shown: set[str], base: str) -> Drawn:
-    from brazo.presentation.canvas import INK, series_style
-
+def _lift(canvas: Canvas, status: Status, points: Points, shown: set[str], base: str) -> Drawn:
     gaps = [{gap["arm"]: gap for gap in point["gaps"]} for point in points]
     latest = [gaps[-1].get(arm, {}).get("relative") for arm in shown - {base}]
     relative = any(value is not None for value in latest)
@@ -105,9 +99,7 @@ def _lift(canvas: "Canvas", status: Status, points: Points, shown: set[str], bas
     return Drawn("Lift" if relative else "Difference", caption, canvas.chart.svg())
 
 
-def _traffic(canvas: "Canvas", status: Status, points: Points, shown: set[str]) -> Drawn:
-    from brazo.presentation.canvas import fill_style
-
+def _traffic(canvas: Canvas, status: Status, points: Points, shown: set[str]) -> Drawn:
     names = [arm["name"] for arm in status["arms"]]
     served = np.array([[*point["served"], *[0] * len(names)][: len(names)] for point in points])
     new = np.diff(served, axis=0, prepend=0)

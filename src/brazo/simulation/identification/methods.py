@@ -1,18 +1,13 @@
 """Rules for which arm to draw next."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from brazo.policies.machinery.base import Policy, Setting, favour_top
 from brazo.simulation.identification.stopping import FixedConfidence
 from brazo.theory.allocation import optimal_shares
-
-if TYPE_CHECKING:
-    from brazo.engine import Now, Random, Run
+lazy from brazo.engine import Now, Random, Run
 
 
 class TrackAndStop(FixedConfidence):

@@ -1,18 +1,13 @@
 """Chernoff's stopping rule: stop when the leader beats every rival by a likelihood-ratio test."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from scipy.special import lambertw
 
 from brazo._base.checks import number
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.theory.allocation import separation
-
-if TYPE_CHECKING:
-    from brazo.engine import Arm, Now, Run
+lazy from brazo.engine import Arm, Now, Run
 
 
 def _inverse(y: float) -> float:

@@ -80,7 +80,7 @@ def _histograms(problem: Problem, lang: str) -> Chart:
     rows = canvas.rows(arm_labels(problem), height=2)
     for floor, sample in zip(rows - 1, samples, strict=True):
         counts = np.histogram(sample, edges)[0]
-        heights = np.where(counts > 0, np.maximum(2 * counts / max(counts.max(), 1), 0.06), 0)
+        heights = np.where(counts > 0, np.maximum(2 * counts / counts.max(initial=1), 0.06), 0)
         canvas.axes.stairs(floor + heights, edges, baseline=floor, fill=True, color="#7fb8d8")
     canvas.axes.vlines(problem.means, rows - 1, rows + 1, color=INK)
     mean = Line2D([], [], marker="|", markersize=11, linestyle="", color=INK)

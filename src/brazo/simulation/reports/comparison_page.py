@@ -1,8 +1,6 @@
 """The report of a comparison of policies."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,7 @@ from brazo.presentation.text import Numeral, Text, figure, quoted
 from brazo.problems.summary import arm_table, bound_note, hardest_arm
 from brazo.simulation import summary
 from brazo.simulation.reports import arm_charts, learning_charts, regret_charts
-
-if TYPE_CHECKING:
-    from brazo.problems.problem import Problem
+lazy from brazo.problems.problem import Problem
 
 LISTED_GROUPS = 10
 

@@ -279,7 +279,7 @@ class Database:
         """Write a new SQLite file."""
         raise NotImplementedError
 
-    def copy_to(self, other: "Database") -> None:
+    def copy_to(self, other: Database) -> None:
         with other.transaction() as target, self.snapshot() as source:
             if target.execute("SELECT 1 FROM experiments").fetchone():
                 raise InputError(f"{other.name} has experiments already; give an empty database.")
