@@ -3,6 +3,8 @@
 Names load on first use, so that importing the package is instant.
 """
 
+from brazo._base.version import __version__ as __version__
+
 lazy from . import charts, policies, theory
 lazy from ._base.errors import InputError, PolicyError, StoreError
 lazy from .agent.agent import Agent
@@ -31,7 +33,6 @@ lazy from .simulation.sweep import sweep
 lazy from .simulation.trace import trace
 lazy from .store.store import open
 
-__version__ = "0.3.0"
 __all__ = [
     "Agent",
     "Bernoulli",

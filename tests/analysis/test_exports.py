@@ -19,7 +19,45 @@ RATE = "rate_and_count.csv --arm variant --reward rate --trials users"
 USERS = "rows_per_user.csv --arm variant --reward converted --unit user"
 STRAY = "stray_arm.csv --arm variant --reward orders --trials users"
 WIDE = "wide.csv --columns 'Ad 1,Ad 2'"
+ADS = "--arm Ad --reward Clicks --trials Impr."
+PAIN = "--arm arm --reward pain --minimize --fixed"
+CURED = "--arm arm --reward cured --fixed"
+REVENUE = "--arm variant --reward revenue --unit user --fixed"
+CLICKS = "--arm ad --reward clicks --trials impressions"
 RIGHT = {
+    "event_log.csv --arm variant --reward event --event purchase --unit user --fixed": (
+        "new",
+        {"new": (20, 0.9), "old": (20, 0.5)},
+    ),
+    f"ads_total_rows.csv {ADS}": ("bold", {"bold": (20_000, 0.061), "plain": (20_000, 0.05)}),
+    f"ads_total_rows_account.csv {ADS}": (None, {"bold": (20_000, 0.051), "plain": (20_000, 0.05)}),
+    f"coded_1_2.csv {CURED} --event 1": ("drug", {"drug": (22, 18 / 22), "placebo": (22, 6 / 22)}),
+    f"arm_on_exposure_only.csv {REVENUE}": (None, {"new": (20, 7), "old": (20, 2)}),
+    f"exposures.csv purchases.csv {REVENUE}": (None, {"new": (20, 7), "old": (20, 2)}),
+    f"purchases.csv exposures.csv {REVENUE}": (None, {"new": (20, 7), "old": (20, 2)}),
+    f"order_value.csv {REVENUE} --per orders": ("new", {"new": (24, 26), "old": (24, 21)}),
+    "survey_three_headers.csv --arm condition --reward Q1 --fixed": (
+        None,
+        {"long": (8, 5.25), "short": (8, 3)},
+    ),
+    f"clicks_above_impressions.csv {CLICKS}": (
+        "bold",
+        {"bold": (10_001, 750 / 10_001), "plain": (10_000, 0.05)},
+    ),
+    "fractional_conversions.csv --arm ad --reward conversions --trials clicks": (
+        "bold",
+        {"bold": (4000, 290.8 / 4000), "plain": (4000, 200.35 / 4000)},
+    ),
+    f"thousands_counts.csv {CLICKS}": ("bold", {"bold": (5000, 0.068), "plain": (5000, 0.05)}),
+    f"missing_dot.csv {PAIN}": ("drug", {"drug": (10, 4), "placebo": (10, 6)}),
+    f"missing_not_done.csv {PAIN} --missing 'not done'": (
+        "drug",
+        {"drug": (10, 4), "placebo": (10, 6)},
+    ),
+    **{
+        f"small{kind} {CURED}": ("drug", {"drug": (20, 0.75), "placebo": (20, 0.3)})
+        for kind in (".csv.zip", ".csv.gz", ".dta", ".sav", ".xpt", "_array.json")
+    },
     f"{CUMULATIVE} --cumulative": (None, {"new": (20_000, 0.105), "old": (20_000, 0.1)}),
     f"{CUMULATIVE} --no-cumulative": ("new", {"new": (210_000, 0.105), "old": (210_000, 0.1)}),
     f"{BLANK} --blank zero": (None, {"patchy": (10_000, 0.025), "steady": (10_000, 0.03)}),
@@ -63,6 +101,61 @@ def test_the_right_answer(run, line):
     found = run(line)
     arms = {arm["name"]: (arm["n"], pytest.approx(arm["mean"])) for arm in found["arms"]}
     assert (found["winner"], arms) == RIGHT[line]
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        (f"missing_code_999.csv {PAIN}", "--missing=999"),
+        (f"missing_not_done.csv {PAIN}", "--missing"),
+        (f"coded_1_2.csv {CURED}", "--event 1"),
+    ],
+)
+def test_a_code_is_asked_about(run, line, fix):
+    assert fix in run(line)
+
+
+def test_a_missing_code_is_left_out(run):
+    found = run(f"missing_code_999.csv {PAIN} --missing 999")
+    assert found["winner"] == "drug"
+    assert [arm["mean"] for arm in found["arms"]] == pytest.approx([4.06, 6], abs=0.01)
+    assert run(f"missing_code_999.csv {PAIN} --as-written")["leader"] == "placebo"
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        (f"exposures.csv purchases.csv {REVENUE}", "10 rows from before the unit's exposure"),
+        (f"clicks_above_impressions.csv {CLICKS}", "more successes than trials (line 4)"),
+        ("paired_wide.csv --columns small,large", "give --paired"),
+    ],
+)
+def test_what_was_left_out_or_could_be_better_is_said(run, line, note):
+    assert note in " ".join(run(line)["warnings"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "paired_wide.csv --columns small,large --paired",
+        "paired_long.csv --arm model --reward correct --unit question",
+    ],
+)
+def test_eight_discordant_pairs_to_none(run, line):
+    found = run(f"{line} --fixed")
+    assert (found["winner"], found["differences"][0]["p_value"]) == ("large", pytest.approx(2**-7))
+
+
+def test_one_big_refund_is_capped(run):
+    found = run("one_big_refund.csv --arm variant --reward profit --control old --fixed --cap 0.95")
+    assert found["winner"] == "new"
+    assert "--cap" not in " ".join(found["warnings"])
+
+
+def test_an_arm_with_no_success_in_twelve_does_not_look_safest(run):
+    bold, late, _ = run("tiny_arm_best.csv --arm ad --reward orders --trials clicks")["arms"]
+    assert late["probability_best"] < 0.2 < 0.8 < bold["probability_best"]
+    assert late["expected_loss"] > 5 * bold["expected_loss"]
 
 
 @pytest.mark.parametrize("command", ["analyze", "compare", "plan"])

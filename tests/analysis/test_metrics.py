@@ -88,10 +88,10 @@ def test_a_units_purchases_add_up():
     assert "the total of its rows" in found.warnings[0]
 
 
-def test_a_cap_is_one_quantile_of_all_arms(frame):
-    limit = np.quantile(frame["reward"], 0.9)
+def test_a_cap_is_at_quantiles_of_all_arms(frame):
+    limits = np.quantile(frame["reward"], [0.1, 0.9])
     assert vars(gap(frame, cap=0.9)) == pytest.approx(
-        vars(gap(frame.with_columns(pl.col("reward").clip(0, limit))))
+        vars(gap(frame.with_columns(pl.col("reward").clip(*limits))))
     )
 
 
@@ -149,6 +149,8 @@ def test_groups_equal_their_own_files(frame):
 
 
 def test_chance_best_and_expected_loss_match_sampling():
+    # The two small arms lean on the pooled rate, (88 + 1) / (625 + 2).
+    extra = np.array([4.687, 3.613, 0, 0])
     wins, pulls = np.array([0, 3, 40, 45]), np.array([5, 20, 300, 300])
     for sign in (1, -1):
         found = bz.analyze(
@@ -157,7 +159,9 @@ def test_chance_best_and_expected_loss_match_sampling():
             minimize=sign < 0,
             arms=[*"abcd"],
         )
-        drawn = sign * stats.beta(1 + wins, 1 + pulls - wins).rvs((400_000, 4), random_state=0)
+        drawn = sign * stats.beta(1 + wins, 1 + extra + pulls - wins).rvs(
+            (400_000, 4), random_state=0
+        )
         behind = drawn.max(axis=1, keepdims=True) - drawn
         assert [a.probability_best for a in found.arms] == pytest.approx(
             (behind == 0).mean(0), abs=0.003

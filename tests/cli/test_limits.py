@@ -41,7 +41,7 @@ REFUSALS = {
     "store['x'].decide_many([None] * 10_001)": "10,000",
     "store['x'].reward_many([('1-1', 1)] * 10_001)": "10,000",
     "bz.analyze(huge, arm='a', reward='r')": "GB of memory",
-    "bz.analyze(long_cell, arm='a', reward='r')": "line 2",
+    "bz.analyze(long_cell, arm='a', reward='r')": "line 3: a quote",
 }
 SCRIPT = """
 import resource, signal, sys

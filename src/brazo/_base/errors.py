@@ -10,9 +10,19 @@ from contextvars import ContextVar
 COMMAND = ContextVar("command", default="")  # the one that is running, if any
 QUOTED_OR_FLAG = re.compile(
     r"""("[^"]*"|(?<!\w)'[^']*')|(?<![^\s(])--(no-)?([a-z][a-z-]*)"""
-    r"(?: (zero|missing|total|rate|mean|[.,])(?!\w))?"
+    r"(?:[ =](zero|missing|total|rate|mean|[.,]|[12]|(?<==)\S+)(?!\w))?"
 )
-SWITCHES = ("cumulative", "minimize", "fixed", "heuristic", "cascade", "override")
+SWITCHES = (
+    "cumulative",
+    "minimize",
+    "fixed",
+    "heuristic",
+    "cascade",
+    "override",
+    "paired",
+    "as-written",
+    "drop-totals",
+)
 
 
 def _as_parameter(found: re.Match[str]) -> str:

@@ -59,7 +59,15 @@ def _with_no_answer(facts: Facts) -> tuple[str, list[Text]]:
         return CHOOSE, [
             Text("Going on is futile: any difference that is left is too small to matter.")
         ]
-    if more := facts["more_needed"]:
+    if (more := facts["more_needed"]) and facts["paired"]:
+        units = math.ceil(more / len(facts["arms"]))
+        return WAIT, [
+            Text(
+                "If the lead holds, a verdict needs roughly {n:,} more units that meet every arm.",
+                n=units,
+            )
+        ]
+    if more:
         return WAIT, [
             Text(
                 "Keep it running: if the lead holds, a verdict needs roughly {n:,} more visitors.",

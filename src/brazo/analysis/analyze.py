@@ -1,33 +1,48 @@
 """`analyze`: a verdict that holds under adaptive assignment, peeking and drift."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from brazo._base.checks import checked_seed, number
 from brazo._base.errors import InputError
 from brazo.analysis.exports import inquiry_in, replayed_export
+from brazo.analysis.factorial import Factorial, analysed_by_factor
 from brazo.analysis.groups import Analyses
 from brazo.analysis.judging import Method, Split
 from brazo.analysis.parts import Request, analysed, analysed_export, metric_and_direction
 from brazo.analysis.result import Analysis
 from brazo.logs.exported import POSITION, QUESTION
+from brazo.logs.factors import split_arms
 from brazo.logs.reading import drop_discarded, read_rows
 from brazo.presentation.text import Text, call_text, listed, quoted
 from brazo.stats.design import Source, design_in, read_design
 from brazo.stats.inquiry import MAIN, Inquiry
+from brazo.tables.header import MissingColumn
 from brazo.tables.readings import settled
-from brazo.tables.table import FileOptions, Table
+from brazo.tables.table import FileOptions, Table, roles_of
 
-ONE_COLUMN = ("arm", "trials", "variance", "sd", "probability", "time", "unit", "by", "group")
+ONE_COLUMN = (
+    "arm",
+    "trials",
+    "variance",
+    "sd",
+    "probability",
+    "time",
+    "unit",
+    "by",
+    "group",
+    "per",
+)
 OWN_ROLES = ("arm", "reward", "probability", "time", "unit")
 # With any of these, an export is not asked its own question.
 OTHER_QUESTIONS = (
     *("trials", "cumulative", "columns", "arms", "event", "blank", "combine"),
-    *("guardrail", "covariate", "cap", "group", "fixed"),
+    *("guardrail", "covariate", "cap", "group", "fixed", "per", "factors", "missing", "paired"),
 )
-MOST_METRICS, MOST_GROUPS = 100, 100_000
+MOST_METRICS, MOST_GROUPS, MOST_FACTORS = 100, 100_000, 20
 SMALL_FILE = 2**26  # bytes, up to which a column that is named like a unit is checked for repeats
 Names = str | Sequence[str] | None
 
@@ -45,10 +60,17 @@ def analyze(
     arms: Sequence[str] | None = None,
     event: str | None = None,
     blank: str | None = None,
+    missing: Sequence[str | float] | str | float | None = None,
+    drop_totals: bool | None = None,
+    as_written: bool | None = None,
     probability: str | None = None,
     time: str | None = None,
+    time_format: str | None = None,
     unit: str | None = None,
     combine: str | None = None,
+    paired: bool | None = None,
+    per: str | None = None,
+    factors: Sequence[str] | None = None,
     guardrail: Names = None,
     covariate: Names = None,
     cap: float | None = None,
@@ -71,7 +93,8 @@ def analyze(
     Parameters
     ----------
     table : path, list of paths, data frame or dict of columns
-        The log. With several files and no `arm`, each file is an arm.
+        The log. With several files and no `arm`, each file is an arm. With a `unit`, exposures and
+        events may be in different files.
     arm : str, optional
         The column that holds each row's arm.
     reward : str or list of str, optional
@@ -90,19 +113,34 @@ def analyze(
         The text that counts as a reward of 1.
     blank : {"zero", "missing"}, optional
         What a blank reward means. It is needed only where that changes the answer.
+    missing : list, optional
+        Codes for a missing value, such as 999 or "not done".
+    drop_totals, as_written : bool, optional
+        Whether rows that look like totals are, or else that every row is data and every number an
+        amount. They are needed only where that changes the answer.
     probability : str, optional
         The column with the probability of the arm played. Columns named p_<arm> give every arm's.
     time, unit : str, optional
         The columns that say when each row happened, and who it is about.
-    combine : {"total", "rate", "mean"}, optional
-        How a unit's rows make one observation. The default is a total for amounts, and a rate per
-        row for rewards of 0 and 1.
+    time_format : str, optional
+        How times are written, such as "%d/%m/%Y %H:%M", where that cannot be told.
+    combine : {"total", "rate", "mean", "any"}, optional
+        How a unit's rows make one observation. The default is a total for amounts, a rate per row
+        for rewards of 0 and 1, and whether it had any for an `event`.
+    paired : bool, optional
+        Whether each unit, or each row of `columns`, meets every arm. With a `unit`, the
+        default is to see from the rows.
+    per : str, optional
+        A column to divide by. Each arm's mean is then its total reward over its total of this.
+    factors : list of str, optional
+        The columns of a multivariate test, or names for the parts of each arm's name. The result
+        then has an analysis for each of its `factors`, and says whether they `interact`.
     guardrail : str or list of str, optional
         Metrics that the winner must not harm. "refunds:lower" says that lower is better.
     covariate : str or list of str, optional
         Columns of what was known before assignment. Adjusting for them narrows the intervals.
     cap : float, optional
-        A quantile, such as 0.99, at which to limit outliers.
+        A quantile, such as 0.99, at which to limit outliers on both tails.
     by : str, optional
         A column of segments, each of which gets its own result too.
     group : str, optional
@@ -152,9 +190,13 @@ def analyze(
         directions=directions,
     )
     on_disk = isinstance(table, str | os.PathLike) and os.path.isfile(table)
-    results = read_rows(
-        table, roles, options, suspects=not on_disk or os.path.getsize(table) < SMALL_FILE
+    read = partial(
+        read_rows,
+        table,
+        options=options,
+        suspects=not on_disk or os.path.getsize(table) < SMALL_FILE,
     )
+    results = read(roles) if factors is None else _with_factors(read, roles, given)
 
     inquiry, replay = inquiry_in(results), None
     _note_gaps(results, inquiry)
@@ -165,20 +207,46 @@ def analyze(
     if inquiry and design is None:
         request = replace(request, question=_own_question(inquiry, results) | request.question)
 
-    def work(reading: FileOptions) -> Analysis | Analyses:
-        return (_by_group if group else analysed)(results, reading, request)
+    def work(reading: Table) -> Analysis | Analyses | Factorial:
+        if factors:
+            return analysed_by_factor(reading, request)
+        return _by_group(reading, request) if group else analysed(reading, request)
 
-    found: Analysis | Analyses
+    found: Analysis | Analyses | Factorial
     if inquiry and replay and not inquiry.by_context:
-        found = analysed_export(replay, inquiry, results, options, request)
+        found = analysed_export(replay, inquiry, results, request)
     elif design is not None or "holdout" in results.wanted:  # these say how to read the rows
-        found = work(options)
+        found = work(results)
     else:
-        found, notes = settled(results, options, work, lambda each: each.claims, minimize)
+        found, notes = settled(results, work, lambda each: each.claims, minimize)
         found.warnings += notes
     given["design"] = design if isinstance(design, Mapping) else design and os.fspath(design)
     found.code = call_text("analyze", table, given)
     return found
+
+
+def _with_factors(
+    read: Callable[[dict[str, Any]], Table], roles: dict[str, Any], given: Mapping[str, Any]
+) -> Table:
+    """The factors are columns or, in an export or beside an `arm`, the parts of its names."""
+    factors = given["factors"]
+    if isinstance(factors, str) or not 0 < len({*factors}) == len(factors) <= MOST_FACTORS:
+        raise InputError(f"--factors must be a list of up to {MOST_FACTORS} different names.")
+    for option in ("group", "design", "columns", "split"):
+        if given[option] is not None:
+            raise InputError(f"--{option} does not go with --factors.")
+    try:
+        if given["reward"] is not None:
+            return read(roles | {f"factor {k + 1}": name for k, name in enumerate(factors)})
+        missing = None
+    except MissingColumn as error:
+        missing = error
+    try:
+        results = read(roles)
+    except InputError as error:
+        raise missing or error from None
+    split_arms(results, factors)
+    return results
 
 
 def _asks_the_same(inquiry: Inquiry, given: Mapping[str, Any], request: Request) -> bool:
@@ -196,7 +264,8 @@ def _own_question(inquiry: Inquiry, results: Table) -> dict[str, Any]:
     """What an export asks, as far as that still applies to another question about its rows."""
     design = inquiry.metrics[MAIN].design
     question: dict[str, Any] = {"alpha": design.alpha}
-    if design.control is not None and (results.frame["arm"].cast(str) == design.control).any():
+    has_control = design.control is not None and not roles_of(results.wanted, "factor")
+    if has_control and (results.frame["arm"].cast(str) == design.control).any():
         question["control"] = design.control
     if results.wanted["reward"] == MAIN:
         question["margin"] = design.margin
@@ -236,14 +305,14 @@ def _roles(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bool]]:
     return roles, directions
 
 
-def _by_group(results: Table, options: FileOptions, request: Request) -> Analyses:
+def _by_group(results: Table, request: Request) -> Analyses:
     if results.frame["group"].n_unique() > MOST_GROUPS:
         raise InputError(f"{results.title('group')} has over {MOST_GROUPS:,} groups.")
     found, trouble = dict[str, Analysis](), dict[str, InputError]()
     parts = results.frame.drop_nulls("group").sort("group", maintain_order=True)
     for (name,), rows in parts.partition_by("group", as_dict=True).items():
         try:
-            found[str(name)] = analysed(results.with_rows(rows), options, request)
+            found[str(name)] = analysed(results.with_rows(rows), request)
             found[str(name)].name = str(name)
         except InputError as error:
             if rows["arm"].n_unique() > 1:

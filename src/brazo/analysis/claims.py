@@ -7,11 +7,21 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from brazo.presentation.text import Numeral, Text, amounts, figure, listed, printable, quoted
+from brazo.presentation.text import (
+    MOST_NAMED,
+    Numeral,
+    Text,
+    amounts,
+    figure,
+    listed,
+    printable,
+    quoted,
+)
 from brazo.stats.verdict import LATE, MISSING, REPEATED
 
 LIKE_FOR_LIKE = Text(
-    "Arms ran at different times, so compare them like for like, not by plain means."
+    "Arms ran at different times or on different units, so compare them like for like, not by "
+    "plain means."
 )
 Facts = Mapping[str, Any]
 
@@ -46,16 +56,15 @@ def change(value: float, relative: bool, as_rate: bool) -> Text:
 def main_gap(facts: Facts) -> Facts | None:
     """The leader's against the control. Failing that, the one that is furthest from a verdict."""
     gaps, sign = facts["differences"], -1 if facts["minimize"] else 1
+    gaps = [gap for gap in gaps if gap["arm"] not in facts["harmed"]] or gaps
     if own := [gap for gap in gaps if gap["arm"] == facts["leader"]]:
         return own[0]  # type: ignore[no-any-return]
     met = [gap for gap in gaps if known(gap["estimate"])]
     return max(met, key=lambda gap: sign * gap["estimate"], default=next(iter(gaps), None))
 
 
-def measure_sentence(facts: Facts) -> Text | None:
+def measure_sentence(facts: Facts, gap: Facts) -> Text | None:
     """Two arms' means, and how much higher or lower the second is."""
-    if not (gap := main_gap(facts)):
-        return None
     arms, as_rate = {arm["name"]: arm for arm in facts["arms"]}, facts["is_rate"]
     names = {"base": quoted(gap["versus"]), "arm": quoted(gap["arm"])}
     if not (arms[gap["arm"]]["n"] and arms[gap["versus"]]["n"]):
@@ -191,8 +200,30 @@ def obstacle_sentence(obstacle: str, leader: str, rivals: Sequence[str]) -> Text
 
 
 def figure_sentences(facts: Facts) -> list[Text]:
-    measure = measure_sentence(facts)
-    return [measure, *[Text("Lower is better.")] * facts["minimize"]] if measure else []
+    """The harm that rules an arm out, and then the main gap, unless it is that arm's."""
+    said = []
+    for guardrail in harmed_guardrails(facts)[:MOST_NAMED]:
+        gaps = [gap for gap in guardrail["differences"] if gap["arm"] in guardrail["harmed"]]
+        said += [measure_sentence(guardrail, gap) for gap in gaps[:1]]
+    gap = main_gap(facts)
+    if gap and facts["harmed"].keys().isdisjoint([gap["arm"], gap["versus"]]):
+        measure = measure_sentence(facts, gap)
+        said += [measure, Text("Lower is better.") if measure and facts["minimize"] else None]
+    return [sentence for sentence in said if sentence]
+
+
+def harmed_guardrails(facts: Facts) -> list[Facts]:
+    return [each for each in facts.get("metrics", ())[1:] if each["guardrail"] and each["harmed"]]
+
+
+def marked(facts: Facts, arm: str) -> str:
+    """The arm's name, as a table or a chart shows it."""
+    return Text("{arm} (harmful)", arm=printable(arm)) if arm in facts["harmed"] else arm
+
+
+def points(values: Sequence[float], as_rates: bool) -> list[str]:
+    """Differences. Those of rates are in percentage points, which a heading must say."""
+    return [Numeral(text.removesuffix("%")) for text in amounts(list(values), as_rates)]
 
 
 def means_column(arms: Sequence[Facts], key: str, as_rates: bool) -> list[str]:
@@ -202,11 +233,12 @@ def means_column(arms: Sequence[Facts], key: str, as_rates: bool) -> list[str]:
 
 
 def ranked(facts: Facts) -> list[Facts]:
-    """The arms, with the leader first and the others from best to worst."""
+    """The arms, with the leader first and the others from best to worst. Harmful ones are last."""
     sign = -1 if facts["minimize"] else 1
 
-    def rank(arm: Facts) -> tuple[bool, float]:
+    def rank(arm: Facts) -> tuple[bool, bool, float]:
         mean = arm["like_for_like"]
-        return arm["name"] != facts["leader"], -sign * mean if known(mean) else math.inf
+        place = -sign * mean if known(mean) else math.inf
+        return arm["name"] in facts["harmed"], arm["name"] != facts["leader"], place
 
     return sorted(facts["arms"], key=rank)

@@ -54,6 +54,7 @@ def evaluate(
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    time_format: str | None = None,
 ) -> Evaluation:
     """Estimate from a log what another policy would have earned.
 
@@ -103,7 +104,7 @@ def evaluate(
     alpha, seed = checked_alpha(alpha), checked_seed(seed)
     columns = {"arm": arm, "reward": reward, "probability": probability, "time": time}
     columns.update(target_column=target_column, target_probability=target_probability)
-    reading = FileOptions(encoding, decimal, sheet)
+    reading = FileOptions(encoding, decimal, sheet, time_format=time_format)
     log = read_log(
         table, {**columns, **(feature_roles(context) if context else {})}, reading, exported=True
     )

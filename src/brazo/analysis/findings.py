@@ -20,7 +20,7 @@ from brazo.stats.verdict import NO_WINNER, Question, Verdict
 COPIED = (
     *("name", "metric", "is_rate", "minimize", "guardrail", "leader", "control", "margin"),
     *("harmed", "suspected", "obstacle", "equivalent", "alpha", "plain_means_mislead"),
-    *("no_events", "cleared", "provisional_until", "full"),
+    *("no_events", "cleared", "provisional_until", "full", "paired"),
 )
 
 
@@ -55,6 +55,7 @@ class Findings:
     differences: list[Gap]
     leader: str | None
     plain_means_mislead: bool
+    paired: bool = False
     periods: list[Period] = field(default_factory=list)
     change: Change | None = None
 

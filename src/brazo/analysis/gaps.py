@@ -9,7 +9,8 @@ import numpy as np
 from brazo._base.rounding import ROUNDING, SUMMING, denoised
 from brazo.presentation.document import finite
 from brazo.stats.intervals import Intervals
-from brazo.stats.lift import lifts
+from brazo.stats.lift import independent_shares, lifts
+from brazo.stats.paired import Paired
 from brazo.stats.statistics import Statistics
 from brazo.stats.verdict import Question, Verdict
 
@@ -53,8 +54,11 @@ def gaps_of(
     base = int(verdict.leader if question.control is None else question.control)
     tally, gaps = statistics.tally, (verdict.from_control or verdict.differences).oriented(-1)
     level = np.full(len(names), tally.mean[base]) if fixed else statistics.comparisons.level(base)
+    shares = independent_shares(tally, base)
+    if isinstance(paired := statistics.comparisons, Paired):
+        level, shares = paired.level(base), paired.variance_shares(base)
     level = level if tally.total[base] else 0 * level
-    relative = lifts(gaps, level, tally, base)
+    relative = lifts(gaps, level, shares)
     if question.binary:
         relative = Intervals(*(part.clip(-1) for part in relative))
     rows = np.stack([*gaps, *relative, level], axis=1).tolist()

@@ -1,7 +1,9 @@
 """From one metric's log to its analysis."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,12 +22,14 @@ from brazo.stats import intervals
 from brazo.stats.course import Course, advance
 from brazo.stats.design import Design
 from brazo.stats.guardrails import harmed_by
+from brazo.stats.intervals import Intervals
 from brazo.stats.means import reconciled
 from brazo.stats.outlook import outlook
+from brazo.stats.paired import Paired
 from brazo.stats.statistics import Statistics
 from brazo.stats.sums import Tally, ratio
 from brazo.stats.swings import allowing_for_swings, swings
-from brazo.stats.verdict import MISSING, NO_WINNER, Guarded, Question, Verdict, judge
+from brazo.stats.verdict import MISSING, NO_WINNER, Guarded, Question, Test, Verdict, judge
 
 Split = Sequence[float] | Mapping[str, float]
 
@@ -38,6 +42,7 @@ class Method:
     split: Split | None = None
     seed: int = 0
     strict: bool = False  # whether each arm's being beaten is a claim of its own
+    only_winner: bool = False  # whether it is not, even at a fixed size
     harmful: Collection[str] = ()
     guardrail: bool = False
     by_period: bool = False
@@ -50,7 +55,9 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
             f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."
         )
     question = design.question(names)
-    question = question._replace(strict=question.strict or method.strict or fixed)
+    question = question._replace(
+        strict=question.strict or method.strict or (fixed and not method.only_winner)
+    )
     guarded = Guarded(np.isin(names, list(method.harmful))) if method.harmful else None
     statistics, verdict, course, looks = (
         judge_by_looks(log, design, guarded)
@@ -66,6 +73,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
     arms, misleading = _summaries(log, whole, verdict, design, method, widening[others].max())
     title = log.table.wanted["reward"]
     found = findings_of(title, arms, statistics, question, verdict, course, fixed)
+    found.paired = log.table.paired
     found.is_rate, found.plain_means_mislead = log.binary or log.table.is_rate, misleading
     found.obstructed = found.obstructed or list(log.table.missing)
     found.final = bool(fixed or (design.looks and course.stopped))
@@ -79,7 +87,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
         found.outlook = outlook(statistics, verdict, question)
     if fixed:
         risk = question.risk(len(names))
-        p_values = intervals.fixed_test(statistics.tally, base, log.binary, risk)[1]
+        p_values = _fixed_test(log, statistics, base, log.binary, risk)[1]
         p_values = np.where(widening > 1, np.nan, p_values)[others]
         for gap, p_value in zip(found.differences, p_values, strict=True):
             gap.p_value = float(p_value)
@@ -94,6 +102,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
         **vars(found),
         errors=(widening * ratio(np.sqrt(contrast.squares), contrast.weight))[others],
         reward_lost=float(np.nansum((log.counts * behind)[verdict.rivals])),
+        is_ratio="per" in log.table.wanted,
         could_be_fixed=not (fixed or adaptive or design.horizon),
         method=_trial_method(design, looks) if design.looks else _method(log, fixed),
         warnings=[
@@ -111,7 +120,15 @@ def replayed_analysis(found: Findings, design: Design, closed: int, method: Meth
     if racing:
         n, mean, alike, sd = np.array([(a.n, a.mean, a.like_for_like, a.sd) for a in racing]).T
         tally = Tally(n, n * mean, n * sd**2)
-        _set_chances(racing, tally, alike - mean, design.binary, design.sign, 1.0, method.seed)
+        _set_chances(
+            racing,
+            tally,
+            alike - mean,
+            design.binary,
+            design.sign,
+            1.0,
+            replace(method, harmful=found.harmed),
+        )
         lost = float(n @ ((design.sign * alike).max() - design.sign * alike))
     how: str = paragraph(
         Text("This is the experiment's own verdict, replayed from its export."),
@@ -125,11 +142,13 @@ def replayed_analysis(found: Findings, design: Design, closed: int, method: Meth
 
 def warnings_of(log: Log, method: Method, leader: int, sign: float) -> Iterator[Text]:
     yield from checks.traffic(log, None if method.split is None else _shares(log, method.split))
+    yield from checks.pairing(log)
     yield from checks.repeated_units(log)
     yield from checks.missing_rewards(log)
     timed = log.probability is not None or log.times is not None
     yield from checks.drift(log, timed or not checks.adaptation(log))
-    yield from checks.outlier(log, leader, sign)
+    if not log.table.paired:  # there, a unit that is far out in every arm does no harm
+        yield from checks.outlier(log, leader, sign)
 
 
 def _has_periods(log: Log) -> bool:
@@ -137,13 +156,38 @@ def _has_periods(log: Log) -> bool:
     return log.times is not None and not log.scored
 
 
+def _fixed_test(
+    log: Log, statistics: Statistics, arm: Any, binary: bool, risk: float
+) -> tuple[Intervals, Any]:
+    """With its p-values."""
+    if isinstance(paired := statistics.comparisons, Paired):
+        return paired.fixed(arm, binary, risk)
+    if log.strata is not None:
+        return intervals.stratified_test(statistics, arm, binary, risk)
+    return intervals.fixed_test(statistics.tally, arm, binary, risk)
+
+
+def _fixed_differences(
+    log: Log, statistics: Statistics, arm: Any, binary: bool, risk: float
+) -> Intervals:
+    return _fixed_test(log, statistics, arm, binary, risk)[0]
+
+
+def _paired_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
+    return cast("Paired", statistics.comparisons).anytime(arm, binary, risk)
+
+
 def _judge_once(
     log: Log, design: Design, question: Question, fixed: bool, guarded: Guarded | None
 ) -> Judged:
     statistics = statistics_of(log)
-    test = intervals.fixed_differences if fixed else intervals.anytime_differences
+    test: Test = intervals.fixed_differences if fixed else intervals.anytime_differences
+    if fixed and (log.table.paired or log.strata is not None):
+        test = partial(_fixed_differences, log)
+    elif log.table.paired:
+        test = _paired_differences
     if _has_periods(log):
-        test = allowing_for_swings(test, log.coarse_periods, fixed)  # type: ignore[assignment]
+        test = allowing_for_swings(test, log.coarse_periods, fixed)
     active = log.active if np.any(log.active) else True
     verdict = judge(statistics, question, active, doubts_of(log), test, guarded)
     if log.missing_matters and log.table.missing.keys() - {*log.names, None}:
@@ -165,7 +209,7 @@ def _limits(log: Log, statistics: Statistics, swinging: bool) -> Iterator[Text]:
             "Arms were chosen by context, so plain means are of different people. A difference is "
             "between giving everyone one arm or the other; use evaluate for who should get which."
         )
-    if not statistics.ready(log.binary).all():
+    if not (log.table.paired or statistics.ready(log.binary).all()):
         yield Text("Some arms have too few non-zero rewards for an interval; 10 are needed.")
 
 
@@ -198,12 +242,16 @@ def _summaries(
         _, low, high = intervals.anytime_means(statistics, log.binary, risk)
     if widening > 1:
         low, high = (log.means + widening * (end - log.means) for end in (low, high))
-    means = reconciled(log.counts, intervals.Intervals(log.means, low, high), verdict, design.sign)
+    means = reconciled(log.counts, Intervals(log.means, low, high), verdict, design.sign)
     arms = summaries(log.names, statistics, means, log.binary)
     for arm, active in zip(arms, np.broadcast_to(log.active, len(arms)), strict=True):
         arm.retired = not active
     shift = means.like_for_like - means.plain
-    _set_chances(arms, statistics.tally, shift, log.binary, design.sign, widening, method.seed)
+    tally, binary = statistics.tally, log.binary
+    if isinstance(paired := statistics.comparisons, Paired):
+        deviations = paired.residual_variances(int(verdict.leader)) * (tally.count - 1)
+        tally, binary = Tally(tally.count, tally.total, deviations), False
+    _set_chances(arms, tally, shift, binary, design.sign, widening, method)
     return arms, means.misleading
 
 
@@ -214,11 +262,19 @@ def _set_chances(
     binary: bool,
     sign: float,
     widening: float,
-    seed: int,
+    method: Method,
 ) -> None:
-    chances, losses = chances_and_losses(tally, binary, sign, shift, widening, seed)
-    for arm, chance, loss in zip(arms, chances.tolist(), losses.tolist(), strict=True):
-        arm.probability_best, arm.expected_loss = chance, loss
+    """Among the arms that harm no guardrail."""
+    safe = [k for k, arm in enumerate(arms) if arm.name not in method.harmful]
+    for arm in arms:
+        arm.probability_best = 0.0
+    if not safe:
+        return
+    chances, losses = chances_and_losses(
+        tally[safe], binary, sign, shift[safe], widening, method.seed
+    )
+    for k, chance, loss in zip(safe, chances.tolist(), losses.tolist(), strict=True):
+        arms[k].probability_best, arms[k].expected_loss = chance, loss
 
 
 def _trial_method(design: Design, looks: int) -> Text:
@@ -237,6 +293,15 @@ def _trial_method(design: Design, looks: int) -> Text:
 
 
 def _method(log: Log, fixed: bool) -> Text:
+    if log.table.paired:
+        within = Text("Each difference is the mean of the units' own differences.")
+        if fixed:
+            return paragraph(
+                within, Text("The test is valid for one look, at a size set in advance.")
+            )
+        if log.binary:
+            return paragraph(within, Text("Intervals hold however often you look."))
+        return paragraph(within, Text("Intervals hold however often you look, in large samples."))
     if fixed:
         return Text(
             "This is the ordinary fixed-size test. It is valid for one look, at a size set in "

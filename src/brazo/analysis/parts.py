@@ -22,8 +22,8 @@ from brazo.stats.design import Design, design_in
 from brazo.stats.guardrails import guardrail_alpha
 from brazo.stats.inquiry import MAIN, Inquiry
 from brazo.tables.observations import drop_strays, observations
-from brazo.tables.results import metric_roles
-from brazo.tables.table import FileOptions, Table
+from brazo.tables.table import Table, metric_roles, roles_of
+from brazo.tables.units import linearise
 
 MOST_SEGMENTS = 1000
 PEEKING = 25  # the test that segments differ gets alpha over this, since one may look again
@@ -51,18 +51,19 @@ def metric_and_direction(text: object) -> tuple[Any, bool | None]:
     return (name, DIRECTIONS[direction]) if name and direction in DIRECTIONS else (text, None)
 
 
-def analysed(results: Table, options: FileOptions, request: Request) -> Analysis:
-    table = observations(results, options)
+def analysed(results: Table, request: Request) -> Analysis:
+    table = observations(results)
     listed_arms = any(role.startswith("probability") for role in table.wanted)
-    if not (listed_arms or request.saved or options.arms):
+    if not (listed_arms or request.saved or results.options.arms):
         drop_strays(table, request.question.get("control"))
-    log = _log(table, request, "reward")
+    log = adjusted_log(table, request, "reward")
     design, method = _design_for(log, request), request.method
-    other_metrics = partial(_other_metrics, results, options, request, log.names)
+    other_metrics = partial(_other_metrics, results, request, log.names)
     guardrails = other_metrics(design, True)
     harmed, _ = gathered(request.guardrails or guardrails)
-    if "by" in table.wanted:
-        _stratify(log)
+    _stratify(log)
+    if "per" in table.wanted:
+        table.wanted["reward"] = f"{table.wanted['reward']} / {table.wanted['per']}"
     found = analysis_of(log, design, replace(method, harmful=harmed, by_period=True))
     alike = _plain_design(log, control=found.differences[0].versus, alpha=design.alpha)
     others = other_metrics(alike, False) + guardrails
@@ -76,10 +77,10 @@ def analysed(results: Table, options: FileOptions, request: Request) -> Analysis
 
 
 def analysed_export(
-    findings: Findings, inquiry: Inquiry, results: Table, options: FileOptions, request: Request
+    findings: Findings, inquiry: Inquiry, results: Table, request: Request
 ) -> Analysis:
     """The findings of its replay, with the checks and the segments that any file gets."""
-    design, order = inquiry.metrics[MAIN].design, results.frame["arm"].dtype.categories.to_list()  # type: ignore[attr-defined]
+    design, order = inquiry.metrics[MAIN].design, results.categories("arm")
     places = {name: order.index(name) if name in order else len(order) for name in inquiry.arms}
     for each in findings.metrics:
         each.arms.sort(key=lambda arm: places[arm.name])
@@ -88,7 +89,7 @@ def analysed_export(
     found.warnings = list(results.notes)
     if results.frame.drop_nulls("reward")["arm"].n_unique() < 2:
         return found
-    log = log_of(table := observations(results, options))
+    log = log_of(table := observations(results))
     leader = log.names.index(found.leader) if found.leader in log.names else 0
     found.warnings = [*table.notes, *warnings_of(log, request.method, leader, design.sign)]
     if "by" in table.wanted and found.differences:
@@ -96,7 +97,7 @@ def analysed_export(
     return found
 
 
-def _log(table: Table, request: Request, role: str) -> Log:
+def adjusted_log(table: Table, request: Request, role: str) -> Log:
     log = log_of(table)
     if len(log.names) < 2:
         raise InputError(" ".join([f"{table.source} has only one arm.", *table.notes]))
@@ -123,6 +124,8 @@ def _design_for(log: Log, request: Request) -> Design:
             )
         if design.looks and log.adjusted is not np.asarray:
             raise InputError("A trial's thresholds were calibrated without --cap or --covariate.")
+        if log.table.paired:
+            raise InputError("The design is for units with one arm each, and these meet several.")
         if design.binary and not log.binary:
             raise InputError("The design is for rewards of 0 or 1, and the log has others.")
     design.check_arms(log.names)
@@ -136,7 +139,6 @@ def _plain_design(log: Log, **question: Any) -> Design:
 
 def _other_metrics(
     results: Table,
-    options: FileOptions,
     request: Request,
     arms: list[str],
     main: Design,
@@ -148,11 +150,11 @@ def _other_metrics(
     roles, found = {n: r for n, r in roles.items() if r.startswith("guardrail") == guards}, []
     for name, role in roles.items():
         table = observations(
-            results.with_rows(results.frame.filter(pl.col("arm").is_in(arms))), options, role
+            results.with_rows(results.frame.filter(pl.col("arm").is_in(arms))), role
         )
         for mark in (*DOUBTS, LOWER_IS_BETTER, MISSING_MATTERS):  # these describe the main reward
             table.wanted.pop(mark, None)
-        log, lower = _log(table, request, role), _direction(results, request, role)
+        log, lower = adjusted_log(table, request, role), _direction(results, request, role)
         design = _plain_design(
             log,
             minimize=bool(lower),
@@ -160,6 +162,7 @@ def _other_metrics(
             alpha=guardrail_alpha(main.alpha, len(roles)) if guards else main.alpha,
         )
         method = replace(request.method, split=None, strict=True, guardrail=guards)
+        _stratify(log)
         found.append(each := analysis_of(log, design, method))
         if (
             guards
@@ -186,16 +189,25 @@ def _direction(results: Table, request: Request, role: str) -> bool | None:
 
 
 def _stratify(log: Log) -> None:
-    """If the arms got different mixes of segments, plain means would compare the mixes."""
-    codes = log.table.frame["by"].to_physical().cast(pl.Int64).fill_null(-1).to_numpy() + 1
-    if codes.max() > MOST_SEGMENTS:
-        raise InputError(
-            f"{log.table.title('by')} has over {MOST_SEGMENTS:,} segments; group them first."
-        )
-    if not log.scored and checks.split_differs(log.sums_by(codes)[0]):
-        log.strata = codes
-        log.table.notes.append(
-            Text("The split differs between segments, so arms are compared within each.")
+    """If the arms got different mixes of segments or of other factors, plain means would compare
+    the mixes.
+    """
+    table = log.table
+    for role in roles_of(table.wanted, "by", "factor"):
+        codes = table.frame[role].to_physical().cast(pl.Int64).fill_null(-1).to_numpy() + 1
+        if codes.max() > MOST_SEGMENTS:
+            raise InputError(
+                f"{table.title(role)} has over {MOST_SEGMENTS:,} segments; group them first."
+            )
+        if log.scored or table.paired or not checks.split_differs(log.sums_by(codes)[0]):
+            continue
+        both = codes if log.strata is None else log.strata * (codes.max() + 1) + codes
+        log.strata = np.unique(both, return_inverse=True)[1]
+        table.notes.append(
+            Text(
+                "The split differs by {column}, so arms are compared within each of its values.",
+                column=table.title(role),
+            )
         )
 
 
@@ -211,7 +223,8 @@ def _add_segments(found: Analysis, table: Table, request: Request, main: Design)
             left_out.append(label)
             continue
         part.missing, part.unrewarded, part.notes = {}, pl.DataFrame(), []
-        log = _log(part, request, "reward")
+        linearise(part)
+        log = adjusted_log(part, request, "reward")
         design = _plain_design(
             log, minimize=main.minimize, control=base, alpha=main.alpha / len(parts)
         )

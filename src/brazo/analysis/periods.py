@@ -15,7 +15,7 @@ from brazo.stats.blocks import Blocks
 from brazo.stats.changes import FEWEST
 from brazo.stats.contrasts import Contrast
 from brazo.stats.intervals import Intervals
-from brazo.stats.lift import lifts
+from brazo.stats.lift import independent_shares, lifts
 from brazo.stats.looks import DAY, Looks
 from brazo.stats.statistics import Pairs
 from brazo.stats.sums import Tally, ratio
@@ -68,7 +68,7 @@ def periods_of(
     for k, start in enumerate(starts):
         gaps = Intervals(estimate[k], estimate[k] - reach[k], estimate[k] + reach[k])
         alike = Tally(counts[k], counts[k], counts[k])  # equal variances, so only sizes matter
-        relative = np.array(lifts(gaps, levels[k], alike, base))
+        relative = np.array(lifts(gaps, levels[k], independent_shares(alike, base)))
         if question.binary:
             relative = relative.clip(-1)
         rows = np.stack([*gaps, *relative, levels[k]], axis=1).tolist()

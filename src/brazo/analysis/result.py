@@ -1,5 +1,6 @@
 """A file's analysis: its findings, as sentences, tables and a page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +11,12 @@ from brazo.analysis import advice, claims, grids
 from brazo.analysis.findings import Findings
 from brazo.presentation.answer import Answer
 from brazo.presentation.document import Document, Grid, finite
-from brazo.presentation.page import Page
-from brazo.presentation.text import Numeral, Text, figure, paragraph, percent, quoted
+from brazo.presentation.page import Page, Picture
+from brazo.presentation.text import Numeral, Text, figure, listed, paragraph, percent, quoted
 lazy from brazo.analysis.pictures import pictures
 
+LOOKS_SETTLED = 0.95  # a chance of being best that readers take for a verdict
+SEGMENTS = 100
 FIXED_HINT = Text(
     "If the size and split were set in advance and it has finished, --fixed gives a more powerful "
     "test."
@@ -33,6 +36,7 @@ class Analysis(Answer, Findings):
     warnings: list[str]
     errors: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of each difference
     could_be_fixed: bool = False
+    is_ratio: bool = False
     segments: list[Analysis] = field(default_factory=list)
     segments_differ: bool | None = None
     code: str = ""
@@ -76,49 +80,101 @@ class Analysis(Answer, Findings):
         said += (ahead := advice.advice_sentences(facts))
         if ahead and self.could_be_fixed and facts["advice"]["arm"] is None:
             said.append(FIXED_HINT)
-        if self.segments_differ is not None:
-            differ, alike = (
-                Text("The segments really differ."),
-                Text("The segments differ no more than chance explains."),
-            )
-            said.append(differ if self.segments_differ else alike)
-        return paragraph(*said)
+        return paragraph(*said, *self.segment_sentences())
 
-    def arm_table(self) -> Grid:
-        arms, adjusted = grids.shown_arms(self.facts()), self.plain_means_mislead
-        columns = {
-            Text("Arm"): [arm["name"] for arm in arms],
+    def _losing_segments(self) -> dict[str, list[str]]:
+        """By rival, the segments in which it beats the leader."""
+        losses: dict[str, list[str]] = {}
+        for each in self.segments:
+            rivals = each.better_than_control if each.control == self.leader else []
+            if self.leader in each.worse_than_control:
+                rivals = [str(each.control)]
+            for rival in rivals:
+                losses.setdefault(rival, []).append(each.name)
+        return losses
+
+    def segment_sentences(self) -> list[Text]:
+        losses = [
+            Text(
+                "But {arm} loses to {rival} in {segments}.",
+                arm=quoted(self.leader or ""),
+                rival=quoted(rival),
+                segments=listed(names),
+            )
+            for rival, names in self._losing_segments().items()
+        ]
+        if self.segments_differ:
+            return [Text("The segments really differ."), *losses]
+        if losses or self.segments_differ is None:
+            return losses
+        return [Text("The segments differ no more than chance explains.")]
+
+    def _chances_mislead(self) -> bool:
+        """They allow for no error rate, no looks and no guardrail, so they can outrun a verdict."""
+        best = max(self.arms, key=lambda arm: finite(arm.probability_best) or 0)
+        if self.winner is not None:
+            return best.name != self.winner
+        return best.probability_best >= LOOKS_SETTLED
+
+    def arm_table(self, heading: str | None = None) -> Grid:
+        facts, adjusted = self.facts(), self.plain_means_mislead
+        arms = grids.shown_arms(facts)
+        columns: dict[str, Sequence[str]] = {
+            heading or Text("Arm"): [claims.marked(facts, arm["name"]) for arm in arms],
             Text("Count"): [Numeral(f"{arm['n']:,}") for arm in arms],
             Text("Mean"): claims.means_column(arms, "mean", self.is_rate),
             Text("Like for like"): claims.means_column(arms, "like_for_like", self.is_rate)
             * adjusted,
             Text("Interval"): [claims.span(a["low"], a["high"], self.is_rate) for a in arms],
-            Text("Chance best"): [_chance(arm["probability_best"]) for arm in arms],
-            Text("Expected loss"): [self._loss(arm["expected_loss"]) for arm in arms],
         }
-        caption = paragraph(
-            Text(
-                "Chance of being best and expected loss only describe the data; they are no "
-                "verdict."
-            ),
-            claims.LIKE_FOR_LIKE if adjusted else "",
-            Text("These are the best {n} of {all:,} arms.", n=len(arms), all=len(self.arms))
-            if len(arms) < len(self.arms)
-            else "",
-        )
-        return Grid.of(columns, caption)
+        caption = [claims.LIKE_FOR_LIKE if adjusted else "", grids.the_rest(facts)]
+        if self.paired:
+            caption.append(Text("These intervals ignore the pairing, so judge by the differences."))
+        if not (heading or self._chances_mislead()):
+            columns[Text("Chance best")] = [_chance(arm["probability_best"]) for arm in arms]
+            columns[Text("Expected loss")] = [self._loss(arm["expected_loss"]) for arm in arms]
+            caption.insert(
+                0,
+                Text(
+                    "Chance of being best and expected loss only describe the data; they are no "
+                    "verdict."
+                ),
+            )
+        return Grid.of(columns, paragraph(*caption))
 
     def _loss(self, loss: float | None) -> str:
         if loss is None:
             return ""
-        return Numeral(f"{loss:.2%}") if self.is_rate else figure(loss, 2)
+        return (
+            Text("{size} points", size=Numeral(f"{100 * loss:.2f}"))
+            if self.is_rate
+            else figure(loss, 2)
+        )
+
+    def _segment_table(self) -> list[Grid]:
+        losing = {name for names in self._losing_segments().values() for name in names}
+        shown = [
+            each for k, each in enumerate(self.segments) if k < SEGMENTS or each.name in losing
+        ]
+        rest = len(self.segments) - len(shown)
+        caption = paragraph(
+            Text(
+                "The segments' intervals all hold together, so each is wider than it would be "
+                "alone."
+            ),
+            Text("{n:,} more segments are not shown; --json has them all.", n=rest) if rest else "",
+        )
+        return grids.parts_table([each.facts() for each in shown], Text("Segment"), caption)
+
+    def comparisons(self, heading: str | None = None) -> list[Grid]:
+        """The tables. `heading` is what to call the arms, where they are a factor's levels."""
+        facts = self.all_facts()
+        main = [self.arm_table(heading), *grids.gap_table(facts, heading)]
+        main += [] if heading else grids.period_table(facts)
+        metrics = grids.metric_table(facts)
+        return [*(metrics + main if self.harmed else main + metrics), *self._segment_table()]
 
     def tables(self) -> list[Any]:
-        facts = self.all_facts()
-        segments = [each.facts() for each in self.segments[: 5 * grids.LISTED]]
-        caption = Text(
-            "The segments' intervals all hold together, so each is wider than it would be alone."
-        )
         lost = Text(
             "If {leader} is best by the margins seen, the other arms have cost {lost} in "
             "{metric} so far.",
@@ -126,23 +182,20 @@ class Analysis(Answer, Findings):
             lost=figure(self.reward_lost, 3),
             metric=self.metric,
         )
-        return [
-            self.arm_table(),
-            *grids.gap_table(facts),
-            *grids.period_table(facts),
-            *grids.metric_table(facts),
-            *grids.parts_table(segments, Text("Segment"), caption),
-            *([lost] if self.leader else []),
-        ]
+        # A paired unit lost nothing, and the loss in a ratio is in no unit that anyone uses.
+        is_cost = self.leader and not (self.harmed or self.paired or self.is_ratio)
+        return [*self.comparisons(), *([lost] if is_cost else [])]
+
+    def charts(self, lang: str) -> list[Picture]:
+        return pictures(self.all_facts(), lang) if self.differences else []
 
     def describe(self) -> Document:
         notes = [Text("Note: {warning}", warning=warning) for warning in self.warnings]
         return Document([self.answer(), *notes, *self.tables(), self.method])
 
     def page(self, lang: str, command: str | None) -> Page:
-        charts = pictures(self.facts(), self.plain_means_mislead, lang) if self.differences else []
         sections: list[Any] = [
-            (Text("The arms"), [*charts, *self.tables()]),
+            (Text("The arms"), [*self.charts(lang), *self.tables()]),
             (Text("Method"), [self.method]),
         ]
         return Page(

@@ -6,7 +6,19 @@ import brazo
 from brazo.cli import options as shared
 from brazo.problems.description import FILE_KEYS
 
-OWN_KEYS = ("control", "fixed", "margin", "split", "design", "guardrail", "covariate", "cap", "by")
+OWN_KEYS = (
+    "control",
+    "fixed",
+    "margin",
+    "split",
+    "design",
+    "guardrail",
+    "covariate",
+    "cap",
+    "by",
+    "per",
+    "factors",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="a metric not to harm: COL:lower or COL:higher, whichever is better",
     )
+    add("--per", metavar="COL", help="compare total reward over this total, such as per order")
+    add("--factors", type=shared.words, metavar="COLS", help="give a verdict for each of these")
     add("--by", metavar="COL", help="also give each segment's result")
     add("--group", metavar="COL", help="each group is a test of its own")
     add = parser.add_argument_group("the method").add_argument

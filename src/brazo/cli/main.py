@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 
-from brazo import __version__
 from brazo._base.errors import COMMAND, InputError, StoreError
 from brazo._base.passwords import without_passwords
+from brazo._base.version import __version__
 from brazo.cli import (
     analyze,
     bound,

@@ -13,7 +13,7 @@ from brazo.problems.description import FAMILIES, FILE_KEYS, described
 lazy from brazo.problems import observed
 lazy from brazo.problems.problem import Problem
 
-FORMATS = "CSV, TSV, xlsx, Parquet or JSON Lines"
+FORMATS = "CSV, xlsx, Parquet, JSON, Stata, SPSS or SAS; also in a zip or gzip"
 SITE_KEYS = ("threads", "client", "checkpoint")
 LOG_KEYS = (
     "arm",
@@ -26,6 +26,7 @@ LOG_KEYS = (
     "encoding",
     "decimal",
     "sheet",
+    "time_format",
 )
 
 
@@ -134,10 +135,19 @@ def add_layout(group: Any, columns: str) -> None:
         help="whether rows are running totals",
     )
     add("--unit", metavar="COL", help="who each row is about; their rows are one observation")
-    add("--combine", choices=("total", "rate", "mean"), help="how a unit's rows add up")
+    add("--combine", choices=("total", "rate", "mean", "any"), help="how a unit's rows add up")
     add("--arms", type=words, metavar="NAMES", help="keep only these arms")
     add("--event", metavar="TEXT", help="the outcome that counts as 1")
     add("--blank", choices=("zero", "missing"), help="what a blank reward means")
+    add("--missing", metavar="CODES", help="values that mean none, such as 999,.")
+    add("--paired", action=argparse.BooleanOptionalAction, help="whether each unit meets every arm")
+    add("--drop-totals", action="store_true", default=None, help="leave out what look like totals")
+    add(
+        "--as-written",
+        action="store_true",
+        default=None,
+        help="no row is a total, and no number a code",
+    )
 
 
 def add_context(parser: Any, meaning: str) -> None:
@@ -148,6 +158,9 @@ def _add_reading(group: Any) -> None:
     group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
     group.add_argument("--decimal", metavar=".|,", help="the decimal mark, where it is ambiguous")
     group.add_argument("--sheet", help="the sheet of a workbook, where several fit")
+    group.add_argument(
+        "--time-format", metavar="FORMAT", help="of times, such as '%%d/%%m/%%Y %%H:%%M'"
+    )
 
 
 def add_log(parser: argparse.ArgumentParser, *, metrics: bool = False) -> None:

@@ -58,11 +58,25 @@ def traffic(log: Log, split: np.ndarray | None) -> Iterator[Text]:
             "Traffic contradicts the stated split. Assignment or logging is faulty, and the "
             "verdict cannot be trusted."
         )
-    unstated, even = split is None and log.probability is None, 1 / len(log.names)
+    unstated = split is None and log.probability is None and not log.table.paired
+    even = 1 / len(log.names)
     if unstated and uneven(log.counts, np.full(len(log.names), even)) and not adaptation(log):
         yield Text(
             "Traffic contradicts an even split. If one was intended, assignment or logging is "
             "faulty; if not, state the --split or give the --probability."
+        )
+
+
+def pairing(log: Log) -> Iterator[Text]:
+    if log.table.paired:
+        yield Text(
+            "Each {unit} meets several arms, so arms are compared within it.",
+            unit=log.table.title("unit"),
+        )
+    elif log.table.may_be_paired:
+        yield Text(
+            "If each row is one question or subject that met every arm, give --paired, which "
+            "needs fewer rows."
         )
 
 
@@ -124,10 +138,14 @@ def outlier(log: Log, leader: int, sign: float) -> Iterator[Text]:
     without = log.means.copy()
     without[arm] -= away / max(log.counts[arm] - 1, 1)
     flips = (sign * without).argmax() != leader == (sign * log.means).argmax()
+    cap = 0.99 if len(log.arms) > 100 else 0.95  # one that reaches past the outlier
     if share > 0.5 or (flips and share > 0.1):
         yield Text(
-            "One outlier, {value} at {where}, makes up {share:.0%} of the variance. {effect} To "
-            "limit outliers, give --cap 0.99.",
+            "One outlier, {value} at {where}, makes up {share:.0%} of the variance. {effect} "
+            "{advice}",
+            advice=Text("A lower --cap would limit it.")
+            if log.is_capped
+            else Text("To limit outliers, give --cap {cap:g}.", cap=cap),
             value=figure(log.rewards[row]),
             where=log.table.place(log.table.frame[LINE][row]),
             share=share,

@@ -45,6 +45,7 @@ class Log:
     times: np.ndarray | None = None  # ranks
     strata: np.ndarray | None = None  # segments that were split differently between the arms
     adjusted: Callable[[np.ndarray], np.ndarray] = np.asarray  # what was done to the raw rewards
+    is_capped: bool = False
     by_context: bool = False  # whether probabilities depend on logged context
     minimize: bool = False
     missing_matters: bool = False  # whether a reward may have gone missing because of its value
@@ -147,7 +148,9 @@ class Log:
     @cached_property
     def interleaved(self) -> bool:
         """Whether arms alternate as they did in time, and are not sorted or given as totals."""
-        if self.trials is not None or (self.times is not None and (np.diff(self.times) < 0).any()):
+        if self.trials is not None or self.table.paired:
+            return False
+        if self.times is not None and (np.diff(self.times) < 0).any():
             return False
         shares = self.counts / self.counts.sum()
         repeat = shares @ shares if self.probability is None else self.probability.mean()

@@ -24,7 +24,7 @@ from brazo.tables.first_contact import suggestion
 from brazo.tables.header import MissingColumn, Wanted
 from brazo.tables.observations import observations
 from brazo.tables.results import read_results
-from brazo.tables.table import FileOptions, Table
+from brazo.tables.table import FileOptions, Table, roles_of
 from brazo.tables.times import time_ranks
 from brazo.tables.totals import WITHIN
 from brazo.tables.units import PAID
@@ -34,7 +34,7 @@ def read_log(
     source: Any, columns: Mapping[str, str | None], options: FileOptions, *, exported: bool = False
 ) -> Log:
     drop_discarded(results := read_rows(source, columns, options, exported=exported))
-    log = log_of(observations(results, options))
+    log = log_of(observations(results))
     log.arms = log.arms.astype(np.intp)
     return log
 
@@ -51,9 +51,8 @@ def read_rows(
     export's context unless other features are named. With `suspects`, it also reads a column that
     is named like a unit.
     """
-    own = (
-        columns.get("arm") is None and not options.columns and not isinstance(source, list | tuple)
-    )
+    has_arm = columns.get("arm") is not None or options.columns or roles_of(columns, "factor")
+    own = not (has_arm or isinstance(source, list | tuple))
     named = {
         **columns,
         **({"arm": "arm", "reward": columns.get("reward") or "reward"} if own else {}),
@@ -112,7 +111,7 @@ def log_of(table: Table) -> Log:
         table.frame[name].to_numpy() if name in table.frame.columns else None
         for name in (WITHIN, PAID)
     )
-    if "time" in table.wanted:
+    if "time" in table.wanted and not table.paired:
         log.times = time_ranks(table, "time")
     _read_all_probabilities(log, table.wanted)
     log.minimize, log.by_context, log.missing_matters = (_marked(table, mark) for mark in MARKS)

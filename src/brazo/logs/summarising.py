@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from brazo._base.chunking import SIZE, chunks, each_of
+from brazo._base.memory import require_memory
 from brazo.logs.log import DOUBTS, LATE_REWARD, REWARD_DUE, WITHOUT_REPEATS, Log
 from brazo.logs.reading import read_probabilities
 from brazo.stats.contrasts import Contrast, about, even_side, in_period, one_side
+from brazo.stats.paired import Paired
 from brazo.stats.statistics import Centres, Comparisons, Pairs, Statistics, powers_of
 from brazo.stats.sums import Tally, ratio
 from brazo.stats.verdict import Doubts
@@ -195,7 +197,18 @@ def _pairs_of(log: Log, rows: slice, centres: Any) -> Pairs:
     return Pairs.of(used % size, probabilities, totals, sums, side)
 
 
+def _by_arm_and_unit(log: Log) -> np.ndarray:
+    unit = log.table.frame["unit"].to_numpy()
+    place = (np.bincount(unit) > 0).cumsum() - 1
+    require_memory(8 * len(log.names) * (place[-1] + 1), "Compare fewer arms with --arms")
+    rewards = np.full((len(log.names), place[-1] + 1), np.nan)
+    rewards[log.arms, place[unit]] = log.rewards
+    return rewards
+
+
 def _comparisons(log: Log, pairs: Pairs, scores: np.ndarray) -> Comparisons:
+    if log.table.paired:
+        return Paired(_by_arm_and_unit(log))
     if (probability := log.probability) is None or not log.scored:
         return ByPeriod(log.comparable, log.origin)
     if log.probabilities is not None and not log.by_context:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from brazo import __version__
 from brazo._base.errors import needs_extra
 from brazo._base.sealed import read_sealed, write_sealed
+from brazo._base.version import __version__
 from brazo.planning.rehearsal import Rehearsal, Rehearsed
 lazy from brazo.agent.tallied import TalliedRun
 lazy from brazo.compiler.compilation import content_digest

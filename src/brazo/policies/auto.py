@@ -5,6 +5,7 @@ from brazo.engine import Arm
 from brazo.policies.contextual_auto import ContextualAuto
 from brazo.policies.machinery.base import Policy, Setting
 from brazo.policies.machinery.population import population_prior
+from brazo.rewards.unknown import CONSTANT
 lazy from brazo.engine import Now, Run
 
 PRIOR_WINS, PRIOR_LOSSES, PRIOR_EVENTS = (
@@ -78,6 +79,6 @@ class Auto(Policy):
         level = log_positive(1 + left / (self.patience * n))
         budget = level * known / (n * (information + PRIOR_LOSSES * binary))
         index = family.rough_upper(mean, budget)
-        constant = (arm.pulls > 1) & (arm.variance <= (1e-10 * arm.mean) ** 2)
+        constant = (arm.pulls > 1) & (arm.variance <= (CONSTANT * arm.mean) ** 2)
         owed = (pulls == 0) | constant & ((arm.pulls + arm.pending) ** 2 < self.jackpot * left)
         return 1e300 / (1 + arm.pulls + arm.pending) if owed & (not binary) else index

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from brazo import __version__
 from brazo._base.errors import InputError
+from brazo._base.version import __version__
 from brazo.presentation.document import Grid
 from brazo.presentation.rendering import render
 from brazo.presentation.text import Text

@@ -14,9 +14,10 @@ from brazo.problems.contextual import ArmFeatures, ContextProblem
 from brazo.problems.observed import read_rewards
 from brazo.rewards.bernoulli import BernoulliFamily
 from brazo.rewards.unknown import UnknownFamily
+from brazo.tables.files import read_table
 from brazo.tables.header import Wanted
 from brazo.tables.observations import note_near_twins
-from brazo.tables.table import FileOptions, read_table
+from brazo.tables.table import FileOptions
 lazy from brazo.engine import TableWorld
 
 MOST_LABELS = 1000

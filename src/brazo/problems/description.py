@@ -21,6 +21,7 @@ FILE_KEYS = (
     "decimal",
     "sheet",
     *("time", "unit", "combine", "variance", "sd", "arms", "event", "blank", "cumulative"),
+    *("missing", "as_written", "drop_totals", "paired", "time_format"),
 )
 
 

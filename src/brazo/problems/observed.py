@@ -13,11 +13,12 @@ from brazo.problems.empirical import Resampled
 from brazo.problems.families import Bernoulli, Gaussian
 from brazo.problems.problem import Problem
 from brazo.problems.uncertainty import ObservedArms
+from brazo.tables.files import read_table
 from brazo.tables.header import Wanted
 from brazo.tables.observations import drop_strays, observations
 from brazo.tables.readings import settled
 from brazo.tables.results import columns_and_options, read_results
-from brazo.tables.table import FileOptions, Table, read_table
+from brazo.tables.table import FileOptions, Table
 from brazo.tables.totals import WITHIN
 
 
@@ -28,16 +29,16 @@ def observed(
     columns, options = columns_and_options(described)
     results = read_results(source, columns, options)
 
-    def arms(reading: FileOptions) -> tuple[dict[str, ObservedArms], list[Text]]:
-        table = observations(results, reading)
-        if "group" not in table.wanted and reading.arms is None:
+    def arms(reading: Table) -> tuple[dict[str, ObservedArms], list[Text]]:
+        table = observations(reading)
+        if "group" not in table.wanted and options.arms is None:
             drop_strays(table)
         return _by_group(table, minimize), table.notes
 
     def best(found: Any) -> list[str]:
         return [each.problem.names[each.problem.best_arm] for each in found[0].values()]
 
-    (found, notes), more = settled(results, options, arms, best, minimize)
+    (found, notes), more = settled(results, arms, best, minimize)
     return found, notes + more
 
 

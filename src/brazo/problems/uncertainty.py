@@ -15,7 +15,7 @@ from brazo.stats.sums import Tally
 
 ESTABLISHED = 0.975  # between two arms, about a two-sided test at 5%
 MOST_DRAWS, FEWEST_DRAWS, ALL_DRAWS = 10_000, 400, 4_000_000
-PRIOR_OBSERVATIONS = 3
+PRIOR_OBSERVATIONS, ENOUGH_EVENTS = 3, 10
 MOST_INTEGRATED, MOST_NODES = 50, 400
 NODES = np.sinh(np.linspace(-3, 3, 101))  # standard deviations
 
@@ -30,9 +30,19 @@ def draw_means(
 ) -> np.ndarray:
     """From each arm's posterior: Beta for 0/1 rewards, and Student's t for others."""
     if binary:
-        return generator.beta(1 + n * means, 1 + n * (1 - means), (draws, len(n)))
+        return generator.beta(*_beta(n, n * means), (draws, len(n)))
     freedom, scale = _student(n, means, deviations)
     return np.asarray(means + scale * generator.standard_t(freedom, (draws, len(n))))
+
+
+def _beta(n: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The prior is flat, except that an arm with few trials leans on the rate of all arms. A flat
+    one would put 0 of 12 at 7%, where the others pay 3%.
+    """
+    rate = (totals.sum() + 1) / (n.sum() + 2)
+    rarer = min(rate, 1 - rate)
+    extra = (1 / rarer - 2) * (1 - n * rarer / ENOUGH_EVENTS).clip(0)
+    return 1 + totals + extra * (rate > 0.5), 1 + n - totals + extra * (rate < 0.5)
 
 
 def _student(n: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> tuple[Any, Any]:
@@ -51,8 +61,9 @@ def chances_and_losses(
     """
     n, means = tally.count, tally.mean
     if binary:
-        wins, losses = 1 + tally.total, 1 + n - tally.total
-        centre, scale = wins / (n + 2), np.sqrt(wins * losses / (n + 3)) / (n + 2)
+        wins, losses = _beta(n, tally.total)
+        known = wins + losses
+        centre, scale = wins / known, np.sqrt(wins * losses / (known + 1)) / known
     else:
         centre, (freedom, scale) = means, _student(n, means, tally.deviations)
     place = sign * (centre + shift)

@@ -8,6 +8,8 @@ from scipy import special
 from brazo.rewards.gaussian import NormalModel
 lazy from brazo.engine import Arm
 
+CONSTANT = 1e-14  # of the mean; a spread below this is only rounding
+
 
 class UnknownFamily(NormalModel):
     """An arm's own variance is too small just when it has been unlucky, so it gets two floors.
@@ -31,7 +33,7 @@ class UnknownFamily(NormalModel):
         return math.sqrt(self._variance(arm, 1.0))
 
     def noise(self, arm: Arm) -> float:
-        constant = arm.variance <= (1e-10 * arm.mean) ** 2
+        constant = arm.variance <= (CONSTANT * arm.mean) ** 2
         return self._variance(arm, math.sqrt(arm.pulls) if constant else 1.0)
 
     def _variance(self, arm: Arm, doubt: float) -> float:

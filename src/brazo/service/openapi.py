@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from brazo import __version__
+from brazo._base.version import __version__
 from brazo.service.routing import ROUTES
 
 REFUSALS = {

@@ -256,7 +256,8 @@ def compare(
         The default is the number of observations.
     **reading
         What else describes the file, as for `analyze`: `time`, `unit`, `combine`, `variance`, `sd`,
-        `arms`, `event`, `blank`, `cumulative`, `encoding`, `decimal` and `sheet`.
+        `arms`, `event`, `blank`, `missing`, `cumulative`, `drop_totals`, `as_written`, `paired`,
+        `time_format`, `encoding`, `decimal` and `sheet`.
 
     Returns
     -------

@@ -168,6 +168,17 @@ def fixed_test(tally: Tally, arm: Any, binary: bool, risk: float) -> tuple[Inter
     return _two_samples([of_arm(part, arm) for part in theirs], theirs, binary, risk)
 
 
+def stratified_test(
+    statistics: Statistics, arm: Any, binary: bool, risk: float
+) -> tuple[Intervals, Any]:
+    """A score test on the comparisons within strata, as Cochran, Mantel and Haenszel's is."""
+    contrast = statistics.comparisons.against(arm, binary)
+    error = np.sqrt(contrast.squares)
+    reach = -special.ndtri(risk) * error
+    p_value = 2 * special.ndtr(-abs(ratio(contrast.total, error)))
+    return _differences(statistics, arm, binary, contrast, reach, reach), p_value
+
+
 def fixed_differences(statistics: Statistics, arm: Any, binary: bool, risk: float) -> Intervals:
     """Valid once, at a size and split chosen in advance."""
     estimate, low, high = fixed_test(statistics.tally, arm, binary, risk)[0]

@@ -93,11 +93,11 @@ def awaited_arms(inquiry: Inquiry, name: str, blocks: Blocks) -> tuple[np.ndarra
     later_events = events.sum() - events.sum(axis=1).cumsum()
     fresh_from = int((later_events < upload.count).argmax())
     for place, arm in enumerate(blocks.paired):
-        silent_from = max(np.flatnonzero(events[:, arm]).max(initial=-1) + 1, fresh_from)
+        silent_from = max(int(np.flatnonzero(events[:, arm]).max(initial=-1)) + 1, int(fresh_from))
         own, everyone = made[silent_from:, arm].sum(), made[silent_from:].sum()
         brought = min(events[silent_from:].sum(), upload.count)
         if own * ratio(brought, everyone - own) >= AWAITED:
-            awaited[place], first = True, min(first, int(silent_from))
+            awaited[place], first = True, min(first, silent_from)
     return awaited, first
 
 

@@ -1,114 +1,149 @@
-"""Every way in which a column of dates can be read, in English or Spanish."""
+"""The usual ways to write a time, in English or Spanish, as formats for Polars to parse."""
 
 import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from datetime import date
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from dateutil.parser import parserinfo
+import polars as pl
 
-SPANISH_MONTHS = (
-    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
-)
-SPANISH_WEEKDAYS = "lunes martes miercoles jueves viernes sabado domingo"
-FILLERS = {*parserinfo.JUMP, "de", "del", "a", "la", "las"}
-FIELDS = {"d": "day", "m": "month", "y": "year"}
-ORDERS = ("dmy", "mdy", "ymd", "dm", "md", "my", "ym", "m")
-LESS_USUAL = ("ymd", "my", "ym")
-LEAP_YEAR, WEEK, YEAR, DECADE = 2000, 7, 366, 3653
+from brazo.tables.numerals import Complain
+
+DAY, HOUR, WEEK, YEAR, DECADE = 86_400, 3600, 7, 366, 3653
+ENGLISH = "january february march april may june july august september october november december"
+SPANISH = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
+DAYS = "monday tuesday wednesday thursday friday saturday sunday"
+SPANISH_DAYS = "lunes martes miercoles jueves viernes sabado domingo"
+FILLERS = {"t", "at", "of", "st", "nd", "rd", "th", "de", "del", "a", "la", "las"}
+# Abbreviations with several meanings in common use, such as CST and IST, are left out on purpose.
+ZONE_HOURS = {
+    **dict.fromkeys(["z", "ut", "utc", "gmt", "wet"], 0),
+    **{"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9},
+    **{"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
+    **{"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13},
+}
+PARTS = r"""(?x) ^ (?<date> .*? ) (?: (?: ^ | [\st:] )
+    (?<clock> \d\d?:\d\d (?: :\d\d (?:\.\d+)? )? (?: \ [ap]m )? ) \s*
+    (?<zone> (?: [a-z]+/[a-z_/]+ | [a-z]{1,5} )? \s* (?: [+-]\d\d? (?: :?\d\d )? )? )
+    (?: \s* \( .* \) )? (?<year> \ \d{4} )? )? $"""
+RESPELLINGS = {
+    r"(\d) ?([ap])\.? ?m\b\.?": "$1 ${2}m",
+    r"(\d)\.(\d\d [ap]m)": "$1:$2",
+    r"(^| )(\d\d?) ([ap]m)": "$1$2:00 $3",
+    r"^(\d{4}-\d\d-\d\d[ t]\d\d)$": "$1:00",
+    r"^(\d{8})t(\d\d)(\d\d)(\d\d)": "$1 $2:$3:$4",
+    r"^(\d\d?:[\d:]+(?: [ap]m)?),? (.*\d{4})$": "$2 $1",
+}
+CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
+PLAIN = ("%d/%b/%Y", "%b/%d/%Y", "%d/%b/%y", "%b/%d/%y", "%Y/%b/%d", "%Y%m%d")
+# Each order has what completes a date, the formats, and the days after which it comes round again.
+ORDERS = {
+    "day-month-year": ("{}", ("%d/%m/%Y", "%d/%m/%y", "%Y/%m/%d", *PLAIN), None),
+    "month-day-year": ("{}", ("%m/%d/%Y", "%m/%d/%y", "%Y/%m/%d", *PLAIN), None),
+    "day-month": ("{}/2000", ("%d/%m/%Y", *PLAIN), YEAR),
+    "month-day": ("{}/2000", ("%m/%d/%Y", *PLAIN), YEAR),
+    "month": ("1/{}/2000", PLAIN, YEAR),
+}
+LESS_USUAL = {
+    "year-month-day": ("{}", ("%Y/%m/%d", "%y/%m/%d", "%y/%b/%d"), None),
+    "month-year": ("1/{}", ("%d/%m/%Y", "%d/%m/%y", "%d/%b/%Y", "%d/%b/%y"), None),
+    "year-month": ("{}/1", ("%Y/%m/%d", "%y/%m/%d", "%Y/%b/%d"), None),
+}
+# A spreadsheet that expects the other order swaps day and month wherever it can, and leaves the
+# remaining dates as text. Only in such a mixture is 2024-01-02 in doubt.
+SWAPPED = {"year-day-month": ("{}", ("%Y/%d/%m", "%d/%m/%Y", "%m/%d/%Y"), None)}
 
 
-def _numbered(english: Sequence[Sequence[str]], spanish: str) -> dict[str, int]:
+def _numbered(*languages: str) -> dict[str, int]:
     """Names, and their abbreviations down to three letters."""
-    return {
-        name[:length].lower(): number
-        for number, (names, other) in enumerate(zip(english, spanish.split(), strict=True), 1)
-        for name in (*names, other)
-        for length in range(3, len(name) + 1)
-    }
+    names = [pair for words in languages for pair in enumerate(words.split())]
+    return {name[:length]: k for k, name in names for length in range(3, len(name) + 1)}
 
 
-MONTHS = _numbered(parserinfo.MONTHS, SPANISH_MONTHS) | {"set": 9, "setiembre": 9}
-WEEKDAYS = _numbered(parserinfo.WEEKDAYS, SPANISH_WEEKDAYS)
-# This pattern leaves out two abbreviations that are common in labels.
-NAMES = "|".join(name for name in MONTHS | WEEKDAYS if name not in ("set", "ago"))
+MONTHS, WEEKDAYS = _numbered(ENGLISH, SPANISH), _numbered(DAYS, SPANISH_DAYS)
+NAMES = "|".join(name for name in MONTHS | WEEKDAYS if name != "ago")  # as in "days ago"
 
 
 class Reading(NamedTuple):
-    order: str
-    days: list[int]  # of the dates up to the first that cannot be read this way
-    cycle: int | None  # the days after which dates that lack a year, or more, come round again
-
-    @property
-    def name(self) -> str:
-        return "-".join(FIELDS[field] for field in self.order)
-
-    @property
-    def span(self) -> int:
-        return max(self.days) - min(self.days)
+    name: str
+    seconds: pl.Series  # null where a value does not fit
+    cycle: int | None
 
 
-def readings(dates: Collection[str]) -> list[Reading]:
-    """Those that fit every date, or else the one that gets furthest. `dates` are in lower case."""
+def readings(text: pl.Series, spellings: pl.Series, complain: Complain) -> list[Reading]:
+    """Those that fit all the lower-case `text`, or else the one that fits most of it."""
+    for written, usual in RESPELLINGS.items():
+        text = text.str.replace(written, usual)
+    parts = text.str.extract_groups(PARTS).struct.unnest().fill_null("")
+    dates = parts["date"] + parts["year"]
+    distinct = dates.unique(maintain_order=True)
+    clocks = _first_fit("2000/1/1 " + parts["clock"].replace("", "0:00"), CLOCKS, "%Y/%m/%d ")
+    seconds = clocks % DAY
+    if not any(distinct) and parts["zone"].n_unique() > 1:  # 9:00-10:00 is a slot, with no zone
+        seconds = seconds.clear(len(seconds))
+    found = [
+        Reading(name, dates.replace_strict(distinct, days) + seconds, cycle)
+        for name, days, cycle in _days(distinct.to_list())
+    ]
+    if found[0].seconds.has_nulls():
+        return found
+    offsets = _offsets(parts["zone"].str.replace(" ", ""), spellings, complain)
+    return [each._replace(seconds=each.seconds - offsets) for each in found]
+
+
+def _first_fit(text: pl.Series, formats: Sequence[str], before: str = "") -> pl.Series:
+    """In seconds. Polars would take the 24 of 24/1/31 for the year 24."""
+    found = pl.Series(dtype=pl.Float64).clear(len(text))
+    for each in formats:
+        if found.has_nulls():
+            moments = text.str.to_datetime(before + each, strict=False, time_unit="us")
+            found = found.fill_null(moments.dt.epoch().set(moments.dt.year() < 1000, None) / 1e6)
+    return found
+
+
+def _days(dates: list[str]) -> list[Reading]:
     words = [[w for w in re.findall(r"\d+|[^\W\d]+", d) if w not in FILLERS] for d in dates]
     if not any(dates):
-        return [Reading("", [0] * len(dates), 1)]
+        return [Reading("", pl.Series([0.0]), 1)]
     if all(len(found) == 1 and found[0] in WEEKDAYS for found in words):
-        return [Reading("", [WEEKDAYS[found[0]] for found in words], WEEK)]
-    words = list(map(_fields, words))
-    tried = [_read(words, *orders) for orders in product(ORDERS, _orders_after_year(words))]
-    whole = [reading for reading in tried if len(reading.days) == len(dates)]
-    if usual := [reading.span for reading in whole if reading.order not in LESS_USUAL]:
-        # Nobody means 31/01/24 and 01/02/24 as days in 2031 and 2001.
-        return [reading for reading in whole if reading.span <= max(DECADE, *usual)]
-    return whole or [max(tried, key=lambda reading: len(reading.days))]
+        return [Reading("", pl.Series([1.0 * DAY * WEEKDAYS[found[0]] for found in words]), WEEK)]
+    text = pl.Series(list(map(_respelled, words)))
+    mixed = text.str.extract(r"^(\d+)/\d+/\d+$").drop_nulls().str.contains(r"\d{4}").n_unique() > 1
+    tried = [
+        Reading(name, _first_fit(pl.Series(map(completed.format, text)), formats), cycle)
+        for name, (completed, formats, cycle) in (
+            ORDERS | LESS_USUAL | (SWAPPED if mixed else {})
+        ).items()
+    ]
+    whole = [each for each in tried if not each.seconds.has_nulls()]
+    spans = {each.name: (each.seconds - each.seconds.min()).to_numpy().max() for each in whole}
+    # Nobody means 31/01/24 and 01/02/24 as days in 2031 and 2001.
+    if usual := [span for name, span in spans.items() if name in ORDERS]:
+        return [each for each in whole if spans[each.name] <= max(DECADE * DAY, *usual)]
+    return whole or [min(tried, key=lambda each: each.seconds.null_count())]
 
 
-def _fields(words: list[str]) -> list[str]:
-    if len(words) == 1 and (compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", words[0])):
-        return list(compact.groups())
-    if len(words) < 2 or words[0] not in WEEKDAYS:
-        return words
-    # In Spanish, "mar" is both Tuesday and March.
-    is_month = words[0] in MONTHS and len(words) < 4 and MONTHS.keys().isdisjoint(words[1:])
-    return words if is_month else words[1:]
+def _respelled(words: list[str]) -> str:
+    """With no weekday, and the month in English. In Spanish, "mar" is both Tuesday and March."""
+    if words[1:] and words[0] in WEEKDAYS:
+        is_month = words[0] in MONTHS and len(words) < 4 and MONTHS.keys().isdisjoint(words[1:])
+        words = words if is_month else words[1:]
+    return "/".join(ENGLISH.split()[MONTHS[w]][:3] if w in MONTHS else w for w in words)
 
 
-def _is_year(word: str) -> bool:
-    return len(word) == 4 and word.isdecimal()
-
-
-def _orders_after_year(words: list[list[str]]) -> list[str]:
-    """A spreadsheet that expects the other order swaps day and month wherever it can, and leaves
-    the remaining dates as text. Only in such a mixture is 2024-01-02 in doubt.
-    """
-    leads = {_is_year(w[0]) for w in words if len(w) == 3 and "".join(w).isdecimal()}
-    return ["ymd", "ydm"] if len(leads) == 2 else ["ymd"]
-
-
-def _read(words: list[list[str]], order: str, after_year: str) -> Reading:
-    days = []
-    with suppress(ValueError, OverflowError):
-        for found in words:
-            year_leads = len(found) == len(order) == 3 and _is_year(found[0])
-            days.append(_day(found, after_year if year_leads else order))
-    swapped = after_year == "ydm"
-    return Reading(after_year if swapped else order, days, None if "y" in order else YEAR)
-
-
-def _day(words: list[str], order: str) -> int:
-    # Jan 31 2024 and 31 Jan 2024 are the same day in either order.
-    if order[0] != "y" and (name := next((word for word in words if word in MONTHS), None)):
-        words = [word for word in words if word != name]
-        words.insert(order.index("m"), name)
-    fields = dict(zip(order, words, strict=True))
-    year, month = fields.get("y", str(LEAP_YEAR)), fields["m"]
-    if not re.fullmatch(r"(\d\d){1,2}", year) or (order == "m" and month not in MONTHS):
-        raise ValueError(words)
-    return date(
-        int(year) if len(year) == 4 else parserinfo().convertyear(int(year)),
-        MONTHS.get(month) or int(month),
-        int(fields.get("d", 1)),
-    ).toordinal()
+def _offsets(zones: pl.Series, spellings: pl.Series, complain: Complain) -> pl.Series | int:
+    """Seconds ahead of UTC. One zone throughout leaves the order alone, so any name will do."""
+    if len(distinct := zones.unique(maintain_order=True).to_list()) == 1:
+        return 0
+    hours: dict[str, float] = {**ZONE_HOURS, **({"cst": -6} if "cdt" in distinct else {})}
+    for zone in distinct:
+        if written := re.fullmatch(r"[a-z]*([+-])(\d\d??):?(\d\d)?", zone):
+            sign, whole, minutes = written.groups("00")
+            hours[zone] = int(sign + whole) + int(sign + minutes) / 60
+        elif zone not in hours:
+            raise complain(
+                spellings.filter(zones == zone)[0],
+                f"has a time zone, {zone.upper()}, with no single meaning; give its offset from UTC"
+                if zone
+                else "has no time zone, though other rows have one; give every row one, or none",
+            )
+    return HOUR * zones.replace_strict({z: float(hours[z]) for z in distinct})

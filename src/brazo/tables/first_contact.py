@@ -11,8 +11,9 @@ import polars as pl
 
 from brazo._base.errors import COMMAND, InputError
 from brazo.presentation.text import quoted
+from brazo.tables.files import read_table
 from brazo.tables.header import Wanted
-from brazo.tables.table import FileOptions, Table, read_table
+from brazo.tables.table import FileOptions, Table
 
 SAMPLE, MOST_COLUMNS, MOST_ARMS, LISTED = 10_000, 200, 100, 12
 # These only put the likeliest columns first.

@@ -1,20 +1,17 @@
 """Finds the wanted columns, however their names are spelled and whatever stands above them."""
 
+import math
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple
-
-import polars as pl
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from brazo._base.errors import InputError, choices
-from brazo.tables.cells import flagged
 
 SEARCHED_ROWS = 100
-LINE = "line"
-CHUNK_ROWS = 100_000
-
-Rows = Iterator[tuple[int, Sequence[str]]]  # each row's line number and cells
+LINE, FILE = "line", "file"  # the columns that say where each row is from
+OTHER = "other "  # with its position, the role of a column that was not asked for
+SMALL_CELLS, MOST_OTHERS = 1_000_000, 30
 
 
 class MissingColumn(InputError):
@@ -24,7 +21,9 @@ class MissingColumn(InputError):
 class Wanted(dict[str, str]):
     """From a column's role, such as "arm", to its name. `optional` picks more from the header."""
 
-    plain_numbers: Callable[[str], bool] | None = None  # roles in which 1.234 can only be a decimal
+    plain: tuple[str, ...] = ()  # how the roles start in which 1.234 can only be a decimal
+    with_others = False  # whether a small table's other columns are read too, for their labels
+    arm_is_named = True  # and not the name of the file
     optional: Callable[[Sequence[str]], Mapping[str, str]] | None = None
 
     def complete(self, header: Sequence[str]) -> None:
@@ -38,19 +37,21 @@ class Header(NamedTuple):
     found: int  # how many of the wanted columns it has
 
     def rank(self) -> tuple[int, int]:
-        return self.found, sum(1 for cell in self.cells if cell.strip())
+        """The first name counts for little, since pandas and R leave it empty."""
+        filled = [bool(cell.strip()) for cell in self.cells]
+        return self.found, sum(filled[1:]) + any(filled)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).lstrip("\ufeff").casefold().split())
 
 
 def likeliest_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> Header:
     """The first row with all the wanted names; failing that, the nearest thing to it."""
-    names = [_plain(name) for name in wanted.values()]
+    names = [plain_name(name) for name in wanted.values()]
     best = Header(0, (), 0)
     for position, cells in enumerate(islice(rows, SEARCHED_ROWS)):
-        present = set(map(_plain, cells))
+        present = set(map(plain_name, cells))
         header = Header(position, cells, sum(name in present for name in names))
         if names and header.found == len(names):
             return header
@@ -58,39 +59,29 @@ def likeliest_header(rows: Iterable[Sequence[str]], wanted: Wanted) -> Header:
     return best
 
 
-def locate(cells: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
-    """Each wanted column's position. An exact spelling beats one that differs in case."""
-    real = [cell.strip() for cell in cells if cell.strip()]
+def locate(
+    header: Sequence[str], wanted: Wanted, source: str, cells: float = math.inf
+) -> dict[str, int]:
+    """Each wanted column's position. An exact spelling beats one that differs in case.
+
+    `cells` is roughly how many the table has.
+    """
+    real = [cell.strip() for cell in header if cell.strip()]
     if not real:
         raise InputError(f"{source} is empty.")
-    wanted.complete(cells)
+    wanted.complete(header)
     positions = {}
     for role, name in wanted.items():
-        matches = [i for i, cell in enumerate(cells) if cell.strip() == name]
-        matches = matches or [i for i, cell in enumerate(cells) if _plain(cell) == _plain(name)]
+        matches = [i for i, cell in enumerate(header) if cell.strip() == name]
+        matches = matches or [
+            i for i, cell in enumerate(header) if plain_name(cell) == plain_name(name)
+        ]
         if not matches:
             raise MissingColumn(f"{source} has no column {name!r}. It has: {choices(name, real)}")
         if len(matches) > 1:
             raise InputError(f"{source} has {len(matches)} columns named {name!r}; rename one.")
         positions[role] = matches[0]
+    if wanted.with_others and cells < SMALL_CELLS:
+        others = [i for i in range(len(header)) if i not in positions.values()]
+        positions |= {f"{OTHER}{i}": i for i in others[:MOST_OTHERS]}
     return positions
-
-
-def collect(rows: Rows, positions: Mapping[str, int], *, typed: bool = False) -> pl.DataFrame:
-    """The wanted cells of each row that is not wholly empty."""
-    kept = (
-        (line, *[cells[i] if i < len(cells) else "" for i in positions.values()])
-        for line, cells in rows
-        if "".join(cells).strip()
-    )
-    chunks = iter(lambda: list(islice(kept, CHUNK_ROWS)), [])
-    return pl.concat(framed(chunk, positions, typed=typed) for chunk in chain([[]], chunks))
-
-
-def framed(rows: Sequence[Sequence[Any]], roles: Iterable[str], *, typed: bool) -> pl.DataFrame:
-    """Rows of a line number and then text. A `typed` format stores some cells as numbers."""
-    columns = [pl.Series(LINE, [row[0] for row in rows], pl.Int64)]
-    for position, role in enumerate(roles, 1):
-        cells = [row[position] for row in rows]
-        columns += flagged(role, cells) if typed else [pl.Series(role, cells, pl.String)]
-    return pl.DataFrame(columns)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "--", "\\n"]
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "--", ".", "\\n"]
 YES = ["true", "yes", "y", "t", "sí", "si", "verdadero"]
 NO = ["false", "no", "n", "f", "falso"]
 TRUTHS = {**dict.fromkeys(YES, 1.0), **dict.fromkeys(NO, 0.0)}
@@ -20,7 +20,13 @@ Complain = Callable[[str, str], Exception]  # from a cell and what is wrong with
 
 
 def parse_numbers(
-    cells: pl.Series, decimal: str | None, *, point_is_usual: bool, counts: bool, complain: Complain
+    cells: pl.Series,
+    decimal: str | None,
+    *,
+    point_is_usual: bool,
+    counts: bool,
+    reaches: float,
+    complain: Complain,
 ) -> pl.Series:
     """Floats, null where a cell is empty or says "n/a".
 
@@ -41,12 +47,15 @@ def parse_numbers(
     whole = {mark: values for mark, values in readings.items() if not values.has_nulls()}
     if not whole:
         closest = min(readings.values(), key=pl.Series.null_count)
-        cell, advice = spellings.filter(closest.is_null())[0], " like the rest of its column"
+        cell = spellings.filter(closest.is_null())[0]
+        advice = " like the rest of its column. If it means no value, name it with --missing"
         if closest.null_count() == len(closest):
             advice = ". If it is an outcome, name the text that counts as 1 with --event"
         raise complain(cell, "is not a number, true/false or yes/no" + advice)
     if len(whole) == 2 and (differ := whole["."] != whole[","]).any():
-        whole.pop(_unlikely_mark(tidy, whole["."], whole[","], point_is_usual, counts), None)
+        whole.pop(
+            _unlikely_mark(tidy, whole["."], whole[","], point_is_usual, counts, reaches), None
+        )
         if len(whole) == 2:
             raise complain(
                 spellings.filter(differ)[0],
@@ -88,11 +97,17 @@ def _read(tidy: pl.Series, mark: str) -> pl.Series:
 
 
 def _unlikely_mark(
-    tidy: pl.Series, by_point: pl.Series, by_comma: pl.Series, point_is_usual: bool, counts: bool
+    tidy: pl.Series,
+    by_point: pl.Series,
+    by_comma: pl.Series,
+    point_is_usual: bool,
+    counts: bool,
+    reaches: float,
 ) -> str:
     if counts:
         for mark, values in ((".", by_point), (",", by_comma)):
-            if (values != values.round()).any():
+            if (values != values.round()).any() or (values < reaches).all():
                 return mark
-    has_comma = tidy.str.contains(",", literal=True).any()
+    # Nobody writes a count of five as 5,000 in a file that commas separate.
+    has_comma = not counts and tidy.str.contains(",", literal=True).any()
     return "," if point_is_usual and not has_comma else ""

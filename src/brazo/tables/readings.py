@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
-from brazo.tables import totals, units
-from brazo.tables.results import metric_roles
-from brazo.tables.table import FileOptions, Table
+from brazo.tables import codes, totals, units
+from brazo.tables.header import FILE, LINE
+from brazo.tables.table import Table, metric_roles
 
 SURELY_RUNNING = 4  # periods in a row in which every total grows
 MOSTLY_BLANK = 0.2
+FEWEST_CODED = 10  # rows, below which 1 and 2 may well be amounts
 
 
 class OtherReading(NamedTuple):
-    options: FileOptions
+    table: Table
     question: str
     note: Text  # for when it makes no difference
     surely_matters: bool = False
@@ -26,53 +26,122 @@ class OtherReading(NamedTuple):
 
 def settled[Found](
     table: Table,
-    options: FileOptions,
-    work: Callable[[FileOptions], Found],
+    work: Callable[[Table], Found],
     answer: Callable[[Found], Any],
     minimize: bool = False,
 ) -> tuple[Found, list[Text]]:
     """What `work` finds by the usual reading, and notes on the readings that agree with it."""
-    others = list(_other_readings(table, options, minimize))
+    others = [
+        *_with_totals(table),
+        *_running_totals(table),
+        *_codes(table),
+        *_blanks(table, minimize),
+        *_copies(table),
+    ]
     for other in others:
         if other.surely_matters:
             raise InputError(other.question)
-    found = work(options)
+    found = work(table)
     for other in others:
         also = found
         with suppress(InputError):  # a reading that makes no sense is no rival
-            also = work(other.options)
+            also = work(other.table)
         if answer(also) != answer(found):
             raise InputError(other.question)
     return found, [other.note for other in others]
 
 
-def _other_readings(table: Table, options: FileOptions, minimize: bool) -> Iterator[OtherReading]:
+def _with_totals(table: Table) -> Iterator[OtherReading]:
+    if table.doubtful.is_empty() or table.options.drop_totals:
+        return
+    row, unit = table.doubtful.row(0, named=True), "unit" in table.wanted
+    # Their units were never numbered, so each becomes a unit of its own.
+    fresh = (
+        pl.int_range(pl.len()) + int(table.frame["unit"].to_numpy().max(initial=0) + 1)
+        if unit
+        else None
+    )
+    rows = table.doubtful.with_columns(unit=fresh) if unit else table.doubtful
+    yield OtherReading(
+        table.with_rows(pl.concat([table.frame, rows], how="diagonal_relaxed").sort(LINE)),
+        f"{row.get(FILE, table.source)}, {table.place(row[LINE])} looks like a summary of other "
+        "rows, and that changes the answer. Give --drop-totals if it is one, or --as-written if "
+        "it is data.",
+        Text("With those rows as data, the answer would be the same; --as-written keeps them."),
+    )
+
+
+def _codes(table: Table) -> Iterator[OtherReading]:
+    if table.options.as_written or "trials" in table.wanted:
+        return
+    for role in metric_roles(table.wanted):
+        cells, title = table.frame[role], table.title(role)
+        values, surely = codes.likely_codes(cells, table.wanted[role])
+        if values:
+            spelled = ",".join(f"{value:.15g}" for value in values)
+            other = table.with_rows(table.frame.with_columns(codes.as_missing(cells, values)))
+            given = ",".join([*table.options.codes, spelled])
+            yield OtherReading(
+                other,
+                f"{table.source}: {spelled} in {title} stands apart from the other values, as a "
+                f"code for a missing value does. Give --missing={given} if it is one, or "
+                "--as-written if it is a real value.",
+                Text(
+                    "If {code} in {column} meant a missing value, the means would differ, but the "
+                    "answer would be the same; --missing leaves it out.",
+                    code=spelled,
+                    column=title,
+                ),
+                surely,
+            )
+            cells = other.frame[role]
+        if role == "reward" and len(cells) >= FEWEST_CODED and codes.is_coded_1_and_2(cells):
+            yield OtherReading(
+                table.with_rows(table.frame.with_columns(reward=2 - cells)),
+                f"{table.source}: {title} has only 1 and 2, which may be codes for yes and no. Say "
+                "which counts, with --event 1 or --event 2, or give --as-written if they are "
+                "amounts.",
+                Text(
+                    "{column} has only 1 and 2, which count as amounts. If they are codes, say "
+                    "which counts with --event.",
+                    column=title,
+                ),
+            )
+
+
+def _blanks(table: Table, minimize: bool) -> Iterator[OtherReading]:
     rows = table.frame
-    if "trials" in table.wanted and options.cumulative is None and "unit" not in table.wanted:
-        yield from _running_totals(table, options)
-    for role in metric_roles(table.wanted) if options.blank is None else ():
+    for role in metric_roles(table.wanted) if table.options.blank is None else ():
         if not rows[role].has_nulls():
             continue
-        counted = pl.col("trials") > 0 if "trials" in table.wanted else pl.lit(True)
-        cells = rows.filter(pl.col("arm").is_not_null() & counted)[role]
+        counted = pl.col("arm").is_not_null() & pl.col(role).is_not_nan().fill_null(True)
+        for size in ("trials", "per") if role == "reward" else ("trials",):
+            counted &= pl.col(size) > 0 if size in table.wanted else True
+        cells = rows.filter(counted)[role]
         never_zero = (cells > 0).all()
         if minimize and never_zero and cells.n_unique() > 2:
             continue  # these are durations or costs, and a blank one is not the best of all
         if blanks := cells.null_count():
             for_zero = blanks > max(MOSTLY_BLANK * len(cells), 2) and never_zero
+            where = "units, which have no event" if table.has_events else "rows"
             yield OtherReading(
-                replace(options, blank="zero"),
-                f"{table.source}: {table.title(role)} is blank in {blanks:,} of its rows, and "
-                "what that "
-                "means changes the answer. Give --blank zero or --blank missing to say which.",
+                table.with_options(blank="zero"),
+                f"{table.source}: {table.title(role)} is blank in {blanks:,} of its {where}, and "
+                "what that means changes the answer. Give --blank zero or --blank missing to say "
+                "which.",
                 Text("If blanks meant zero, the means would be lower, but the answer the same."),
                 bool(for_zero) and role == "reward",
             )
             break
-    by_row = "trials" not in table.wanted and not options.combine and units.has_repeats(table)
-    if by_row and units.usual_combination(table) == "total" and units.repeats_itself(table):
+
+
+def _copies(table: Table) -> Iterator[OtherReading]:
+    if table.wanted.keys() & {"trials", "per"} or table.options.combine or table.has_events:
+        return
+    repeated = "unit" in table.wanted and units.repeats_itself(table)
+    if repeated and units.usual_combination(table) == "total":
         yield OtherReading(
-            replace(options, combine="mean"),
+            table.with_options(combine="mean"),
             f"Each {table.title('unit')} has the same {table.title('reward')} on all its rows. If "
             "that is one amount, copied, give --combine mean and otherwise --combine total to "
             "add them up.",
@@ -80,12 +149,15 @@ def _other_readings(table: Table, options: FileOptions, minimize: bool) -> Itera
         )
 
 
-def _running_totals(table: Table, options: FileOptions) -> Iterator[OtherReading]:
-    counted = table.with_rows(table.frame.drop_nulls("trials"))
+def _running_totals(table: Table) -> Iterator[OtherReading]:
+    wanted = table.wanted
+    if "trials" not in wanted or "unit" in wanted or table.options.cumulative is not None:
+        return
+    counted = table.with_rows(table.frame.drop_nulls("trials").fill_nan(None))
     totals.to_totals(counted)
     if periods := totals.running_periods(counted):
         yield OtherReading(
-            replace(options, cumulative=True),
+            table.with_options(cumulative=True),
             f"{table.source}: {table.title('trials')} and {table.title('reward')} only ever "
             "grow, so they look like running totals. Give --cumulative if they are, or "
             "--no-cumulative if each row counts only its own period.",

@@ -1,63 +1,65 @@
-"""Tables whose columns carry names and types: JSON Lines, Parquet, frames and dicts."""
+"""Tables whose columns carry names and types: JSON, Parquet, frames and dicts."""
 
 import json
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
+from brazo._base.memory import require_memory
 from brazo.tables.cells import Number, flagged
-from brazo.tables.header import CHUNK_ROWS, LINE, Wanted, framed, locate
+from brazo.tables.header import LINE, OTHER, Wanted, locate, plain_name
 
 NESTED = {dict, list}
+JSON_GROWTH = 15  # how many times more memory the objects take than their text
 
 
-def select(scan: pl.LazyFrame, wanted: Wanted, source: str) -> pl.DataFrame:
-    positions = locate(scan.collect_schema().names(), wanted, source)
+def select(scan: pl.LazyFrame, wanted: Wanted, source: str, rows: float = math.inf) -> pl.DataFrame:
+    names = scan.collect_schema().names()
+    positions = locate(names, wanted, source, rows * len(names))
     columns = {role: pl.nth(position) for role, position in positions.items()}
     return scan.select(**columns).with_row_index(LINE, 1).collect()
 
 
-def read_json_lines(path: Path, wanted: Wanted, encoding: str) -> pl.DataFrame:
-    frames, keys = [], dict[str, None]()
-    chunk: list[tuple[Any, ...]] = []
-    spelling: dict[tuple[str, ...], list[str | None]] = {}
+def read_json(text: bytes, wanted: Wanted, source: str) -> tuple[pl.DataFrame, bool]:
+    """An array of objects, or an object on each line. Says also whether it is the latter."""
+    require_memory(JSON_GROWTH * len(text), "Save it as CSV or Parquet")
     decode = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=str).decode
-    with path.open(encoding=encoding) as file:
-        for line, text in enumerate(file, 1):
-            if not (text := text.strip("\ufeff \t\n")):
-                continue
-            try:
-                record = decode(text)
-                names = tuple(record.keys())
-            except ValueError, AttributeError, RecursionError:
-                raise InputError(
-                    f"{path}, line {line}: JSON Lines needs one whole JSON object on each line."
-                ) from None
-            if not spelling:
-                wanted.complete(names)
-            if names not in spelling:
-                keys.update(dict.fromkeys(names))
-                spelling[names] = [_key_for(name, names) for name in wanted.values()]
-            values = [record.get(key) for key in spelling[names]]
-            if not NESTED.isdisjoint(map(type, values)):
-                raise InputError(f"{path}, line {line}: a value is a list or an object.")
-            chunk.append((line, *[json.dumps(v) if isinstance(v, bool) else v for v in values]))
-            if len(chunk) == CHUNK_ROWS:
-                frames.append(framed(chunk, wanted, typed=True))
-                chunk = []
-    if not all(_key_for(name, tuple(keys)) for name in wanted.values()):
-        locate(list(keys), wanted, str(path))
-    return pl.concat([*frames, framed(chunk, wanted, typed=True)])
-
-
-def _key_for(name: str, keys: tuple[str, ...]) -> str | None:
+    by_line, records, line = not text.lstrip().startswith(b"["), {}, 0
     try:
-        return keys[locate(keys, Wanted(key=name), "")["key"]]
-    except InputError:
-        return None
+        if by_line:
+            for line, written in enumerate(text.splitlines(), 1):
+                if written.strip():
+                    records[line] = decode(written.decode())
+        else:
+            records = dict(enumerate(decode(text.decode()), 1))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{source}, line {line or getattr(error, 'lineno', 1)}: JSON must be one array of "
+            "objects, or have one whole object on each line."
+        ) from None
+    place = "line" if by_line else "row"
+    for line in (line for line, record in records.items() if not isinstance(record, dict)):
+        raise InputError(f"{source}, {place} {line}: each row must be a JSON object.")
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    # Keys that differ in case are one column, unless the first row has both.
+    first: dict[str, Any] = next(iter(records.values()), {})
+    known = {plain_name(key) for key in first}
+    names = [key for key in keys if key in first or plain_name(key) not in known]
+    columns = [pl.Series(LINE, list(records), pl.Int64)]
+    for role, position in locate(names, wanted, source, len(records) * len(names)).items():
+        values = [record.get(names[position]) for record in records.values()]
+        for twin in {*keys} - {*names}:
+            if plain_name(twin) == plain_name(names[position]):
+                values = [r.get(twin, v) for r, v in zip(records.values(), values, strict=True)]
+        if NESTED.isdisjoint(map(type, values)):
+            columns += flagged(role, [json.dumps(v) if isinstance(v, bool) else v for v in values])
+        elif not role.startswith(OTHER):
+            line = next(n for n, v in zip(records, values, strict=True) if type(v) in NESTED)
+            raise InputError(f"{source}, {place} {line}: a value is a list or an object.")
+    return pl.DataFrame(columns), by_line
 
 
 def read_columns(table: Any, wanted: Wanted) -> pl.DataFrame:
@@ -65,11 +67,12 @@ def read_columns(table: Any, wanted: Wanted) -> pl.DataFrame:
     if isinstance(table, pl.LazyFrame):
         return select(table, wanted, "The table")
     if isinstance(table, pl.DataFrame):
-        table = table.to_dict()
+        return select(table.lazy(), wanted, "The table", table.height)
     if not hasattr(table, "keys"):
         raise InputError("Give a path, a pandas or Polars frame, or a dict of columns.")
     keys = list(table.keys())
-    positions = locate([str(key) for key in keys], wanted, "The table")
+    cells = getattr(table, "size", math.inf)  # a dict's other entries may be anything
+    positions = locate([str(key) for key in keys], wanted, "The table", cells)
     columns = [column for role, i in positions.items() for column in _columns(role, table[keys[i]])]
     if len({len(column) for column in columns}) > 1:
         raise InputError("The table's columns differ in length.")
@@ -81,7 +84,12 @@ def _columns(role: str, values: Any) -> list[pl.Series]:
         return [values.alias(role)]
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "biufUM":
-        return [pl.Series(role, np.asarray(values))]
+        # Polars has no unit of time that is coarser than a millisecond.
+        return [pl.Series(role, np.asarray(values, "M8[us]" if dtype.kind == "M" else None))]
+    if role == "time" and getattr(dtype, "ordered", False):
+        order = pl.Series(role, list(map(str, values.dtype.categories)))
+        codes = pl.Series(np.asarray(getattr(values, "cat", values).codes)).replace(-1, None)
+        return [order.cast(pl.Enum(order)).gather(codes)]
     if hasattr(values, "isna"):
         values = np.where(values.isna(), None, values.astype(object))
     values = values if isinstance(values, list) else list(values)

@@ -1,7 +1,7 @@
 """Reads results from one file or several, in any layout, into a row for each arm's outcome."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,20 @@ import polars as pl
 
 from brazo._base.errors import InputError, choices
 from brazo.presentation.text import Text, quoted
+from brazo.tables import events, units
 from brazo.tables.cells import number_flag
+from brazo.tables.codes import parse_with_codes
+from brazo.tables.files import read_table
 from brazo.tables.first_contact import suggestion
-from brazo.tables.header import LINE, Wanted
-from brazo.tables.table import FILE, FileOptions, Table, read_table
+from brazo.tables.header import LINE, OTHER, Wanted, plain_name
+from brazo.tables.headings import drop_headings
+from brazo.tables.joining import joined
+from brazo.tables.table import FileOptions, Table, metric_roles, roles_of
+from brazo.tables.total_rows import drop_total_rows
 
-LABELS = ("arm", "group", "by")
 UNRECORDED = ["", "na", "n/a", "#n/a", "nan", "null"]
-NUMBERS = ("reward", "guardrail", "covariate", "probability")
+DASHES = ["-", "--", "\N{EM DASH}", "\N{EN DASH}"]
+NUMBERS = ("reward", "guardrail", "covariate", "probability", "per")
 MOST_FILES = 10_000
 Columns = Mapping[str, str | None]  # from roles to names. Further metrics are "reward 2" and so on.
 
@@ -32,120 +38,205 @@ def columns_and_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], FileO
     return {role: given.get(role) for role in roles}, options
 
 
-def metric_roles(wanted: Mapping[str, str]) -> list[str]:
-    return [role for role in wanted if role.partition(" ")[0] in ("reward", "guardrail")]
-
-
 def read_results(
     source: Any, columns: Columns, options: FileOptions, optional: Any = None
 ) -> Table:
-    """`source` may be a list of files. Blank rewards are null, and no row has been judged yet."""
+    """`source` may be a list of files. A blank reward is null, and one coded as missing is NaN."""
     for role, name in columns.items():
         if not isinstance(name, str | int | None):
             raise InputError(f"{role} must be the name of a column, not {type(name).__name__}.")
     named = {role: str(name) for role, name in columns.items() if name is not None}
     sources = list(source) if isinstance(source, list | tuple) else [source]
-    if len(sources) != 1:
-        _check_files(sources)
-    if options.columns and named.keys() & {"arm", "reward"}:
-        raise InputError("With --columns, each column is an arm, so give no --arm or --reward.")
-    if not options.columns and ("reward" not in named or ("arm" not in named and not sources[1:])):
+    _check_request(sources, named, options)
+    headers: list[list[str]] = []
+    tables = [
+        _read_one(each, _wanted(named, options, optional, headers, bool(sources[1:])), options)
+        for each in sources
+    ]
+    table = (
+        joined(
+            tables, {r: n for r, n in named.items() if r != "time" or "unit" not in named}, headers
+        )
+        if sources[1:]
+        else tables[0]
+    )
+    if "reward" not in table.wanted:
         raise suggestion(sources, named, options)
-    if named.keys() & {"variance", "sd"} and (
-        "trials" not in named or {"variance", "sd"} <= {*named}
-    ):
-        raise InputError("A summary needs --trials, and one of --variance and --sd.")
-    tables = [_read_one(each, named, options, optional) for each in sources]
-    table = _joined(tables) if sources[1:] else tables[0]
-    for role in LABELS:
-        if role in table.wanted:
-            table.parse_labels(role)
+    _parse_labels(table)
     if options.event is not None:
         _count_events(table, str(options.event))
+    if not (options.as_written or "holdout" in table.wanted):
+        drop_total_rows(table)
+    table.frame = table.frame.drop([name for name in table.frame.columns if OTHER in name])
+    if "unit" in table.wanted:
+        _relate_units(table)
     if options.arms is not None:
         _keep_arms(table, list(map(str, options.arms)))
     return table
 
 
-def _check_files(sources: list[Any]) -> None:
-    if not 0 < len(sources) <= MOST_FILES or not all(
-        isinstance(s, str | os.PathLike) for s in sources
-    ):
-        raise InputError(f"Give a path, a list of up to {MOST_FILES:,} paths, a frame or a dict.")
-    if len({os.path.realpath(each) for each in sources}) < len(sources):
-        raise InputError("One file is given twice, so its rows would count twice.")
+def _check_request(sources: list[Any], named: dict[str, str], options: FileOptions) -> None:
+    if len(sources) != 1:
+        paths = all(isinstance(each, str | os.PathLike) for each in sources)
+        if not (paths and 0 < len(sources) <= MOST_FILES):
+            raise InputError(
+                f"Give a path, a list of up to {MOST_FILES:,} paths, a frame or a dict."
+            )
+        if len({os.path.realpath(each) for each in sources}) < len(sources):
+            raise InputError("One file is given twice, so its rows would count twice.")
+    if options.columns and named.keys() & {"arm", "reward"}:
+        raise InputError("With --columns, each column is an arm, so give no --arm or --reward.")
+    has_arm = bool("arm" in named or sources[1:] or roles_of(named, "factor"))
+    has_reward = bool("reward" in named or (sources[1:] and {"arm", "unit"} <= named.keys()))
+    if not (options.columns or (has_arm and has_reward)):
+        raise suggestion(sources, named, options)
+    spreads = named.keys() & {"variance", "sd"}
+    if spreads and ("trials" not in named or len(spreads) > 1):
+        raise InputError("A summary needs --trials, and one of --variance and --sd.")
+    if "per" in named and ("trials" in named or options.combine):
+        raise InputError("--per divides one total by another, so give no --trials or --combine.")
+    if options.paired and not (options.columns or "unit" in named):
+        raise InputError("--paired needs --unit, the question or subject that meets every arm.")
 
 
-def _read_one(source: Any, named: dict[str, str], options: FileOptions, optional: Any) -> Table:
+def _wanted(
+    named: dict[str, str],
+    options: FileOptions,
+    optional: Any,
+    headers: list[list[str]],
+    several: bool,
+) -> Wanted:
+    """Among several files with units, each needs only the unit. Its header is noted."""
     wide = {f"reward of {k}": str(name) for k, name in enumerate(options.columns or ())}
-    wanted = Wanted({**named, **wide})
-    wanted.optional = optional
+    has_events = "unit" in named and not wide
+    required = {"unit": named["unit"]} if has_events and several else {**named, **wide}
+
+    def more(header: Sequence[str]) -> dict[str, str]:
+        headers.append([cell.strip() for cell in header if cell.strip()])
+        present = set(map(plain_name, header))
+        found = {role: name for role, name in named.items() if plain_name(name) in present}
+        if has_events and "time" not in found:
+            found |= events.time_columns(header)
+        return {**(optional(header) if optional else {}), **found}
+
+    wanted = Wanted(required)
+    wanted.optional, wanted.with_others = more, True
+    wanted.arm_is_named = "arm" in named or bool(roles_of(named, "factor"))
     if options.decimal != "," and options.event is None and "trials" not in named:
-        wanted.plain_numbers = lambda role: role.startswith(NUMBERS)
-    table = read_table(source, wanted, options)
+        wanted.plain = NUMBERS
+    return wanted
+
+
+def _read_one(source: Any, wanted: Wanted, options: FileOptions) -> Table:
+    table, metrics = read_table(source, wanted, options), metric_roles(wanted)
+    wide = [role for role in metrics if role.startswith("reward of ")]
+    sizes = [role for role in ("trials", "per", "variance", "sd") if role in wanted]
+    drop_headings(table, metrics + sizes)
     counted = "trials" in wanted and not wanted.keys() & {"variance", "sd"}
-    for role in metric_roles(wanted):
+    for role in metrics:
         if options.event is None or not (role == "reward" or role in wide):
-            table.parse_numbers(role, counts=counted)
+            parse_with_codes(table, role, counted)
         else:
             table.to_text(role)
-    for role in wanted:
-        if role in ("trials", "variance", "sd") or role.startswith("covariate "):
-            table.parse_numbers(role, counts=role == "trials")
+    for role in sizes:
+        is_number = "reward" in wanted and table.frame["reward"].dtype.is_float()
+        most: Any = table.frame["reward"].max() if counted and is_number else 0
+        table.parse_numbers(role, counts=role == "trials", reaches=most or 0)
+    if "unit" in wanted:
+        events.settle_moment(table)
     if wide:
         _stack(table, wide)
-    elif "arm" not in wanted:  # a file for each arm
+    elif not wanted.arm_is_named:  # a file for each arm
         table.frame = table.frame.with_columns(arm=pl.lit(Path(source).stem))
         wanted["arm"] = "file"
     return table
 
 
-def _stack(table: Table, wide: dict[str, str]) -> None:
+def _stack(table: Table, wide: list[str]) -> None:
     """A column for each arm becomes a row for each cell. A shorter column is a smaller arm."""
     shared, parts = table.frame.drop(*wide, *map(number_flag, wide), strict=False), []
-    for role, name in wide.items():
+    if table.options.paired and "unit" not in table.wanted:
+        shared = shared.with_columns(unit=pl.format("{} {}", pl.lit(table.source), LINE))
+        table.wanted["unit"] = "row"
+    for role in wide:
         cells = table.frame[role]
         filled = (cells.cast(pl.String).str.strip_chars() != "").arg_true()
         length = filled[-1] + 1 if len(filled) else 0
-        parts.append(shared.with_columns(arm=pl.lit(name), reward=cells).head(length))
-        del table.wanted[role]
+        parts.append(
+            shared.with_columns(arm=pl.lit(table.wanted.pop(role)), reward=cells).head(length)
+        )
+    lengths = [part.height for part in parts]
+    aligned = min(lengths) >= units.MOSTLY_PAIRED * max(lengths) and not table.wanted.keys() & {
+        "unit",
+        "trials",
+    }
+    table.may_be_paired = aligned and table.options.paired is None
     table.frame = pl.concat(parts).sort(LINE, maintain_order=True)
     table.wanted.update(arm="arm", reward="reward")
 
 
-def _joined(tables: list[Table]) -> Table:
-    table = tables[0]
-    for other in tables:
-        for role in table.wanted.keys() ^ other.wanted.keys():
-            name = table.wanted.get(role) or other.wanted[role]
-            raise InputError(f"Only one of {table.source} and {other.source} has {name!r}.")
-    frames = [each.frame.with_columns(pl.lit(each.source).alias(FILE)) for each in tables]
-    table.frame = pl.concat(frames, how="diagonal_relaxed")
-    table.notes = list(dict.fromkeys(note for each in tables for note in each.notes))
-    table.source = f"{table.source} with {len(tables) - 1:,} more"
-    return table
+def _parse_labels(table: Table) -> None:
+    factors = roles_of(table.wanted, "factor")
+    for role in roles_of(table.wanted, "arm", "group", "by", "factor"):
+        table.parse_labels(role)
+        names = table.categories(role)
+        # A dash stands for no name, except beside a plus sign.
+        if role != "by" and not any("+" in name for name in names) and {*DASHES} & {*names}:
+            kept = pl.Enum([name for name in names if name not in DASHES])
+            table.put(role, table.frame[role].cast(pl.String).cast(kept, strict=False))
+    if factors and "arm" not in table.wanted:
+        table.put("arm", table.frame.select(pl.concat_str(factors, separator=", ")).to_series())
+        table.wanted["arm"] = ", ".join(table.wanted[role] for role in factors)
+        table.parse_labels("arm")
+    elif factors:
+        complete = pl.all_horizontal(pl.col(factors).is_not_null())
+        table.frame = table.frame.with_columns(pl.when(complete).then("arm"))
+    for role in roles_of(table.wanted, "covariate"):
+        cells = table.frame[role]
+        try:
+            parse_with_codes(table, role)
+        except InputError:  # a few words among numbers are a mistake, and many are categories
+            numerals = cells.cast(pl.String).drop_nulls().str.contains(r"^\W*[\d.,\s]+\W*$")
+            if numerals.sum() > 0.9 * len(numerals):
+                raise
+            table.parse_labels(role)
+
+
+def _relate_units(table: Table) -> None:
+    """Whether each unit has one arm, which its events may lack, or meets every arm."""
+    units.number_units(table)
+    assigned = any(role.startswith(("probability", "holdout")) for role in table.wanted)
+    paired = table.options.paired
+    table.paired = not assigned and units.are_paired(table) if paired is None else paired
+    if table.frame["arm"].has_nulls() and not table.paired and "trials" not in table.wanted:
+        events.attribute(table)
 
 
 def _count_events(table: Table, event: str) -> None:
-    cells = table.frame["reward"].str.normalize("NFC").str.strip_chars().str.to_lowercase()
-    seen, wanted = cells.unique().drop_nulls().sort(), event.strip().lower()
+    spellings = table.frame["reward"].unique().drop_nulls()
+    tidy = spellings.str.normalize("NFC").str.strip_chars().str.to_lowercase()
+    seen, wanted = tidy.unique().sort(), event.strip().lower()
     if wanted not in seen:
         raise InputError(
             f"No {table.title('reward')} is {event!r}. There are: {choices(wanted, seen)}"
         )
     unrecorded = [word for word in UNRECORDED if word != wanted]
-    if len(others := [word for word in seen if word not in (wanted, *unrecorded)]) > 1:
+    others = [word for word in seen if word not in (wanted, *unrecorded, *table.options.codes)]
+    if others[1:]:
         listed = ", ".join(map(quoted, others[:10])) + ", ..." * (len(others) > 10)
         table.notes.append(Text("These outcomes count as 0: {others}.", others=listed))
-    values = (cells == wanted).cast(pl.Float64).set(cells.is_in(unrecorded).fill_null(True), None)
-    table.frame = table.frame.with_columns(reward=values)
+    values = (tidy == wanted).cast(pl.Float64).set(tidy.is_in(unrecorded), None)
+    values = values.set(tidy.is_in(table.options.codes), float("nan"))
+    table.put("reward", table.frame["reward"].replace_strict(spellings, values, default=None))
 
 
 def _keep_arms(table: Table, arms: list[str]) -> None:
-    known = table.frame["arm"].dtype.categories.to_list()  # type: ignore[attr-defined]
+    known, kept = table.categories("arm"), pl.col("arm").is_in(arms)
     for name in arms:
         if name not in known:
             raise InputError(f"{table.source} has no arm {name!r}. It has: {choices(name, known)}")
-    others = table.frame.filter(~pl.col("arm").is_in(arms))
+    others = table.frame.filter(~kept)
     table.other_arms = float(others["trials"].sum() if "trials" in table.wanted else len(others))
-    table.frame = table.frame.filter(pl.col("arm").is_in(arms))
+    table.frame = table.frame.filter(kept)
+    if not table.doubtful.is_empty():
+        table.doubtful = table.doubtful.filter(kept)

@@ -1,37 +1,27 @@
 """A few named columns from any source, with the line that each row came from."""
 
 import math
-import os
 import re
-import shutil
-import tempfile
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from brazo._base.checks import LARGEST
 from brazo._base.errors import InputError
-from brazo._base.memory import require_memory
-from brazo.presentation.text import Text, quoted
+from brazo.presentation.text import Text, printable, quoted
 from brazo.tables.cells import number_flag
-from brazo.tables.delimited import detect_encoding, read_delimited
-from brazo.tables.header import LINE, Wanted
+from brazo.tables.header import FILE, LINE, Wanted
 from brazo.tables.numerals import parse_numbers
-from brazo.tables.records import read_columns, read_json_lines, select
-from brazo.tables.workbook import read_workbook
 
 PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
-WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LISTED_LINES = 5
-FILE = "file"  # the column that says which of several files a row is from
-CHOICES = {"decimal": ".,", "blank": ("zero", "missing"), "combine": ("total", "rate", "mean")}
+COMBINATIONS = ("total", "rate", "mean", "any")
+CHOICES = {"decimal": ".,", "blank": ("zero", "missing"), "combine": COMBINATIONS}
 FORMULA_START = "[=+@-]"  # an apostrophe before one of these only says that the cell is text
 
 
@@ -48,6 +38,11 @@ class FileOptions:
     blank: str | None = None  # what a blank reward means
     cumulative: bool | None = None  # whether rows are running totals
     combine: str | None = None  # how a unit's rows make one observation
+    missing: Sequence[str | float] | str | float | None = None  # codes for a missing value
+    as_written: bool | None = None  # that every row is data, and every number an amount
+    drop_totals: bool | None = None  # that rows which look like totals are
+    paired: bool | None = None  # whether each unit meets every arm
+    time_format: str | None = None
 
     def __post_init__(self) -> None:
         for name, known in CHOICES.items():
@@ -56,6 +51,15 @@ class FileOptions:
         for name in ("arms", "columns"):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"{name} must be a list of names, and not one text.")
+        if self.as_written and self.drop_totals:
+            raise InputError("--as-written keeps every row, so it does not go with --drop-totals.")
+
+    @property
+    def codes(self) -> list[str]:
+        """For a missing value, in lower case."""
+        given = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+        words = (word for code in given if code is not None for word in str(code).split(","))
+        return [word.strip().lower().removesuffix(".0") for word in words]
 
     def refuse_unused(self, source: object, *, used: str | None = None) -> None:
         """An encoding or a sheet that the source has no use for shows that another was meant."""
@@ -69,8 +73,8 @@ class Table:
     frame: pl.DataFrame  # a column for each role, LINE, and number flags where cells have types
     wanted: Wanted
     source: str
-    has_lines: bool  # and not rows
-    decimal: str | None = None
+    options: FileOptions
+    has_lines: bool = False  # and not rows
     point_is_usual: bool = True
     notes: list[Text] = field(default_factory=list)
     missing: dict[str, int] = field(default_factory=dict)  # rows with no reward, by arm
@@ -78,10 +82,27 @@ class Table:
     percentages: set[str] = field(default_factory=set)  # the roles that were written with a %
     is_rate: bool = False  # whether the rewards, though not 0 or 1, average to a share
     other_arms: float = 0.0  # how many observations were left out for being of other arms
+    has_events: bool = False  # whether some rows took their arm from their unit's exposure
+    paired: bool = False  # whether units meet several arms, which are compared within them
+    may_be_paired: bool = False  # whether it has a column for each arm, and nobody has said
+    nameless_units: int = 0
+    doubtful: pl.DataFrame = field(default_factory=pl.DataFrame)  # rows left out as likely totals
 
     def with_rows(self, frame: pl.DataFrame) -> Table:
         """A table that can change apart from this one."""
         return replace(self, frame=frame, notes=list(self.notes), wanted=Wanted(self.wanted))
+
+    def with_options(self, **changes: Any) -> Table:
+        return replace(self.with_rows(self.frame), options=replace(self.options, **changes))
+
+    @property
+    def series(self) -> list[str]:
+        """The roles that tell one arm's rows, in one test and segment, from the others."""
+        return [role for role in ("arm", "group", "by") if role in self.wanted]
+
+    def categories(self, role: str) -> list[str]:
+        """Of a column of labels."""
+        return list(cast("pl.Enum", self.frame[role].dtype).categories)
 
     def place(self, line: object) -> Text:
         return Text("line {n}", n=str(line)) if self.has_lines else Text("row {n}", n=str(line))
@@ -104,13 +125,20 @@ class Table:
 
     def drop(self, where: pl.Expr, reason: Text) -> None:
         """Leave out some rows, and say so."""
-        lines = self.frame.select(pl.col(LINE).filter(where)).to_series()
-        if lines.is_empty():
+        rows = self.frame.select(where).to_series().fill_null(False)
+        if rows.any():
+            self.note_rows(rows, reason)
+            self.frame = self.frame.filter(~rows)
+
+    def note_rows(self, rows: pl.Series, reason: Text) -> None:
+        """Say that some rows are left out."""
+        if (lines := self.frame[LINE].filter(rows)).is_empty():
             return
-        self.frame = self.frame.filter(~where)
         first = ", ".join(map(str, lines.head(LISTED_LINES))) + ", ..." * (
             len(lines) > LISTED_LINES
         )
+        if FILE in self.frame and (files := self.frame[FILE].filter(rows)).n_unique() == 1:
+            first += f"; {printable(files[0])}"
         if len(lines) == 1:
             self.notes.append(
                 Text("Left out 1 row {why} ({at}).", why=reason, at=self.place(first))
@@ -120,7 +148,10 @@ class Table:
             note = Text("Left out {n:,} rows {why} ({at}).", n=len(lines), why=reason, at=at)
             self.notes.append(note)
 
-    def parse_numbers(self, role: str, *, counts: bool = False, fractions: bool = False) -> None:
+    def parse_numbers(
+        self, role: str, *, counts: bool = False, fractions: bool = False, reaches: float = 0
+    ) -> None:
+        """`reaches` is a value that the largest count is known to reach."""
         column = self.frame[role]
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             values = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
@@ -137,9 +168,10 @@ class Table:
             written = pl.when(numbers.is_null()).then(cells)
             parsed = parse_numbers(
                 self.frame.select(written).to_series(),
-                self.decimal,
+                self.options.decimal,
                 point_is_usual=self.point_is_usual or fractions,
                 counts=counts,
+                reaches=reaches,
                 complain=lambda cell, trouble: self.fault(written == cell, role, trouble),
             )
             values = self.frame.select(numbers.fill_null(parsed)).to_series()
@@ -171,12 +203,10 @@ class Table:
     def labels(self, role: str) -> tuple[np.ndarray, list[str]]:
         """Each row's code, and the names of the codes. Only names that are still used count."""
         codes = self.frame[role].to_physical().to_numpy()
-        names = self.frame[role].dtype.categories  # type: ignore[attr-defined]
+        names = self.categories(role)
         if not (used := np.bincount(codes[:10_000], minlength=len(names)) > 0).all():
             used = np.bincount(codes, minlength=len(names)) > 0
-        return codes if used.all() else (used.cumsum() - 1)[codes], list(
-            compress(names.to_list(), used)
-        )
+        return codes if used.all() else (used.cumsum() - 1)[codes], list(compress(names, used))
 
     def to_text(self, role: str) -> None:
         column = self.frame[role]
@@ -188,6 +218,15 @@ class Table:
         self.put(role, text)
 
 
+def roles_of(wanted: Mapping[str, Any], *kinds: str) -> list[str]:
+    """Those such as "covariate 1" and "covariate 2"."""
+    return [role for role in wanted if role.partition(" ")[0] in kinds]
+
+
+def metric_roles(wanted: Mapping[str, str]) -> list[str]:
+    return roles_of(wanted, "reward", "guardrail")
+
+
 def _tidied(name: str) -> str:
     name = unicodedata.normalize("NFC", name).strip(PADDING).replace("\u00a0", " ")
     return re.sub(f"^'({FORMULA_START})", r"\1", name)
@@ -196,60 +235,3 @@ def _tidied(name: str) -> str:
 def _natural(name: str) -> tuple[list[Any], str]:
     parts = re.split("([0-9]{1,30})", name.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
-
-
-def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
-    """`source` is a path, a pandas or Polars frame, or a dict of columns."""
-    if not isinstance(source, str | os.PathLike):
-        options.refuse_unused("The table")
-        return Table(read_columns(source, wanted), wanted, "The table", False, options.decimal)
-    try:
-        with _seekable(Path(source).expanduser()) as path:
-            return _read_file(path, wanted, options)
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
-    except UnicodeError as error:
-        raise InputError(f"{source} cannot be decoded ({error}). Give its --encoding.") from None
-    except LookupError:
-        raise InputError(f"There is no encoding {options.encoding!r}.") from None
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"Cannot read {source}: {error}") from None
-
-
-@contextmanager
-def _seekable(path: Path) -> Iterator[Path]:
-    if not path.is_fifo():
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder, path.open("rb") as pipe:
-        with Path(folder, path.name).open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        yield Path(folder, path.name)
-
-
-def _read_file(path: Path, wanted: Wanted, options: FileOptions) -> Table:
-    table = Table(pl.DataFrame(), wanted, str(path), False, options.decimal)
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(b"PAR1"):
-        options.refuse_unused(path)
-        scan = pl.scan_parquet(path, glob=False)
-        require_memory(32 * len(wanted) * scan.select(pl.len()).collect().item(), "Use fewer rows")
-        table.frame = select(scan, wanted, str(path))
-    elif start.startswith(WORKBOOK_MARKS):
-        options.refuse_unused(path, used="sheet")
-        table.frame = read_workbook(path, wanted, options.sheet)
-    elif start.startswith(b"\x1f\x8b"):
-        raise InputError(f"{path} is compressed; unpack it first.")
-    else:
-        options.refuse_unused(path, used="encoding")
-        require_memory(path.stat().st_size, "Use totals for each arm, or Parquet")
-        encoding, table.has_lines = options.encoding or detect_encoding(path), True
-        if encoding == "cp1252" and not options.encoding:
-            table.notes.append(Text("Read as Windows-1252; if names look wrong, give --encoding."))
-        if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
-            table.frame = read_json_lines(path, wanted, encoding)
-        else:
-            table.frame, separator = read_delimited(path, wanted, encoding)
-            table.point_is_usual = separator == ","
-    return table

@@ -7,24 +7,30 @@ import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
-from brazo.tables.clocks import split_clocks, zone_offsets
-from brazo.tables.dates import NAMES, Reading, readings
+from brazo.tables.dates import DAY, NAMES, Reading, readings
 from brazo.tables.numerals import MISSING, NUMERAL, Complain
 from brazo.tables.table import Table
 
-DAY = 86_400
 YEAR = r"(?:19|20)\d\d"
 PERIOD_AND_SHORT_YEAR = r"^((?:[qth][1-4]|w\d\d)\W+(?:fy)?|[1-4][qth])(\d\d)$"
 ONE_NUMBER = r"^(\D+?)(?<number>(?: -?)?[0-9]{1,18})(\D*)$"
 DOTTED_DATE = rf"^((0[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.{YEAR})$"
 # Text like this would be put out of order if it were sorted as a label.
 TIME_LIKE = rf"""(?x) (\b|_) ( {YEAR} | {NAMES} ) (\b|_) | \d ({NAMES}) \d | \d [./-] \w+ [./-] \d
-    | ^ \d+ / \d | \d \s* [ap] \.? \s? m \b | ^ -? \d+ [.,] \d+ $ | ^ - \d+ $"""
-FIX = "write times as 2024-01-31 or 2024-01-31 09:30:00"
+    | ^ \d+ / \d | \d \s* [ap] \.? \s? m \b | \d{{8}} t | ^ -? \d+ [.,] \d+ $ | ^ - \d+ $"""
+FIX = "give a --time-format, such as '%d/%m/%Y %H:%M', or write times as 2024-01-31 09:30:00"
+QUICK_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ")
+# What a format may leave out, by the codes that would give it.
+UNSAID = {"%Y": ("YyGFDsc", "2000"), "%m": ("mbBjUWVFDsc", "1"), "%d": ("dejUWVFDsc", "1")}
 
 
 def time_ranks(table: Table, role: str) -> np.ndarray:
     """Equal times get equal ranks, however they are spelled. Other labels take natural order."""
+    return _ranks(moments_of(table, role))
+
+
+def moments_of(table: Table, role: str) -> pl.Series:
+    """Datetimes for full dates, and otherwise numbers in the same order as the column's times."""
     column = table.frame[role]
     blank = pl.col(role).is_null()
     if column.dtype.is_float():
@@ -33,9 +39,27 @@ def time_ranks(table: Table, role: str) -> np.ndarray:
         spellings = [variant for word in MISSING for variant in (word, word.upper(), word.title())]
         blank |= pl.col(role).str.strip_chars().is_in([*spellings, "NaN", "NaT"])
     table.require(~blank, role, "is no time; every row needs one")
-    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-        column = _parsed(table, role)
-    return _ranks(column)
+    if column.dtype.is_temporal() or column.dtype == pl.Enum:  # an Enum's order was declared
+        return column
+    if table.options.time_format:
+        return _by_format(table, role, table.options.time_format)
+    return column if column.dtype.is_numeric() else _parsed(table, role)
+
+
+def _by_format(table: Table, role: str, given: str) -> pl.Series:
+    table.to_text(role)
+    text, form = table.frame[role].str.strip_chars(), given.replace(".%f", "%.f")
+    for code, (others, value) in UNSAID.items():
+        if not re.search(f"%-?[{others}]", form):
+            text, form = text + f" {value}", f"{form} {code}"
+    if re.search("%[HI]", form) and "%M" not in form:
+        text, form = text + " 00", f"{form} %M"
+    try:
+        moments = text.str.to_datetime(form, strict=False, time_zone="UTC")
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{given!r} is no --time-format. One is '%d/%m/%Y %H:%M'.") from None
+    table.require(pl.lit(moments).is_not_null(), role, f"does not fit the format {given!r}")
+    return moments
 
 
 def _ranks(column: pl.Series) -> np.ndarray:
@@ -51,6 +75,11 @@ def _parsed(table: Table, role: str) -> pl.Series:
         text.head(10).cast(pl.Int64)  # fail fast
         return text.cast(pl.Int64)
     if re.match(r"\d{4}-\d\d-\d\d", text[0]):
+        for form in QUICK_FORMATS:  # a format that is given is five times as fast
+            with suppress(pl.exceptions.PolarsError):
+                text.head(10).str.to_datetime(form)
+                if (moments := text.str.to_datetime(form, cache=False)).dt.year().min() >= 100:  # type: ignore[operator]
+                    return moments
         with suppress(pl.exceptions.PolarsError):
             moments = text.str.to_datetime(time_zone="UTC")
             # Polars takes the year in 24-01-31 for the year 24.
@@ -89,33 +118,27 @@ def _in_time(spellings: pl.Series, complain: Complain) -> pl.Series | None:
     """Values that sort as the spellings' times do, or None for labels that name no times."""
     tidy = spellings.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\p{M}\p{Cf}]", "")
     tidy = tidy.str.replace_all(r"\s+", " ").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
-    parts = split_clocks(tidy)
-    dates = parts["date"].unique(maintain_order=True)
-    found = readings(dates)
-    read = parts["date"].is_in(dates[: len(found[0].days)].implode())
-    read &= parts["seconds"].is_not_null()
-    if read.all():
-        seconds = parts["seconds"] - zone_offsets(parts["zone"], spellings, complain)
-        ranks = []
-        for reading in found:
-            days = parts["date"].replace_strict(dates, reading.days, return_dtype=pl.Int64)
-            moments = DAY * (days - days.min()) + seconds
-            ranks.append(_ranks(_unwound(moments, reading, spellings, complain)))
-            if len(differ := np.flatnonzero(ranks[-1] != ranks[0])):
-                both = f"{found[0].name} or as {reading.name}"
-                raise complain(spellings[int(differ[0])], f"can be read as {both}; {FIX}")
-        return pl.Series(ranks[0])
+    first, *others = readings(tidy, spellings, complain)
+    if not first.seconds.has_nulls():
+        seconds = _unwound(first, spellings, complain)
+        for other in others:
+            differ = _ranks(seconds) != _ranks(_unwound(other, spellings, complain))
+            if differ.any():
+                both = f"{first.name} or as {other.name}"
+                raise complain(spellings.filter(differ)[0], f"can be read as {both}; {FIX}")
+        return seconds if first.cycle else (seconds * 1e6).round().cast(pl.Datetime("us"))
     if (periods := _periods(tidy)) is not None:
         return periods
     if tidy.str.replace(r" \(.*\)", "").str.contains(TIME_LIKE).any():
-        raise complain(spellings.filter(~read)[0], f"is not a date or time that fits; {FIX}")
+        raise complain(
+            spellings.filter(first.seconds.is_null())[0], f"is not a date or time that fits; {FIX}"
+        )
     return None
 
 
-def _unwound(
-    moments: pl.Series, reading: Reading, spellings: pl.Series, complain: Complain
-) -> pl.Series:
+def _unwound(reading: Reading, spellings: pl.Series, complain: Complain) -> pl.Series:
     """Times with no year, or no date, lie on a circle: Nov, Dec, Jan starts in November."""
+    moments = reading.seconds
     if reading.cycle is None or moments.is_sorted():
         return moments
     cycle, values = DAY * reading.cycle, moments.to_numpy()

@@ -8,13 +8,13 @@ import polars as pl
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
 from brazo.tables.header import LINE
+from brazo.tables.names import CREDITED, MONEY, PERCENT, RATE, SD
 from brazo.tables.table import Table
 from brazo.tables.times import time_ranks
 
 TRIALS, REWARD = pl.col("trials"), pl.col("reward")
 WITHIN = "within"  # a summary's sum of squared deviations
-PERCENT, RATE = r"%|percent|pct|porcent", r"(\b|_)(rate|ctr|cvr|ratio|tasa)(\b|_)"
-SD = r"(\b|_)(sd|std|stdev|stddev|deviation|se|sem|stderr)(\b|_)"
+FEW_TRIALS, FEW_SUCCESSES = 0.01, 0.05  # the shares that rows which cannot be right may hold
 
 
 def to_totals(table: Table) -> None:
@@ -24,9 +24,29 @@ def to_totals(table: Table) -> None:
     if spread := next((role for role in ("variance", "sd") if role in table.wanted), None):
         _from_summaries(table, spread)
         return
+    name = table.wanted["reward"].lower()
+    if (
+        re.search(MONEY, name)
+        and not (table.options.as_written or re.search(RATE, name))
+        and name != "value"
+    ):
+        raise InputError(
+            f"{table.title('reward')} is named like an amount, and --trials is for counts of "
+            "successes. Give --per in its place for a ratio of the two columns, or --as-written "
+            "if it is a count."
+        )
     _from_rates(table)
+    # Ad platforms report a click on a later day than its impression.
+    over = REWARD > TRIALS
+    few = [
+        each.filter(over).sum() <= share * each.sum()
+        for each, share in ((TRIALS, FEW_TRIALS), (REWARD, FEW_SUCCESSES))
+    ]
+    table.drop(over & pl.all_horizontal(few), Text("with more successes than trials"))
+    # They also share the credit for one conversion among several ads.
+    is_whole = (REWARD.round() == REWARD) | bool(re.search(CREDITED, name))
     table.require(
-        (REWARD >= 0) & (REWARD <= TRIALS) & (REWARD.round() == REWARD),
+        REWARD.is_between(0, TRIALS) & is_whole,
         "reward",
         "is not a count of successes, from 0 to the row's trials. Other rewards need a row for "
         "each observation, or their mean with its --variance",
@@ -68,16 +88,12 @@ def _from_rates(table: Table) -> None:
     table.frame = table.frame.with_columns(reward=(REWARD / divisor * TRIALS).round())
 
 
-def _series(table: Table) -> list[str]:
-    return [role for role in ("arm", "group", "by") if role in table.wanted]
-
-
 def _in_time_order(table: Table) -> pl.DataFrame:
     """With no times, a file may run either way, and its first row tells which."""
     frame = table.frame.drop_nulls(["reward", "trials", "arm"])
     if "time" in table.wanted and frame.height:
         return frame[np.argsort(time_ranks(table.with_rows(frame), "time"), kind="stable")]
-    rising = frame.select((TRIALS.first() <= TRIALS.last()).over(_series(table)).all()).item()
+    rising = frame.select((TRIALS.first() <= TRIALS.last()).over(table.series).all()).item()
     return frame if rising else frame.reverse()
 
 
@@ -87,7 +103,7 @@ def running_periods(table: Table) -> int:
         return 0
     frame = _in_time_order(table)
     rises = [TRIALS, REWARD] if WITHIN not in frame.columns else [TRIALS]
-    series = frame.group_by(_series(table)).agg(
+    series = frame.group_by(table.series).agg(
         rows=pl.len(),
         grows=(TRIALS.diff() > 0).sum(),
         steady=pl.all_horizontal((each.diff() >= 0).all() for each in rises),
@@ -101,7 +117,7 @@ def from_running_totals(table: Table) -> None:
     """Each row becomes what was added since the one before. Where a late success or a correction
     makes that impossible, only the last totals are kept.
     """
-    table.frame, series = _in_time_order(table), _series(table)
+    table.frame, series = _in_time_order(table), table.series
     added = {
         role: pl.col(role).diff().fill_null(pl.col(role)).over(series)
         for role in ("trials", "reward")

@@ -3,26 +3,27 @@
 import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
+from io import BytesIO
+from itertools import chain
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from brazo._base.errors import InputError, choices
 from brazo._base.memory import require_memory
-from brazo.tables.cells import Number
-from brazo.tables.header import SEARCHED_ROWS, Wanted, collect, likeliest_header, locate
+from brazo.tables.cells import Number, flagged
+from brazo.tables.header import LINE, SEARCHED_ROWS, Wanted, likeliest_header, locate
 
 BYTES_PER_CELL = 64
 HOUR = timedelta(hours=1)
 
 
-def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame:
+def read_workbook(contents: bytes, wanted: Wanted, sheet: str | None, path: str) -> pl.DataFrame:
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
+        if zipfile.is_zipfile(BytesIO(contents)):
+            with zipfile.ZipFile(BytesIO(contents)) as archive:
                 require_memory(3 * sum(p.file_size for p in archive.infolist()), "Save it as CSV")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with CalamineWorkbook.from_filelike(BytesIO(contents)) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(
                     f"{path} has no sheet {sheet!r}. It has: {choices(sheet, book.sheet_names)}"
@@ -40,10 +41,13 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> pl.DataFrame
         raise InputError(f"{path}: sheets {complete} all have those columns. Choose a --sheet.")
     name = max(headers, key=lambda name: headers[name].rank())
     page, header = sheets[name], headers[name]
-    positions = locate(header.cells, wanted, str(path))
-    require_memory(BYTES_PER_CELL * page.total_height * page.total_width, "Save it as CSV")
-    below = _texts(page, header.position + 1)
-    return collect(enumerate(below, header.position + 2), positions, typed=True)
+    cells = page.total_height * page.total_width
+    positions = locate(header.cells, wanted, path, cells)
+    require_memory(BYTES_PER_CELL * cells, "Save it as CSV")
+    below = enumerate(_texts(page, header.position + 1), header.position + 2)
+    rows = {line: row for line, row in below if "".join(row).strip()}
+    columns = [flagged(role, [row[i] for row in rows.values()]) for role, i in positions.items()]
+    return pl.DataFrame([pl.Series(LINE, list(rows), pl.Int64), *chain(*columns)])
 
 
 def _texts(page: CalamineSheet, start: int, stop: int | None = None) -> Iterator[list[str]]:
