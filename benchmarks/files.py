@@ -6,6 +6,7 @@ The parts are `calibration`, `power`, `savings` and `timings`.
 import itertools
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -13,11 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from inference import ROWS, seconds
 
 import brazo as bz
 
-LOOKS = 12
+LOOKS, ROWS = 12, 10_000_000
 
 
 def wide(draw, arms=2, size=1500):
@@ -157,13 +157,20 @@ def timings():
         moments = pl.Series(1000 * (1_770_000_000 + rng.integers(0, days * 86_400, ROWS)))
         return moments.cast(pl.Datetime("ms")).dt.strftime("%Y-%m-%d %H:%M:%S")
 
+    def both(paths, options):
+        start = time.perf_counter()
+        for path in paths:
+            pl.read_csv(path)
+        read = time.perf_counter()
+        bz.analyze(paths if paths[1:] else paths[0], **options)
+        return read - start, time.perf_counter() - read
+
     def timed(name, tables, **options):
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, f"{k}.csv") for k in range(len(tables))]
             for table, path in zip(tables, paths, strict=True):
                 pl.DataFrame(table).write_csv(path)
-            raw = seconds(lambda: [pl.read_csv(path) for path in paths])
-            whole = seconds(lambda: bz.analyze(paths if paths[1:] else paths[0], **options))
+            raw, whole = np.median([both(paths, options) for _ in range(5)], axis=0)
         print(f"| {name} | {raw:.2f} | {whole:.2f} | {whole / raw:.1f} |", flush=True)
 
     print("| 10 million rows | `read_csv` | `analyze` | Ratio |\n|---|--:|--:|--:|")
@@ -176,6 +183,10 @@ def timings():
         "Arm, 0/1, probability",
         [{"arm": variant, "reward": converted, "probability": np.full(ROWS, 0.5)}],
     )
+    chances = rng.dirichlet([5, 5], ROWS // 1000).repeat(1000, axis=0).round(6)
+    played = 1 * (rng.random(ROWS) > chances[:, 0])
+    own = chances[np.arange(ROWS), played]
+    timed("The same, adaptive", [{"arm": played, "reward": converted, "probability": own}])
     for kind, name in (("numbers", lambda ids: ids), ("text", lambda ids: "u" + ids.cast(str))):
         exposures = {"user": name(users), "variant": variant, "time": times(14)}
         events = {"user": name(buyers), "time": times(28), "revenue": revenue}

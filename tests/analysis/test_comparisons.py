@@ -155,12 +155,7 @@ def test_factors_agree_with_statsmodels(rng):
     expected = proportions_ztest(counts["reward"].to_numpy(), counts["len"].to_numpy())[1]
     assert found.factors[0].differences[0].p_value == pytest.approx(expected)
     rows = pd.DataFrame(frame.to_dict(as_series=False))
-    additive, full = (
-        smf.ols(
-            f"reward ~ colour {join} layout", pd.DataFrame(frame.to_dict(as_series=False))
-        ).fit()
-        for join in "+*"
-    )
+    additive, full = (smf.ols(f"reward ~ colour {join} layout", rows).fit() for join in "+*")
     assert found.interactions[0].p_value == pytest.approx(full.compare_f_test(additive)[1])
     assert found.interact is False
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 SIZE, FEWEST_FOR_THREADS, MOST_THREADS = 2**16, 16, 8
 
 
@@ -18,3 +20,12 @@ def each_of(work: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
         return list(map(work, parts))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         return list(pool.map(work, parts))
+
+
+def gathered(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`values[places]`, which waits on memory and so gains from threads."""
+    found = np.empty(len(places), values.dtype)
+    each_of(
+        lambda rows: values.take(places[rows], out=found[rows], mode="wrap"), chunks(len(places))
+    )
+    return found

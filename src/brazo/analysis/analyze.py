@@ -189,12 +189,13 @@ def analyze(
         cap=None if cap is None else number("cap, a quantile,", cap, 0.5, 1),
         directions=directions,
     )
-    on_disk = isinstance(table, str | os.PathLike) and os.path.isfile(table)
+    paths = table if isinstance(table, list | tuple) else [table]
+    on_disk = [p for p in paths if isinstance(p, str | os.PathLike) and os.path.isfile(p)]
     read = partial(
         read_rows,
         table,
         options=options,
-        suspects=not on_disk or os.path.getsize(table) < SMALL_FILE,
+        suspects=sum(map(os.path.getsize, on_disk)) < SMALL_FILE,
     )
     results = read(roles) if factors is None else _with_factors(read, roles, given)
 

@@ -31,8 +31,9 @@ def adaptation(log: Log) -> str | None:
         usual = np.zeros(len(log.names))
         for rows in chunks(len(probability)):
             arms, own = log.arms[rows], probability[rows]
-            usual[arms] = np.where(usual[arms] > 0, usual[arms], own)
-            if (abs(own - usual[arms]) > 1e-6).any():
+            if not usual.all():
+                usual[arms] = np.where(usual[arms] > 0, usual[arms], own)
+            if abs(own - usual.take(arms)).max() > 1e-6:
                 return "its probabilities change"
     return "its arms' shares change over time" if split_differs(log.coarse_periods[0]) else None
 

@@ -79,7 +79,11 @@ def read_rows(
                     found[cell] = cell
                 elif cell and cell not in taken and not cell.startswith(EXPORTED):
                     found[f"{STORED} {cell}"] = cell
-        if suspects and (cell := next(filter(LIKE_A_UNIT.fullmatch, cells), "")):
+        if (
+            suspects
+            and not columns.get("unit")
+            and (cell := next(filter(LIKE_A_UNIT.fullmatch, cells), ""))
+        ):
             found["suspect"] = cell
         features = [cell for cell in cells if exported and cell.startswith(EXPORTED)]
         return {**found, **(feature_roles(features) if features else {})}

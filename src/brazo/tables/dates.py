@@ -33,6 +33,7 @@ RESPELLINGS = {
     r"^(\d{8})t(\d\d)(\d\d)(\d\d)": "$1 $2:$3:$4",
     r"^(\d\d?:[\d:]+(?: [ap]m)?),? (.*\d{4})$": "$2 $1",
 }
+ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%.f")
 CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 PLAIN = ("%d/%b/%Y", "%b/%d/%Y", "%d/%b/%y", "%b/%d/%y", "%Y/%b/%d", "%Y%m%d")
 # Each order has what completes a date, the formats, and the days after which it comes round again.
@@ -67,6 +68,15 @@ class Reading(NamedTuple):
     name: str
     seconds: pl.Series  # null where a value does not fit
     cycle: int | None
+
+
+def iso_format(cells: pl.Series) -> str | None:
+    """The usual format that these fit, if any. Polars is five times as fast when it is told."""
+    if not cells.is_empty() and cells.str.contains(r"^\d{4}-").all():
+        for form in ISO_FORMATS:
+            if not cells.str.to_datetime(form, strict=False).has_nulls():
+                return form
+    return None
 
 
 def readings(text: pl.Series, spellings: pl.Series, complain: Complain) -> list[Reading]:

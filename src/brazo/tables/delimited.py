@@ -2,18 +2,21 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from mmap import mmap
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from brazo._base.errors import InputError
+from brazo.tables.dates import iso_format
 from brazo.tables.header import LINE, SEARCHED_ROWS, Wanted, likeliest_header, locate
 
 SEPARATORS = ",;\t|"
 LARGE_BYTES = 2**19  # from here on, it pays to parse numbers and arms as they are read
-SAMPLE_ROWS, TOP_BYTES, MOST_COLUMNS = 2000, 2**21, 20_000
+SAMPLE_BYTES, TOP_BYTES, MOST_COLUMNS = 2**17, 2**21, 20_000
 OVERFLOW = "overflow"
 # A cell with a quote in it: either properly quoted, perhaps among spaces, or not.
 QUOTED_CELL = r'(?m)(?<![^{0}\n]) *+(?:("(?:[^"]|"")*+") *(?=[{0}]|\r?$)|([^{0}\n"]*+"[^{0}\r\n]*))'
@@ -21,14 +24,16 @@ QUOTED_CELL = r'(?m)(?<![^{0}\n]) *+(?:("(?:[^"]|"")*+") *(?=[{0}]|\r?$)|([^{0}\
 
 @dataclass
 class Delimited:
-    text: bytes  # in UTF-8
+    text: bytes | mmap  # in UTF-8
     separator: str
     width: int  # the most cells that are read from a row
     above: int = 0  # the lines before the first row
+    path: Path | None = None  # a file with that very text
 
     def scan(self, types: dict[int, Any]) -> pl.LazyFrame:
         return pl.scan_csv(
-            self.text,
+            self.path or cast("bytes", self.text),
+            glob=False,
             has_header=False,
             separator=self.separator,
             skip_lines=self.above,
@@ -45,20 +50,23 @@ class Delimited:
             if cell[1]:
                 return cell[1]
             if source and cell[2].startswith(b'"'):
-                line = self.text.count(b"\n", 0, cell.start()) + 1
+                line = self.text[: cell.start()].count(b"\n") + 1
                 if line > self.above:
                     raise InputError(f"{source}, line {line}: a quote is misplaced or unclosed.")
             return b'"' + cell[2].replace(b'"', b'""') + b'"'
 
         self.text = re.sub(QUOTED_CELL.format(self.separator).encode(), mended, self.text)
+        self.path = None
 
 
-def read_delimited(text: bytes, wanted: Wanted, source: str) -> tuple[pl.DataFrame, str]:
+def read_delimited(
+    text: bytes | mmap, path: Path | None, wanted: Wanted, source: str
+) -> tuple[pl.DataFrame, str]:
     """The wanted columns, and the separator."""
-    if b"\n" not in text:
-        text = text.replace(b"\r", b"\n")
+    if text.find(b"\n") < 0:
+        text, path = text[:].replace(b"\r", b"\n"), None
     top = b"\n".join(text[:TOP_BYTES].split(b"\n", SEARCHED_ROWS)[:SEARCHED_ROWS])
-    top = top.decode(errors="ignore").encode()  # the cut may have split a character
+    top = top.decode("utf-8-sig", "ignore").encode()  # the cut may have split a character
     tops = {s: _top_rows(top, s, source) for s in SEPARATORS if s == "," or s.encode() in top}
     headers = {s: likeliest_header(rows, wanted) for s, rows in tops.items()}
     separator = max(headers, key=lambda s: headers[s].rank())
@@ -68,16 +76,18 @@ def read_delimited(text: bytes, wanted: Wanted, source: str) -> tuple[pl.DataFra
     # Empty names at the end are cells of the header only if its line has their separators.
     named = max(k for k, name in enumerate(names) if name.strip()) + 1
     width = max(named, min(top.split(b"\n")[above - 1].count(separator.encode()) + 1, len(names)))
-    body = Delimited(text, separator, len(names) + 1, above)
+    body = Delimited(text, separator, len(names) + 1, above, path)
     columns = {role: pl.nth(i) for role, i in positions.items()}
-    columns[OVERFLOW] = ~_blank(pl.nth(range(width, body.width)))
-    frame = _rows(body, columns, _likely_types(body, wanted, positions), source)
-    if frame[OVERFLOW].any():
+    columns |= {f"{OVERFLOW} {i}": pl.nth(i) for i in range(width, body.width)}
+    frame = _rows(body, columns, *_likely_types(body, wanted, positions), source)
+    beyond = [name for name in columns if name.startswith(OVERFLOW)]
+    filled = [name for name in beyond if frame[name].null_count() < frame.height]
+    if filled and len(lines := frame.filter(~_blank(pl.col(filled)))[LINE]):
         raise InputError(
-            f"{source}, line {frame.filter(OVERFLOW)[LINE][0]}: there are more cells than the "
+            f"{source}, line {lines[0]}: there are more cells than the "
             f"header's {width}. Put quotes around any value that contains {separator!r}."
         )
-    return _without_blank_rows(frame.drop(OVERFLOW), body), separator
+    return _without_blank_rows(frame.drop(beyond), body), separator
 
 
 def _top_rows(top: bytes, separator: str, source: str) -> list[list[str]]:
@@ -89,35 +99,52 @@ def _top_rows(top: bytes, separator: str, source: str) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in part.scan({}).collect().iter_rows()]
 
 
-def _likely_types(body: Delimited, wanted: Wanted, positions: dict[str, int]) -> dict[int, Any]:
-    """Typed parsing is twice as fast. A later cell that does not fit makes that read fail."""
-    types: dict[int, Any] = {}
-    if len(body.text) < LARGE_BYTES or len({*positions.values()}) < len(positions):
-        return types
+def _likely_types(
+    body: Delimited, wanted: Wanted, positions: dict[str, int]
+) -> tuple[dict[int, Any], dict[str, pl.Expr]]:
+    """The columns' types, and how to read any times. Typed parsing is twice as fast, and a later
+    cell that does not fit makes that read fail.
+    """
+    types, times = dict[int, Any](), dict[str, pl.Expr]()
+    if len(body.text) < LARGE_BYTES:
+        return types, times
     with suppress(pl.exceptions.PolarsError):
-        sample = body.scan({}).head(SAMPLE_ROWS).collect()
+        start = body.text[: body.text.rfind(b"\n", 0, SAMPLE_BYTES) + 1]
+        sample = replace(body, text=start, path=None).scan({}).collect()
+        types[body.width - 1] = pl.Boolean  # it should be empty, and this takes the least room
         for role, position in positions.items():
-            cells = sample[:, position].drop_nulls()
+            cells, is_plain = sample[:, position].drop_nulls(), role.startswith(wanted.plain)
+            if [*positions.values()].count(position) > 1:
+                continue
             if role == "arm":
                 types[position] = pl.Enum(cells.unique().sort())
             elif role == "unit" and cells.str.contains(r"^(0|[1-9]\d{0,17})$").all():
                 types[position] = pl.Int64
-            elif body.separator == "," and role.startswith(wanted.plain):
+            elif is_plain and role in ("time", "moment"):
+                if form := iso_format(cells):
+                    times[role] = pl.nth(position).str.to_datetime(form, cache=False)
+            elif is_plain and body.separator == ",":
                 numbers = cells.cast(pl.Float64, strict=False)
-                types[position] = pl.String if numbers.has_nulls() else pl.Float64
-    return types
+                kind = pl.Int8 if {*cells} == {"0", "1"} else pl.Float64
+                types[position] = pl.String if numbers.has_nulls() else kind
+    return types, times
 
 
 def _rows(
-    body: Delimited, columns: dict[str, pl.Expr], types: dict[int, Any], source: str
+    body: Delimited,
+    columns: dict[str, pl.Expr],
+    types: dict[int, Any],
+    times: dict[str, pl.Expr],
+    source: str,
 ) -> pl.DataFrame:
     """With the line on which each starts."""
     text, first = body.text, body.above + 1
-    quoted = b'"' in text
-    if not (quoted and any(s + b' "' in text for s in (body.separator.encode(), b"\n"))):
-        for each in (types, {}) if types else ({},):
+    quoted = text.find(b'"') >= 0
+    if not (quoted and any(text.find(s + b' "') >= 0 for s in (body.separator.encode(), b"\n"))):
+        attempts = [(types, columns | times)] * bool(types or times) + [({}, columns)]
+        for schema, selected in attempts:
             with suppress(pl.exceptions.PolarsError):
-                frame = body.scan(each).select(**columns).collect()
+                frame = body.scan(schema).select(**selected).collect()
                 if not quoted or frame.height == _lines(text) - body.above:
                     return frame.with_row_index(LINE, first)
                 break
@@ -126,9 +153,9 @@ def _rows(
     return body.scan({}).select((first + spans.cum_sum() - spans).alias(LINE), **columns).collect()
 
 
-def _lines(text: bytes) -> int:
+def _lines(text: bytes | mmap) -> int:
     ends = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    return int(ends) + (not text.endswith(b"\n"))
+    return int(ends) + (text[-1:] != b"\n")
 
 
 def _without_blank_rows(frame: pl.DataFrame, body: Delimited) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from brazo._base.chunking import gathered
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text, listed
 from brazo.tables import units
@@ -53,10 +54,14 @@ def attribute(table: Table) -> None:
     moments = _moments(table, exposed)
     rows = np.flatnonzero(exposed)
     first = units.first_rows(unit[rows], None if moments is None else moments[rows], unit.max() + 1)
-    first = np.append(rows, -1)[first]
-    exposure = first[unit]
+    first = gathered(np.append(rows, -1), first)
+    exposure = gathered(first, unit)
     known = exposure >= 0
-    early = np.zeros(len(unit), bool) if moments is None else known & (moments < moments[exposure])
+    early = (
+        np.zeros(len(unit), bool)
+        if moments is None
+        else known & (moments < gathered(moments, exposure))
+    )
     for left_out, why in (
         (~known, Text("of units with no exposure")),
         (early, Text("from before the unit's exposure")),

@@ -4,11 +4,14 @@ import bz2
 import codecs
 import gzip
 import lzma
+import mmap
 import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -19,7 +22,7 @@ lazy from bs4.dammit import UnicodeDammit
 from brazo._base.errors import InputError
 from brazo._base.memory import require_memory
 from brazo.presentation.text import Text, listed
-from brazo.tables.delimited import read_delimited
+from brazo.tables.delimited import LARGE_BYTES, read_delimited
 from brazo.tables.header import Wanted
 from brazo.tables.labelled import READERS, read_labelled
 from brazo.tables.records import read_columns, read_json, select
@@ -50,8 +53,13 @@ def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
         with path.open("rb") as file:
             if file.peek(4).startswith(PARQUET) and path.is_file():
                 _read_parquet(table, path)
+                return table
+            require_memory(COPIES * (size := path.stat().st_size), SMALLER)
+            if size >= LARGE_BYTES and _can_stay_in_place(path, options):
+                text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                _read_csv(table, text, path)
             else:
-                _read_contents(table, *_unpacked(path, _whole(file, path.stat().st_size)))
+                _read_contents(table, *_unpacked(path, _whole(file, size)))
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise InputError(f"Cannot unpack {source}: {error!s:.200}.") from None
     except OSError as error:
@@ -61,9 +69,18 @@ def read_table(source: Any, wanted: Wanted, options: FileOptions) -> Table:
     return table
 
 
+def _can_stay_in_place(path: Path, options: FileOptions) -> bool:
+    """Copying a CSV into memory takes longer than parsing it, and one in UTF-8 needs no copy."""
+    if path.suffix.lower() not in (".csv", ".tsv") or options.encoding or options.sheet:
+        return False
+    with path.open("rb") as file, suppress(UnicodeError):
+        if not (JSON.match(file.peek()) or NO_TABLE.match(file.peek()[:500])):
+            return all(codecs.iterdecode(iter(partial(file.read, 2**17), b""), "utf-8"))
+    return False
+
+
 def _whole(stream: IO[bytes], known_size: int = 0) -> bytes:
     """An archive's own word for its size may be false, so it is counted as it expands."""
-    require_memory(COPIES * known_size, SMALLER)
     parts = [stream.read(known_size)]
     while part := stream.read(PART_BYTES):
         parts.append(part)
@@ -106,8 +123,12 @@ def _read_contents(table: Table, suffix: str, contents: bytes) -> None:
         if suffix.lower() in (".jsonl", ".ndjson", ".json") or JSON.match(text):
             table.frame, table.has_lines = read_json(text, wanted, source)
         else:
-            table.frame, separator = read_delimited(text, wanted, source)
-            table.has_lines, table.point_is_usual = True, separator == ","
+            _read_csv(table, text)
+
+
+def _read_csv(table: Table, text: bytes | mmap.mmap, path: Path | None = None) -> None:
+    table.frame, separator = read_delimited(text, path, table.wanted, table.source)
+    table.has_lines, table.point_is_usual = True, separator == ","
 
 
 def _read_parquet(table: Table, source: Path | bytes) -> None:

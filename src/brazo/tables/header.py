@@ -21,7 +21,7 @@ class MissingColumn(InputError):
 class Wanted(dict[str, str]):
     """From a column's role, such as "arm", to its name. `optional` picks more from the header."""
 
-    plain: tuple[str, ...] = ()  # how the roles start in which 1.234 can only be a decimal
+    plain: tuple[str, ...] = ()  # how those roles start whose usual spelling can be trusted
     with_others = False  # whether a small table's other columns are read too, for their labels
     arm_is_named = True  # and not the name of the file
     optional: Callable[[Sequence[str]], Mapping[str, str]] | None = None

@@ -138,7 +138,7 @@ def _blanks(table: Table, minimize: bool) -> Iterator[OtherReading]:
 def _copies(table: Table) -> Iterator[OtherReading]:
     if table.wanted.keys() & {"trials", "per"} or table.options.combine or table.has_events:
         return
-    repeated = "unit" in table.wanted and units.repeats_itself(table)
+    repeated = units.has_repeats(table) and units.repeats_itself(table)
     if repeated and units.usual_combination(table) == "total":
         yield OtherReading(
             table.with_options(combine="mean"),

@@ -124,6 +124,8 @@ def _wanted(
     wanted.arm_is_named = "arm" in named or bool(roles_of(named, "factor"))
     if options.decimal != "," and options.event is None and "trials" not in named:
         wanted.plain = NUMBERS
+    if not options.time_format:
+        wanted.plain += ("time", events.MOMENT)
     return wanted
 
 

@@ -154,7 +154,7 @@ class Table:
         """`reaches` is a value that the largest count is known to reach."""
         column = self.frame[role]
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            values = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
+            values = column if column.dtype == pl.Float64 else column.rechunk().cast(pl.Float64)
             if column.dtype.is_float() and math.isnan(values.sum()):
                 values = values.fill_nan(None)
         else:

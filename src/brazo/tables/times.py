@@ -19,7 +19,6 @@ DOTTED_DATE = rf"^((0[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.{YEA
 TIME_LIKE = rf"""(?x) (\b|_) ( {YEAR} | {NAMES} ) (\b|_) | \d ({NAMES}) \d | \d [./-] \w+ [./-] \d
     | ^ \d+ / \d | \d \s* [ap] \.? \s? m \b | \d{{8}} t | ^ -? \d+ [.,] \d+ $ | ^ - \d+ $"""
 FIX = "give a --time-format, such as '%d/%m/%Y %H:%M', or write times as 2024-01-31 09:30:00"
-QUICK_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ")
 # What a format may leave out, by the codes that would give it.
 UNSAID = {"%Y": ("YyGFDsc", "2000"), "%m": ("mbBjUWVFDsc", "1"), "%d": ("dejUWVFDsc", "1")}
 
@@ -75,11 +74,6 @@ def _parsed(table: Table, role: str) -> pl.Series:
         text.head(10).cast(pl.Int64)  # fail fast
         return text.cast(pl.Int64)
     if re.match(r"\d{4}-\d\d-\d\d", text[0]):
-        for form in QUICK_FORMATS:  # a format that is given is five times as fast
-            with suppress(pl.exceptions.PolarsError):
-                text.head(10).str.to_datetime(form)
-                if (moments := text.str.to_datetime(form, cache=False)).dt.year().min() >= 100:  # type: ignore[operator]
-                    return moments
         with suppress(pl.exceptions.PolarsError):
             moments = text.str.to_datetime(time_zone="UTC")
             # Polars takes the year in 24-01-31 for the year 24.

@@ -24,10 +24,11 @@ SMALL_TABLE, FEWEST_SUMMED, MOST_LABELS = 100_000, 2, 20
 
 def drop_total_rows(table: Table) -> None:
     """Those that may be data after all are kept in `table.doubtful`, to be tried both ways."""
-    sure, likely = _labelled(table)
-    table.drop(sure, Text("of totals"))
-    doubtful = table.frame.with_columns(likely.alias(LABEL))[LABEL]
-    table.frame = table.frame.drop(LABEL, strict=False)
+    doubtful = pl.Series(dtype=pl.Boolean)
+    if columns := _label_cells(table):
+        sure, likely = _labelled(table, columns)
+        table.drop(sure, Text("of totals"))
+        doubtful, table.frame = table.frame.select(likely).to_series(), table.frame.drop(LABEL)
     if not doubtful.any():
         doubtful = _sums_of_the_rest(table)
     if doubtful.any():
@@ -52,10 +53,8 @@ def _label_cells(table: Table) -> list[pl.Expr]:
     return found
 
 
-def _labelled(table: Table) -> tuple[pl.Expr, pl.Expr]:
+def _labelled(table: Table, columns: list[pl.Expr]) -> tuple[pl.Expr, pl.Expr]:
     """The rows that are surely totals, and those that are likely to be."""
-    if not (columns := _label_cells(table)):
-        return pl.lit(False), pl.lit(False)
     kinds = CAPTION, PLAIN, POSSIBLE
     first = (pl.when(cell.str.contains(kind)).then(cell) for kind in kinds for cell in columns)
     table.frame = frame = table.frame.with_columns(pl.coalesce(first).fill_null("").alias(LABEL))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brazo._base.chunking import gathered
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
 from brazo.tables.header import LINE
@@ -19,25 +20,47 @@ MOSTLY_PAIRED, OFTEN_CROSSED = 0.8, 0.2  # shares of units that meet several arm
 
 def number_units(table: Table) -> None:
     """Their names become small whole numbers. A row with none is a unit of its own."""
-    names = table.frame["unit"]
-    if not names.dtype.is_integer():
+    name, is_number = pl.col("unit"), table.frame["unit"].dtype.is_integer()
+    if not is_number:
         table.to_text("unit")
-        names = table.frame["unit"].str.strip_chars(PADDING)
-        names = names.set(empty, None) if (empty := names == "").any() else names
-    keys, blank = (
-        pl.DataFrame(
-            [names, *table.frame.select(table.series[1:2] if "group" in table.wanted else [])]
-        ),
-        names.is_null(),
-    )
-    if keys.width == 1 and names.dtype.is_integer() and table.within("unit", 0, 4 * len(names)):
-        numbers = names.fill_null(0).cast(pl.Int64).to_numpy()
+        name = name.str.strip_chars(PADDING).replace("", None)
+    is_small = is_number and table.within("unit", 0, 4 * table.frame.height)
+    if is_small and "group" not in table.wanted:
+        blank = table.frame["unit"].is_null()
+        numbers = table.frame["unit"].fill_null(0).cast(pl.Int64).to_numpy()
     else:  # two of ten million names share a hash with a chance of 3 in a million
-        numbers = keys.hash_rows().rank("dense").to_numpy().astype(np.int64)
+        key = pl.struct(name, "group") if "group" in table.wanted else name
+        keys = table.frame.lazy().select(key=key.hash(), blank=name.is_null()).collect()
+        numbers, blank = _numbered(keys["key"].to_numpy()), keys["blank"]
     if blank.any():
         numbers = np.where(blank, numbers.max() + blank.cum_sum().to_numpy(), numbers)
-    table.nameless_units = int((blank & table.frame["arm"].is_not_null()).sum())
+        table.nameless_units = int((blank & table.frame["arm"].is_not_null()).sum())
     table.put("unit", pl.Series(numbers))
+
+
+def _numbered(hashes: np.ndarray) -> np.ndarray:
+    """Equal numbers for equal hashes. A plain sort is five times as fast as one that gives the
+    order, so each row's place rides in the low bits of its hash.
+    """
+    bits = np.uint64(len(hashes).bit_length())
+    packed = hashes << bits
+    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
+    order = (packed & ((1 << bits) - 1)).view(np.int64)
+    packed >>= bits
+    is_first = np.ones(len(hashes), bool)
+    np.not_equal(packed[1:], packed[:-1], out=is_first[1:])
+    runs, whole = is_first.cumsum(dtype=np.uint32), gathered(hashes, order)
+    # A few hashes agree only in the bits that were kept.
+    mixed = runs[1:][(whole[1:] != whole[:-1]) & ~is_first[1:]]
+    if len(mixed):
+        is_mixed = np.zeros(runs[-1] + 1, bool)
+        is_mixed[mixed] = True
+        rows = is_mixed[runs]
+        runs[rows] = len(is_mixed) + np.unique(whole[rows], return_inverse=True)[1]
+    numbers = np.empty(len(hashes), np.uint32)
+    numbers[order] = runs
+    return numbers.astype(np.int64)
 
 
 def has_repeats(table: Table) -> bool:
@@ -51,14 +74,15 @@ def has_repeats(table: Table) -> bool:
 
 def first_rows(unit: np.ndarray, moments: np.ndarray | None, size: int) -> np.ndarray:
     """Each unit's earliest row, or -1. Among rows of one time, the first in the file is taken."""
-    rows = np.arange(len(unit))
-    if moments is not None:
-        earliest = np.full(size, moments.max(initial=0))
-        np.minimum.at(earliest, unit, moments)
-        rows = np.flatnonzero(moments == earliest[unit])
-    first = np.full(size, len(unit))
-    np.minimum.at(first, unit[rows], rows)
-    return np.where(first < len(unit), first, -1)
+    first, rows = np.full(size, -1), np.arange(len(unit))
+    first[unit[::-1]] = rows[::-1]  # of repeated places, NumPy keeps the last that it is given
+    if moments is None or np.count_nonzero(first >= 0) == len(unit):
+        return first
+    earliest = np.full(size, moments.max())
+    np.minimum.at(earliest, unit, moments)
+    rows = np.flatnonzero(moments == gathered(earliest, unit))[::-1]
+    first[unit[rows]] = rows
+    return first
 
 
 def _crossed(table: Table) -> tuple[np.ndarray, int]:
@@ -152,21 +176,24 @@ def combine_units(table: Table, how: str) -> None:
     if moments is not None:
         rows = rows[np.argsort(moments[rows], kind="stable")]
 
+    own = cells[rows]
+
     def summed(values: pl.Series) -> Any:
-        return np.bincount(cells, values.fill_null(0).to_numpy())[cells[rows]]
+        return gathered(np.bincount(cells, values.fill_null(0).to_numpy()), own)
 
     known = frame["reward"].is_not_null()
     sized = next((role for role in ("per", "trials") if role in table.wanted), None)
-    top, count = summed(frame["reward"]), summed(known.cast(pl.Float64))
+    top, is_counted = summed(frame["reward"]), how in ("mean", "rate") or not known.all()
+    count = summed(known.cast(pl.Float64)) if is_counted else np.ones(len(rows))
     bottom = summed(frame[sized] * known) if sized else count
     with np.errstate(all="ignore"):
-        value = {"any": 1.0 * (top != 0), "mean": top / bottom}.get(how, top)
+        value = 1.0 * (top != 0) if how == "any" else top / bottom if how == "mean" else top
     reward = pl.Series("reward", value).set(pl.Series(count == 0), None)
     table.frame = frame.drop("reward")[rows].with_columns(reward, pl.Series(PAID, top != 0))
     if how == "rate":
         table.frame = table.frame.with_columns(pl.Series(TOP, top), pl.Series(BOTTOM, bottom))
         linearise(table)
-    shares = how != "total" and bool(((top >= 0) & (top <= bottom)).all())
+    shares = how in ("mean", "rate") and bool(((top >= 0) & (top <= bottom)).all())
     table.is_rate = shares and (bool((top == top.round()).all()) or not table.paired)
     table.notes += _how_combined(table, how, len(rows) < len(cells))
     table.wanted.pop("trials", None)
