@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Some of the tools that `make bench` compares with need this.
+OLDER_PYTHON ?= python3.12
 BIN := .venv/bin
 
 .PHONY: demo quick test lint docs outputs bench
@@ -30,9 +32,12 @@ outputs: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
-	$(PYTHON) -m venv .venv/smpybandits
+	$(OLDER_PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install -q pymab vowpalwabbit
+	$(OLDER_PYTHON) -m venv .venv/smpybandits
 	.venv/smpybandits/bin/pip install -q SMPyBandits numpy==1.26.4 scipy==1.13.1
-	SMPYBANDITS_PYTHON=.venv/smpybandits/bin/python $(BIN)/python benchmarks/everything.py $(PARTS)
+	PEERS_PYTHON=.venv/peers/bin/python SMPYBANDITS_PYTHON=.venv/smpybandits/bin/python \
+		$(BIN)/python benchmarks/everything.py $(PARTS)
 
 # Without npm, the few tests that need these packages are skipped.
 .venv/npm.stamp: tests/package.json | $(BIN)/pip

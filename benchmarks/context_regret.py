@@ -3,10 +3,9 @@
 import statistics
 import sys
 
-import numpy as np
 import polars as pl
-import vowpalwabbit
 from context_sets import all_sets
+from older_peers import in_their_python, vw_mistakes
 
 import brazo as bz
 
@@ -25,33 +24,19 @@ EXPLORATIONS = [
 RATES = (0.5, 2)  # its default, and a quicker one
 
 
-def vw_mistakes(table, setting, seed, standardised):
-    """It gets a model for each arm, and costs of -1 and 0 as its authors advise."""
-    rng, arms = np.random.default_rng(seed), sorted(set(table["label"]))
+def best_of_vw(table, standardised):
+    """Settings are ranked on a few shuffles, and the best three are run on many."""
+    runs, labels = max(2, 3000 // table.height), table["label"].to_list()
     if standardised:
         numbers = pl.selectors.numeric()
         table = table.with_columns(((numbers - numbers.mean()) / numbers.std()).fill_nan(0))
-    model = vowpalwabbit.Workspace(f"--cb_explore_adf -q sa --quiet {setting}")
-    mistakes = 0
-    for row in table[rng.permutation(table.height)].iter_rows(named=True):
-        label = row.pop("label")
-        cells = (f"{k}={v}" if isinstance(v, str) else f"{k}:{v}" for k, v in row.items())
-        lines = [f"shared |s {' '.join(cells)}", *(f"|a arm{k}" for k in range(len(arms)))]
-        chances = np.array(model.predict(lines))
-        arm = min(int(chances.cumsum().searchsorted(rng.random())), len(arms) - 1)
-        lines[1 + arm] = f"0:{-int(arms[arm] == label)}:{chances[arm]} {lines[1 + arm]}"
-        model.learn(lines)
-        mistakes += arms[arm] != label
-    model.finish()
-    return mistakes
-
-
-def best_of_vw(table, standardised):
-    """Settings are ranked on a few shuffles, and the best three are run on many."""
-    runs = max(2, 3000 // table.height)
+    texts = [
+        " ".join(f"{k}={v}" if isinstance(v, str) else f"{k}:{v}" for k, v in row.items())
+        for row in table.drop("label").iter_rows(named=True)
+    ]
 
     def mean(setting, seeds):
-        return np.mean([vw_mistakes(table, setting, seed, standardised) for seed in seeds])
+        return in_their_python(vw_mistakes, texts, labels, setting, seeds)
 
     settings = [f"{setting} -l {rate}" for setting in EXPLORATIONS for rate in RATES]
     finalists = sorted(settings, key=lambda setting: mean(setting, range(runs)))[:3]

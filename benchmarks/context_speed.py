@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from older_peers import in_their_python, pymab_live, vw_live
 
 import brazo as bz
 
@@ -70,15 +71,13 @@ def simulation(features):
 def live(features):
     """Each tool gets its requests in its own form, made ahead, and a reward of 0 or 1."""
     import gittins
-    import vowpalwabbit
     from mabwiser.mab import MAB, LearningPolicy
-    from pymab.policies import LinUCBPolicy
 
     rng, rounds = np.random.default_rng(0), 20_000
     rows = rng.normal(size=(rounds, features))
     paid = (1.0 * (rng.random((rounds, ARMS)) < 0.3)).tolist()
     dicts = [{f"f{j}": v for j, v in enumerate(row)} for row in rows.tolist()]
-    texts = ["shared |s " + " ".join(f"{k}:{v:.6g}" for k, v in row.items()) for row in dicts]
+    texts = ["|s " + " ".join(f"{k}:{v:.6g}" for k, v in row.items()) for row in dicts]
 
     def brazo(policy):
         agent = bz.Agent(policy, range(ARMS), seed=0)
@@ -86,24 +85,11 @@ def live(features):
             arm = agent.choose(context=context)
             agent.learn(arm, rewards[arm], context=context)
 
-    def pymab():
-        policy = LinUCBPolicy(n_arms=ARMS, n_features=features)
-        for context, rewards in zip(np.repeat(rows[:, None], ARMS, 1), paid, strict=True):
-            arm = policy.select_action(rng=rng, context=context)
-            policy.update(action=arm, reward=rewards[arm], context=context)
-
     def gittins_():
         state, arms = gittins.create(bits=12, horizon=60.0), [(str(k), {}) for k in range(ARMS)]
         for context, rewards in zip(dicts, paid, strict=True):
             record = gittins.decide(state, context, arms, 0.0, "a")
             gittins.learn(state, record.decision_id, rewards[record.chosen], 0.0)
-
-    def vw():
-        model = vowpalwabbit.Workspace(f"--cb_explore {ARMS} --quiet")
-        for text, rewards in zip(texts, paid, strict=True):
-            chances = model.predict(text[7:])
-            arm = chances.index(max(chances))
-            model.learn(f"{arm + 1}:{-rewards[arm]}:{chances[arm]} {text[7:]}")
 
     def mabwiser():
         model = MAB(list(range(ARMS)), LearningPolicy.LinUCB())
@@ -113,9 +99,9 @@ def live(features):
             model.partial_fit([arm], [rewards[arm]], context)
 
     return {
-        "pymab": microseconds(pymab, rounds),
+        "pymab": 1e6 * in_their_python(pymab_live, paid, rows) / rounds,
         "gittins": microseconds(gittins_, rounds),
-        "Vowpal Wabbit": microseconds(vw, rounds),
+        "Vowpal Wabbit": 1e6 * in_their_python(vw_live, paid, texts) / rounds,
         "MABWiser": microseconds(mabwiser, 300),
         **{p: microseconds(lambda p=p: brazo(p), rounds) for p in ("linucb", "auto")},
     }

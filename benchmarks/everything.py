@@ -11,6 +11,7 @@ import commands
 import context_speed
 import families
 import features
+import files
 import inference
 import interfaces
 import live
@@ -35,7 +36,8 @@ PARTS = {
     "growth": features.growth,
     "interfaces": interfaces.interfaces,
     "start": commands.main,
-    "inference": inference.timings,
+    "inference": inference.planning,
+    "files": files.timings,
     "serving": serving,
     "plain": beyond.plain,
     "slots": beyond.slots,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from commands import BRAZO, measure
+from older_peers import in_their_python, pymab_offline
 
 import brazo as bz
 from brazo.cli.main import main
@@ -90,8 +91,6 @@ def in_process(arguments):
 
 
 def offline_beside_pymab(rows):
-    import pymab
-
     rng = np.random.default_rng(0)
     arms, rewards, chances = (
         rng.integers(4, size=rows),
@@ -99,19 +98,9 @@ def offline_beside_pymab(rows):
         np.full(rows, 0.25),
     )
 
-    class Uniform:
-        def probabilities(self, context):
-            return np.full(4, 0.25)
-
-    once = pymab.statistics.BootstrapConfig(n_resamples=1)  # its intervals would take far longer
     start = time.perf_counter()
     bz.evaluate({"arm": arms, "reward": rewards, "probability": chances}, "uniform")
-    middle = time.perf_counter()
-    log = pymab.LoggedBanditDataset(actions=arms, rewards=rewards, propensities=chances, n_arms=4)
-    pymab.estimate_policy_value(
-        log, Uniform(), config=pymab.offline.EstimatorConfig(bootstrap=once)
-    )
-    return middle - start, time.perf_counter() - middle
+    return time.perf_counter() - start, in_their_python(pymab_offline, arms, rewards, chances)
 
 
 def features():

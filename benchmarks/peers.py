@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from handwritten import BISECTIONS, EPSILON, steps_per_second
+from older_peers import in_their_python, pymab_live, pymab_simulating, vw_live
 
 SMPYBANDITS = os.environ.get("SMPYBANDITS_PYTHON")  # it needs an older NumPy, so its own Python
 
@@ -61,28 +62,9 @@ def with_jax(policy, means, horizon):
     return steps_per_second(lambda _: jax.block_until_ready(compiled(key)), horizon, runs)
 
 
-def pymab_policy(policy, arms):
-    from pymab import policies
-
-    return {
-        "epsilon-greedy": policies.EpsilonGreedyPolicy,
-        "ucb1": policies.UCBPolicy,
-        "thompson": policies.BernoulliThompsonSamplingPolicy,
-        "kl-ucb": policies.KLUCBPolicy,
-    }[policy](n_arms=arms)
-
-
 def with_pymab(policy, means, horizon):
-    import pymab
-
-    def simulate(runs):
-        pymab.Experiment(
-            environment=pymab.BanditEnvironment(means, pymab.BernoulliReward()),
-            policies={policy: pymab_policy(policy, len(means))},
-            config=pymab.ExperimentConfig(horizon, runs, 0),
-        ).run()
-
-    return steps_per_second(simulate, horizon, max(1, 600_000 // (horizon * len(means))))
+    runs = max(1, 600_000 // (horizon * len(means)))
+    return horizon * runs / in_their_python(pymab_simulating, policy, means, horizon, runs)
 
 
 def with_smpybandits(policy, means, horizon):
@@ -97,7 +79,6 @@ def with_smpybandits(policy, means, horizon):
 def live_steps(arms, rounds):
     """Choose plus learn, with Thompson sampling where the tool has it, by tool."""
     import gittins
-    import vowpalwabbit
     from mabwiser.mab import MAB, LearningPolicy
 
     import brazo as bz
@@ -112,10 +93,9 @@ def live_steps(arms, rounds):
             learn(arm, rewards[arm])
         return rounds // share / (time.process_time() - start)
 
-    agent, rival = bz.Agent("thompson", range(arms), seed=0), pymab_policy("thompson", arms)
+    agent = bz.Agent("thompson", range(arms), seed=0)
     wiser = MAB(list(range(arms)), LearningPolicy.ThompsonSampling())
     wiser.fit([0], [0])
-    model = vowpalwabbit.Workspace(f"--cb_explore {arms} --quiet")
     state, candidates = gittins.create(bits=12, horizon=60.0), [(str(k), {}) for k in range(arms)]
     made = []
 
@@ -123,19 +103,13 @@ def live_steps(arms, rounds):
         made.append(gittins.decide(state, {}, candidates, 0.0, "a"))
         return made[-1].chosen
 
-    def vw_choice():
-        chances = model.predict("|")
-        return chances.index(max(chances))
-
     return {
         "Brazo": rate(agent.choose, agent.learn),
-        "pymab": rate(
-            lambda: rival.select_action(rng=rng), lambda a, r: rival.update(action=a, reward=r)
-        ),
+        "pymab": rounds / in_their_python(pymab_live, paid),
         "gittins": rate(
             gittins_choice, lambda a, r: gittins.learn(state, made.pop().decision_id, r, 0.0)
         ),
-        "Vowpal Wabbit": rate(vw_choice, lambda a, r: model.learn(f"{a + 1}:{-r}:0.5 |")),
+        "Vowpal Wabbit": rounds / in_their_python(vw_live, paid, ["|"] * rounds),
         "MABWiser": rate(wiser.predict, lambda a, r: wiser.partial_fit([a], [r]), 20),
         "SMPyBandits": with_smpybandits("thompson", np.linspace(0.1, 0.2, arms), rounds),
     }

@@ -88,8 +88,8 @@ def _sum_up(totals: pl.DataFrame, data: pl.DataFrame) -> bool:
     """
     ours, theirs = (rows["reward"].fill_nan(None) for rows in (totals, data))
     size = "trials" if "trials" in data else "reward"
-    whole = data[size].fill_nan(None).sum()
-    times = round(totals[size].fill_nan(None).sum() / whole) if whole else 0
+    whole = float(data[size].fill_nan(None).sum())
+    times = round(float(totals[size].fill_nan(None).sum()) / whole) if whole else 0
     if not 1 <= times <= totals.height < times * data.height:
         return False
     summed = math.isclose(ours.sum(), times * theirs.sum(), rel_tol=1e-6)
