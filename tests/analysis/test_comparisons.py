@@ -198,3 +198,19 @@ def test_factors_of_a_live_experiments_export(tmp_path, spelling):
     found = bz.analyze(tmp_path / "page.csv", factors=["colour", "size"])
     assert [each.winner for each in found.factors] == ["red", None]
     assert "every arm's probability" in found.factors[0].method
+
+
+def test_a_harmful_combination_is_named():
+    cells = {"colour": "bbrr", "size": "lsls", "n": [5000] * 4, "sales": [700, 700, 500, 500]}
+    cells["refunds"] = [400, 100, 100, 100]
+    found = bz.analyze(
+        cells, reward="sales", trials="n", factors=["colour", "size"], guardrail="refunds"
+    )
+    assert found.answer().startswith('"b, l" harms "refunds"')
+
+
+def test_a_small_steady_lead_waits_for_the_rare_large_loss():
+    own = np.linspace(0.5, 0.9, 70)
+    table = pl.DataFrame({"a": own, "b": own + 0.02})
+    found = [bz.analyze(table.head(n), columns=["a", "b"], paired=True) for n in (45, 70)]
+    assert [each.winner for each in found] == [None, "b"]

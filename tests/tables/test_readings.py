@@ -45,6 +45,9 @@ def means(found):
         [*DAYS[:2], "a Total,,90,1900", *DAYS[2:], "b Total,,125,1900", "Grand Total,,215,3800"],
         [*DAYS, "a,(all),90,1900", "b,(all),125,1900", "(all),(all),215,3800"],
         [*DAYS, "Total,1 May,110,2100", "Total,2 May,105,1700"],
+        ["a,x,90,1900", "a,Total,90,1900", "b,x,125,1900", "b,Total,125,1900"],
+        [*DAYS, "a,,90,1900", "b,,125,1900", ",1 May,110,2100", ",2 May,105,1700", ",,215,3800"],
+        [DAYS[0], DAYS[1][1:], "a Total,,90,1900", DAYS[2], DAYS[3][1:], "b Total,,125,1900"],
         [*DAYS[:2], "ad,day,clicks,views", *DAYS[2:]],
         ["Ad name,Date,Link clicks,Times shown", *DAYS],
     ],
@@ -52,13 +55,13 @@ def means(found):
 def test_totals_and_headings_are_no_data(saved, rows):
     found = bz.analyze(saved("ad,day,clicks,views", *rows), **COUNTS)
     assert means(found) == RIGHT
-    assert "Left out" in found.warnings[0]
+    assert "Left out" in " ".join(found.warnings)
 
 
 @pytest.mark.parametrize(
     "rows",
     [
-        ["a,x,40,1000", "a,y,50,900", "a,,90,1900", "b,x,90,1100", "b,y,45,800", "b,,135,1900"],
+        ["a,x,40,1000", "a,y,50,900", "a,z,90,1900", "b,x,90,1100", "b,y,45,800", "b,z,135,1900"],
         ["a,,100,2000", "b,,190,2000", "Yhteensä,,290,4000"],
         ["a,,100,2000", "b,,110,2000", "Total,,900,9000"],
     ],
@@ -96,7 +99,9 @@ def scored(drug, placebo):
     return {"arm": ["drug"] * len(drug) + ["placebo"] * len(placebo), "reward": drug + placebo}
 
 
-@pytest.mark.parametrize("codes", [[9] * 8, [99], [-1] * 9, [-99], [97, 98, 99], [888], [999.9]])
+@pytest.mark.parametrize(
+    "codes", [[9] * 8, [8, 9] * 4, [99], [-1] * 9, [-99], [97, 98, 99], [888], [999.9]]
+)
 def test_a_code_that_changes_the_answer_is_asked_about(codes):
     high, low = [3, 4, 5, 4] * 5, [2, 3, 4, 3] * 5
     table = scored(high + codes, low) if codes[0] < 0 else scored(high, low + codes)
@@ -126,6 +131,34 @@ def test_a_missing_code_is_not_a_blank_that_means_zero(saved):
     path = saved("arm,reward", "a,4", "a,", "a,refused", "a,-9", "b,2")
     found = bz.analyze(path, missing=["Refused", -9], blank="zero")
     assert means(found) == {"a": (2, 2), "b": (1, 2)}
+
+
+@pytest.mark.parametrize("code", ["9", "Refused"])
+def test_a_code_among_outcomes_is_asked_about(code):
+    table = scored(["1"] * 150 + ["2"] * 350, ["1"] * 75 + ["2"] * 175 + [code] * 250)
+    with pytest.raises(bz.InputError, match="may mean a missing value"):
+        bz.analyze(table, event="1")
+    assert means(bz.analyze(table, event="1", missing=code))["placebo"] == (250, 0.3)
+
+
+def test_a_ratios_blank_bottom_is_asked_about():
+    table = {"arm": ["a", "b"] * 20, "reward": [9] * 40, "orders": [2, 1, None, 1] * 10}
+    with pytest.raises(bz.InputError, match='"orders" is blank'):
+        bz.analyze(table, per="orders")
+    assert means(bz.analyze(table, per="orders", blank="zero")) == {"a": (20, 9), "b": (20, 9)}
+
+
+def test_each_file_has_its_own_time_and_spelling_of_ids(saved):
+    seen = saved("user,arm,assigned_at", "1,a,2026-03-02 12:00", "2,b,2026-03-02 12:00")
+    rows = ["1.0,5,2026-03-02 09:00,2026-03-04", "2.0,7,2026-03-02 15:00,2026-03-04"]
+    paid = saved("user,amount,ordered,shipped_at", *rows, name="paid.csv")
+    asked = {"arm": "arm", "reward": "amount", "unit": "user"}
+    with pytest.raises(bz.InputError, match='"ordered" and "shipped_at"'):
+        bz.analyze([seen, paid], **asked)
+    for time in ("ordered", "assigned_at,ordered"):
+        assert means(bz.analyze([seen, paid], **asked, time=time)) == {"a": (1, 0), "b": (1, 7)}
+    with pytest.raises(bz.InputError, match="No event has"):
+        bz.analyze([seen, saved("user,amount", "u1,5", name="other.csv")], **asked)
 
 
 def test_an_amount_is_no_count_of_successes():
@@ -169,6 +202,7 @@ EVENTS = st.lists(st.tuples(st.integers(0, 9), st.integers(1, 9), st.integers(1,
     events=EVENTS, one_file=st.booleans(), days=st.lists(st.integers(1, 9), min_size=8, max_size=8)
 )
 def test_events_count_from_the_first_exposure(tmp_path_factory, events, one_file, days):
+    events = [(0, 1, 1), *events]  # a file with no event of any exposed user is refused
     first = [(f"u{k}", "ab"[k % 2], date(2026, 3, day)) for k, day in enumerate(days)]
     again = [(user, arm, date(2026, 3, 20)) for user, arm, _ in first[:3]]
     exposures = pl.DataFrame(again + first, ["user", "variant", "exposed_at"], orient="row")

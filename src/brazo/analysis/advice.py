@@ -59,7 +59,8 @@ def _with_no_answer(facts: Facts) -> tuple[str, list[Text]]:
         return CHOOSE, [
             Text("Going on is futile: any difference that is left is too small to matter.")
         ]
-    if (more := facts["more_needed"]) and facts["paired"]:
+    more = None if facts["change"] and not facts["change"]["restarted"] else facts["more_needed"]
+    if more and facts["paired"]:
         units = math.ceil(more / len(facts["arms"]))
         return WAIT, [
             Text(

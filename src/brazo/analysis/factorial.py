@@ -39,6 +39,7 @@ class Factorial(Answer):
     interactions: list[Interaction]
     alpha: float
     warnings: list[str]
+    harmed: dict[str, list[str]]  # the guardrails that each combination harms
     code: str = ""
 
     @property
@@ -49,14 +50,15 @@ class Factorial(Answer):
 
     @property
     def claims(self) -> tuple[Any, ...]:
-        return self.interact, *(each.claims for each in self.factors)
+        return self.interact, self.harmed, *(each.claims for each in self.factors)
 
     def answer(self) -> str:
         said = [
             Text("For {name}: {note}", name=quoted(each.name), note=_verdict(each))
             for each in self.factors
         ]
-        return paragraph(*said, *self._interaction_sentences())
+        harms = claims.harm_sentences({"harmed": self.harmed})
+        return paragraph(*harms, *said, *self._interaction_sentences())
 
     def _interaction_sentences(self) -> list[Text]:
         if self.interact is None:
@@ -81,6 +83,7 @@ class Factorial(Answer):
     def to_dict(self) -> dict[str, Any]:
         return {
             "factors": [each.to_dict() for each in self.factors],
+            "harmed": self.harmed,
             "interact": self.interact,
             "interactions": [
                 {"factors": list(names), "p_value": finite(chance), "found": found}
@@ -167,7 +170,28 @@ def analysed_by_factor(results: Table, request: Request) -> Factorial:
             if note not in common
         ]
     risk = alpha * FOR_INTERACTION / (1 if request.method.fixed else PEEKING)
-    return Factorial(factors, _interactions(log, roles, risk), alpha, warnings)
+    return Factorial(
+        factors,
+        _interactions(log, roles, risk),
+        alpha,
+        warnings,
+        _harmed(results, request, controls),
+    )
+
+
+def _harmed(
+    results: Table, request: Request, controls: dict[str, str | None]
+) -> dict[str, list[str]]:
+    """One combination may do harm that its levels, averaged over the others, do not show."""
+    if not roles_of(results.wanted, "guardrail"):
+        return {}
+    flat, question = results.with_rows(results.frame), {**request.question, "control": None}
+    if all(controls.values()):
+        names = flat.frame.filter(pl.col(role) == level for role, level in controls.items())["arm"]
+        question["control"] = names.first()
+    for role in controls:
+        del flat.wanted[role]
+    return analysed(flat, replace(request, question=question)).harmed
 
 
 def _controls(given: object, levels: dict[str, list[str]]) -> dict[str, str | None]:

@@ -94,8 +94,7 @@ def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
     if method.by_period and log.times is not None and not (log.by_context or design.looks):
         by_period = FilePeriods(log)
         found.periods = by_period.periods(base, question)
-        if found.winner is not None:
-            found.change = by_period.change(int(course.winner), design.sign)
+        found.change = by_period.change(leader, design.sign)
     contrast = statistics.comparisons.against(base, log.binary)
     behind = (design.sign * verdict.differences.estimate).clip(0)
     return Analysis(

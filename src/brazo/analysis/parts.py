@@ -56,14 +56,14 @@ def analysed(results: Table, request: Request) -> Analysis:
     listed_arms = any(role.startswith("probability") for role in table.wanted)
     if not (listed_arms or request.saved or results.options.arms):
         drop_strays(table, request.question.get("control"))
+    if "per" in table.wanted:
+        table.wanted["reward"] = f"{table.wanted['reward']} / {table.wanted['per']}"
     log = adjusted_log(table, request, "reward")
     design, method = _design_for(log, request), request.method
     other_metrics = partial(_other_metrics, results, request, log.names)
     guardrails = other_metrics(design, True)
     harmed, _ = gathered(request.guardrails or guardrails)
     _stratify(log)
-    if "per" in table.wanted:
-        table.wanted["reward"] = f"{table.wanted['reward']} / {table.wanted['per']}"
     found = analysis_of(log, design, replace(method, harmful=harmed, by_period=True))
     alike = _plain_design(log, control=found.differences[0].versus, alpha=design.alpha)
     others = other_metrics(alike, False) + guardrails

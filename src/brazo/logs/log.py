@@ -148,7 +148,7 @@ class Log:
     @cached_property
     def interleaved(self) -> bool:
         """Whether arms alternate as they did in time, and are not sorted or given as totals."""
-        if self.trials is not None or self.table.paired:
+        if self.trials is not None or self.table.paired or self.table.has_events:
             return False
         if self.times is not None and (np.diff(self.times) < 0).any():
             return False

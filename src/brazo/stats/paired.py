@@ -11,9 +11,9 @@ from brazo.stats.contrasts import FEWEST_NONZERO, Contrast
 from brazo.stats.intervals import Intervals
 from brazo.stats.sums import ratio
 
-# Differences that have been small so far may yet be as large as the rewards' own spread. A step is
-# taken to be that large, up to this many times the usual difference.
-UNSEEN = 3.0
+# An outcome that n units have not shown may still come to 3 in n. It is taken to be twice the
+# rewards' range, up to 20 times the lead, so a small lead needs 60 units however steady it is.
+UNSEEN, MOST_LEADS = 3, 20
 FEWEST_UNEQUAL = 6  # pairs; with fewer, even a sign test could show nothing
 
 
@@ -74,9 +74,9 @@ class Paired:
                 return _ends(seen, down / seen.pairs, up / seen.pairs, seen.pairs > 0, binary)
             squares = seen.deviations + total * seen.mean
             _, step = unbounded(squares, squares, seen.cubes / squares, unequal)
-            spread = np.sqrt(np.maximum(seen.level_deviations, seen.deviations) / seen.pairs)
-            step = np.maximum(step, np.minimum(spread, UNSEEN * np.sqrt(squares / seen.pairs)))
-            reach = radius(seen.deviations, step, risk) / seen.pairs
+            width = np.nanmax(self.rewards) - np.nanmin(self.rewards)
+            unseen = UNSEEN * np.minimum(2 * width, MOST_LEADS * abs(seen.mean))
+            reach = np.maximum(radius(seen.deviations, step, risk), unseen) / seen.pairs
         return _ends(seen, reach, reach, unequal >= FEWEST_NONZERO, binary)
 
     def fixed(self, arm: Any, binary: bool, risk: float) -> tuple[Intervals, np.ndarray]:

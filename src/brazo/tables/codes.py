@@ -9,8 +9,10 @@ import polars as pl
 from brazo.tables.names import MONEY
 from brazo.tables.table import Table
 
-HIGH_CODE = re.compile(r"9+[5-9]|9|77+|88+|666+|99+\.9+")
+HIGH_CODE = re.compile(r"9+[5-9]|[7-9]|77+|88+|666+|99+\.9+")
 LOW_CODE = re.compile(r"-([1-9]|9+[5-9]|66+|77+|88+|99+\.(9+|25))")
+NO_ANSWER = r"unknown|refused|don.?t know|missing|lost to|not (done|known|assessed)|pending"
+UNANSWERED = "may be unanswered"  # the column that marks rows with such an outcome
 FAR = 10  # times the range of the other values
 HEAP, MOST_CODES, USUAL_LOSSES = 5, 5, 0.2
 
@@ -50,7 +52,7 @@ def likely_codes(cells: pl.Series, name: str) -> Suspects:
     is_money, suspects, surely = bool(re.search(MONEY, name.lower())), [], False
     for found in (high, low):
         # The outermost codes may stand apart where those further in are real, as 999 beside 9 is.
-        while found:
+        while found and found[0] not in (7, 8):  # those are codes only beneath a 9
             others = [
                 v
                 for v in seen
@@ -81,6 +83,13 @@ def _apart(codes: list[float], others: list[float], gap: float, count: float, ro
         below = others[0] >= 0 and not (is_loss or symmetric)
         return below or gap > others[-1] - others[0]
     return gap >= 2 and (gap >= (others[-1] - others[0]) / 2 or (count >= HEAP and others[-1] < 9))
+
+
+def means_no_answer(outcome: str, outcomes: list[str]) -> bool:
+    """For an outcome that is not the event, and so would count as 0."""
+    if HIGH_CODE.fullmatch(outcome) or LOW_CODE.fullmatch(outcome):
+        return "6" not in outcomes and len(outcomes) > 2
+    return bool(re.search(NO_ANSWER, outcome))
 
 
 def is_coded_1_and_2(cells: pl.Series) -> bool:

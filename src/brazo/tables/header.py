@@ -23,10 +23,12 @@ class Wanted(dict[str, str]):
 
     plain: tuple[str, ...] = ()  # how those roles start whose usual spelling can be trusted
     with_others = False  # whether a small table's other columns are read too, for their labels
+    header: Sequence[str] = ()
     arm_is_named = True  # and not the name of the file
     optional: Callable[[Sequence[str]], Mapping[str, str]] | None = None
 
     def complete(self, header: Sequence[str]) -> None:
+        self.header = [cell.strip() for cell in header]
         if self.optional:
             self.update({**self.optional(header), **self})
 

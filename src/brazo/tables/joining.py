@@ -10,12 +10,12 @@ from brazo.tables.header import FILE, MissingColumn
 from brazo.tables.table import Table, metric_roles
 
 
-def joined(tables: list[Table], named: Mapping[str, str], headers: list[list[str]]) -> Table:
-    """`named` has the columns that were asked for, and `headers` those that each file has."""
+def joined(tables: list[Table], named: Mapping[str, str]) -> Table:
+    """`named` has the columns that were asked for."""
     first = tables[0]
     for role, name in named.items():
         if not any(role in each.wanted for each in tables):
-            known = dict.fromkeys(cell for header in headers for cell in header)
+            known = dict.fromkeys(cell for each in tables for cell in each.wanted.header if cell)
             raise MissingColumn(f"No file has a column {name!r}. They have: {choices(name, known)}")
     has = [{"arm", "reward"} & each.wanted.keys() for each in tables]
     if "unit" in named and any(len(roles) < 2 for roles in has) and any(r != has[0] for r in has):
@@ -34,6 +34,8 @@ def joined(tables: list[Table], named: Mapping[str, str], headers: list[list[str
     frames = [each.frame.with_columns(pl.lit(each.source, sources).alias(FILE)) for each in tables]
     first.frame = pl.concat(frames, how="diagonal_relaxed")
     first.wanted.update({role: name for each in tables[::-1] for role, name in each.wanted.items()})
+    first.time_columns = [name for each in tables for name in each.time_columns]
+    first.unclear_time = next((each.unclear_time for each in tables if each.unclear_time), "")
     first.percentages = {role for each in tables for role in each.percentages}
     first.notes = list(dict.fromkeys(note for each in tables for note in each.notes))
     first.source = f"{first.source} with {len(tables) - 1:,} more"
@@ -46,7 +48,8 @@ def _as_exposures_and_events(tables: list[Table], has_reward: bool) -> None:
     for each in tables:
         if "arm" in each.wanted and not (all_have_arms and "reward" in each.wanted):
             continue
-        each.frame = each.frame.drop("arm", strict=False)
+        each.frame = each.frame.drop("arm", "time", strict=False)  # those are the exposure's
+        each.wanted.pop("time", None)
         if not has_reward:  # being in the file is the event
             each.frame, each.wanted["reward"] = each.frame.with_columns(reward=1.0), "conversion"
         elif not (metric_roles(each.wanted) or "per" in each.wanted):

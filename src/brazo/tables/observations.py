@@ -59,10 +59,11 @@ def _complete_ratio(table: Table) -> None:
     """A user with no orders has no revenue either, and either may be left blank."""
     top, bottom = pl.col("reward"), pl.col("per")
     table.require(bottom >= 0, "per", "is below 0")
+    unknown = bottom.is_null() & (top != 0) & (table.options.blank != "zero")
+    table.drop(unknown, Text("with no {column}", column=table.title("per")))
     neither = (top.fill_null(0) == 0) & (bottom.fill_null(0) == 0)
     table.frame = table.frame.with_columns(
-        reward=pl.when(neither).then(0.0).when(bottom.is_not_null()).then(top).otherwise(math.nan),
-        per=bottom.fill_null(0.0),
+        reward=pl.when(neither).then(0.0).otherwise(top), per=bottom.fill_null(0.0)
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from brazo._base.errors import InputError
-from brazo.presentation.text import Text
+from brazo.presentation.text import Text, listed
 from brazo.tables import codes, totals, units
 from brazo.tables.header import FILE, LINE
 from brazo.tables.table import Table, metric_roles
@@ -35,6 +35,8 @@ def settled[Found](
         *_with_totals(table),
         *_running_totals(table),
         *_codes(table),
+        *_unanswered(table),
+        *_blank_bottoms(table),
         *_blanks(table, minimize),
         *_copies(table),
     ]
@@ -109,6 +111,39 @@ def _codes(table: Table) -> Iterator[OtherReading]:
             )
 
 
+def _unanswered(table: Table) -> Iterator[OtherReading]:
+    if table.unanswered and not table.options.as_written:
+        marked = pl.when(codes.UNANSWERED).then(float("nan")).otherwise("reward")
+        names = listed(table.unanswered)
+        yield OtherReading(
+            table.with_rows(table.frame.with_columns(reward=marked)),
+            f"{table.source}: {names} in {table.title('reward')} may mean a missing value, and "
+            f"that changes the answer. Give --missing={','.join(table.unanswered)!r} if so, or "
+            "--as-written to count it as 0.",
+            Text(
+                "If {code} in {column} meant a missing value, the means would differ, but the "
+                "answer would be the same; --missing leaves it out.",
+                code=names,
+                column=table.title("reward"),
+            ),
+        )
+
+
+def _blank_bottoms(table: Table) -> Iterator[OtherReading]:
+    """Of a ratio, in rows that have its top."""
+    if "per" not in table.wanted or table.options.blank is not None:
+        return
+    bottoms = table.frame.filter(pl.col("reward") != 0)["per"]
+    if blanks := bottoms.null_count():
+        yield OtherReading(
+            table.with_options(blank="zero"),
+            f"{table.source}: {table.title('per')} is blank in {blanks:,} of its rows, and what "
+            "that means changes the answer. Give --blank zero or --blank missing to say which.",
+            Text("If blanks meant zero, the ratios would be higher, but the answer the same."),
+            blanks > max(MOSTLY_BLANK * len(bottoms), 2),
+        )
+
+
 def _blanks(table: Table, minimize: bool) -> Iterator[OtherReading]:
     rows = table.frame
     for role in metric_roles(table.wanted) if table.options.blank is None else ():
@@ -159,7 +194,8 @@ def _running_totals(table: Table) -> Iterator[OtherReading]:
         yield OtherReading(
             table.with_options(cumulative=True),
             f"{table.source}: {table.title('trials')} and {table.title('reward')} only ever "
-            "grow, so they look like running totals. Give --cumulative if they are, or "
+            "grow, down the rows or up them, so they look like running totals. Give "
+            "--cumulative if they are, or "
             "--no-cumulative if each row counts only its own period.",
             Text(
                 "If the rows were running totals, the counts would be lower, but the answer the "

@@ -12,7 +12,7 @@ from brazo._base.errors import InputError, choices
 from brazo.presentation.text import Text, quoted
 from brazo.tables import events, units
 from brazo.tables.cells import number_flag
-from brazo.tables.codes import parse_with_codes
+from brazo.tables.codes import UNANSWERED, means_no_answer, parse_with_codes
 from brazo.tables.files import read_table
 from brazo.tables.first_contact import suggestion
 from brazo.tables.header import LINE, OTHER, Wanted, plain_name
@@ -48,21 +48,15 @@ def read_results(
     named = {role: str(name) for role, name in columns.items() if name is not None}
     sources = list(source) if isinstance(source, list | tuple) else [source]
     _check_request(sources, named, options)
-    headers: list[list[str]] = []
+    several = bool(sources[1:])
     tables = [
-        _read_one(each, _wanted(named, options, optional, headers, bool(sources[1:])), options)
-        for each in sources
+        _read_one(each, _wanted(named, options, optional, several), options) for each in sources
     ]
-    table = (
-        joined(
-            tables, {r: n for r, n in named.items() if r != "time" or "unit" not in named}, headers
-        )
-        if sources[1:]
-        else tables[0]
-    )
+    table = joined(tables, named) if several else tables[0]
     if "reward" not in table.wanted:
         raise suggestion(sources, named, options)
     _parse_labels(table)
+    _fill_down(table)
     if options.event is not None:
         _count_events(table, str(options.event))
     if not (options.as_written or "holdout" in table.wanted):
@@ -103,18 +97,18 @@ def _wanted(
     named: dict[str, str],
     options: FileOptions,
     optional: Any,
-    headers: list[list[str]],
     several: bool,
 ) -> Wanted:
-    """Among several files with units, each needs only the unit. Its header is noted."""
+    """Among several files with units, each needs only the unit, and has its own time."""
     wide = {f"reward of {k}": str(name) for k, name in enumerate(options.columns or ())}
     has_events = "unit" in named and not wide
     required = {"unit": named["unit"]} if has_events and several else {**named, **wide}
 
     def more(header: Sequence[str]) -> dict[str, str]:
-        headers.append([cell.strip() for cell in header if cell.strip()])
         present = set(map(plain_name, header))
         found = {role: name for role, name in named.items() if plain_name(name) in present}
+        for name in named.get("time", "").split(",") if has_events and several else ():
+            found |= {"time": name.strip()} if name and plain_name(name) in present else {}
         if has_events and "time" not in found:
             found |= events.time_columns(header)
         return {**(optional(header) if optional else {}), **found}
@@ -204,6 +198,22 @@ def _parse_labels(table: Table) -> None:
             table.parse_labels(role)
 
 
+def _fill_down(table: Table) -> None:
+    """A pivot table, or a merged cell, names each arm once, at the top of its rows."""
+    for role in roles_of(table.wanted, "group", "arm") if "unit" not in table.wanted else ():
+        names = table.frame[role]
+        if not names.has_nulls() or names[0] is None:
+            continue
+        within = ["group"] * (role == "arm" and "group" in table.wanted)
+        named = table.frame.drop_nulls(role).select(role, *within)
+        continued = (names.is_not_null() & names.shift(-1, fill_value=names[0]).is_null()).sum()
+        if continued > 1 and named.n_unique() == named.height:
+            table.put(role, names.fill_null(strategy="forward"))
+            table.notes.append(
+                Text("A blank {column} is read as the one above it.", column=table.title(role))
+            )
+
+
 def _relate_units(table: Table) -> None:
     """Whether each unit has one arm, which its events may lack, or meets every arm."""
     units.number_units(table)
@@ -229,6 +239,10 @@ def _count_events(table: Table, event: str) -> None:
         table.notes.append(Text("These outcomes count as 0: {others}.", others=listed))
     values = (tidy == wanted).cast(pl.Float64).set(tidy.is_in(unrecorded), None)
     values = values.set(tidy.is_in(table.options.codes), float("nan"))
+    if unanswered := [word for word in others if means_no_answer(word, seen.to_list())]:
+        marks = table.frame["reward"].is_in(spellings.filter(tidy.is_in(unanswered)).implode())
+        table.put(UNANSWERED, marks.fill_null(False))
+        table.unanswered = unanswered
     table.put("reward", table.frame["reward"].replace_strict(spellings, values, default=None))
 
 

@@ -86,6 +86,9 @@ class Table:
     paired: bool = False  # whether units meet several arms, which are compared within them
     may_be_paired: bool = False  # whether it has a column for each arm, and nobody has said
     nameless_units: int = 0
+    time_columns: list[str] = field(default_factory=list)  # that date its exposures and events
+    unclear_time: str = ""  # the question to ask, if those are needed
+    unanswered: list[str] = field(default_factory=list)  # outcomes that may mean a missing value
     doubtful: pl.DataFrame = field(default_factory=pl.DataFrame)  # rows left out as likely totals
 
     def with_rows(self, frame: pl.DataFrame) -> Table:
@@ -134,6 +137,8 @@ class Table:
         """Say that some rows are left out."""
         if (lines := self.frame[LINE].filter(rows)).is_empty():
             return
+        if FILE not in self.frame and lines.is_sorted():  # a wide row became one for each arm
+            lines = lines.unique(maintain_order=True)
         first = ", ".join(map(str, lines.head(LISTED_LINES))) + ", ..." * (
             len(lines) > LISTED_LINES
         )

@@ -30,10 +30,22 @@ def drop_total_rows(table: Table) -> None:
         table.drop(sure, Text("of totals"))
         doubtful, table.frame = table.frame.select(likely).to_series(), table.frame.drop(LABEL)
     if not doubtful.any():
+        _drop_rolled_up(table)
         doubtful = _sums_of_the_rest(table)
     if doubtful.any():
         table.doubtful = table.frame.filter(doubtful)
         table.drop(pl.lit(doubtful), Text("of what look like totals"))
+
+
+def _drop_rolled_up(table: Table) -> None:
+    """SQL's ROLLUP and CUBE leave a column blank in the rows that sum over it."""
+    if "trials" not in table.wanted:
+        return
+    for name in table.frame.columns:
+        if name.startswith((OTHER, "by", "time")) and table.frame[name].has_nulls():
+            blank, named = pl.col(name).is_null(), table.frame.drop_nulls("arm")
+            if _sum_up(named.filter(blank), named.filter(~blank)):
+                table.drop(blank, Text("of totals"))
 
 
 def _label_cells(table: Table) -> list[pl.Expr]:
@@ -90,7 +102,7 @@ def _sum_up(totals: pl.DataFrame, data: pl.DataFrame) -> bool:
     size = "trials" if "trials" in data else "reward"
     whole = float(data[size].fill_nan(None).sum())
     times = round(float(totals[size].fill_nan(None).sum()) / whole) if whole else 0
-    if not 1 <= times <= totals.height < times * data.height:
+    if not 1 <= times <= totals.height <= times * data.height or data.height < FEWEST_SUMMED:
         return False
     summed = math.isclose(ours.sum(), times * theirs.sum(), rel_tol=1e-6)
     if size == "reward":  # rewards of 0 and 1 add up alike by chance

@@ -1,5 +1,6 @@
 """Several rows of one unit, such as a user's visits, make one observation."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from brazo._base.chunking import gathered
 from brazo._base.errors import InputError
 from brazo.presentation.text import Text
 from brazo.tables.header import LINE
+from brazo.tables.names import MONEY
 from brazo.tables.table import PADDING, Table
 from brazo.tables.times import moments_of
 
@@ -22,8 +24,8 @@ def number_units(table: Table) -> None:
     """Their names become small whole numbers. A row with none is a unit of its own."""
     name, is_number = pl.col("unit"), table.frame["unit"].dtype.is_integer()
     if not is_number:
-        table.to_text("unit")
-        name = name.str.strip_chars(PADDING).replace("", None)
+        table.to_text("unit")  # pandas writes 7 as 7.0 in a column that has a blank
+        name = name.str.strip_chars(PADDING).str.strip_suffix(".0").replace("", None)
     is_small = is_number and table.within("unit", 0, 4 * table.frame.height)
     if is_small and "group" not in table.wanted:
         blank = table.frame["unit"].is_null()
@@ -156,7 +158,8 @@ def usual_combination(table: Table) -> str:
     if not (table.within("reward", 0, 1) and table.frame["reward"].is_in([0.0, 1.0]).all()):
         return "total"
     if table.has_events or table.options.event is not None:
-        return "any"
+        is_money = table.options.event is None and re.search(MONEY, table.wanted["reward"].lower())
+        return "total" if is_money else "any"
     return "mean" if repeats_itself(table, 0) else "rate"
 
 
