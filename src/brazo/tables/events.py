@@ -81,7 +81,8 @@ def attribute(table: Table) -> None:
     known = exposure >= 0
     if FILE in frame and not (known & ~exposed).any() and not exposed.all():
         raise InputError(
-            f"No event has the {table.title('unit')} of any exposure. Check that both files write it alike."
+            f"No event has the {table.title('unit')} of any exposure. Check that both files "
+            "write it alike."
         )
     early = np.zeros(len(unit), bool)
     if moments is not None:
