@@ -70,6 +70,12 @@ def attribute(table: Table) -> None:
 
     A unit with no reward keeps its exposure's row, and so still counts.
     """
+    filled = [role for role in (*metric_roles(table.wanted), "per", "arm") if role in table.frame]
+    if MOMENT in table.frame and table.frame[MOMENT].has_nulls():  # such as a footnote
+        table.drop(
+            pl.all_horizontal(pl.col(*filled, MOMENT).is_null()),
+            Text("with no {column}", column=table.title("arm")),
+        )
     units.drop_crossed(table)
     frame, metrics = table.frame, metric_roles(table.wanted)
     unit, exposed = frame["unit"].to_numpy(), frame["arm"].is_not_null().to_numpy()

@@ -32,7 +32,11 @@ def _is_heading(table: Table, numeric: list[str], row: int) -> bool:
     """It has words where figures belong, and neither those nor its arm come again."""
     frame, options = table.frame, table.options
     values = {*MISSING, *TRUTHS, *options.codes, str(options.event).lower()}
-    cells = {role: cell for role in numeric if (cell := (frame[role][row] or "").strip().lower())}
+    cells = {
+        role: cell
+        for role in numeric
+        if (cell := (frame[role][row] or "").strip().lower()) not in ("", "-")
+    }
     tidy = pl.Series(list(cells.values()), dtype=pl.String)
     words = tidy.str.replace(rf"^(?:{SIGN})\s*[\d(]", "0").str.replace(r"^\((\D)", "$1")
     if not cells or not (words.str.contains(r"^[^\d\s+\-\u2212.,(]") & ~tidy.is_in(values)).all():

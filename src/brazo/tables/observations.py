@@ -109,7 +109,5 @@ def note_near_twins(table: Table, role: str) -> None:
     if count > 1:
         first, second, *_ = (quoted(name) for name in names if _folded(name) == folded)
         table.notes.append(
-            Text(
-                "{a} and {b} differ only in case or form, and count as two arms.", a=first, b=second
-            )
+            Text("{a} and {b} differ only in case or form, and are kept apart.", a=first, b=second)
         )

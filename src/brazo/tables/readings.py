@@ -150,6 +150,8 @@ def _blanks(table: Table, minimize: bool) -> Iterator[OtherReading]:
         if not rows[role].has_nulls():
             continue
         counted = pl.col("arm").is_not_null() & pl.col(role).is_not_nan().fill_null(True)
+        if "trials" not in table.wanted:  # a footnote under the table is no arm with a blank
+            counted &= pl.col(role).is_not_null() | (pl.len().over("arm") > 1)
         for size in ("trials", "per") if role == "reward" else ("trials",):
             counted &= pl.col(size) > 0 if size in table.wanted else True
         cells = rows.filter(counted)[role]

@@ -224,10 +224,16 @@ def _relate_units(table: Table) -> None:
         events.attribute(table)
 
 
+def _as_outcomes(cells: pl.Series) -> pl.Series:
+    """In lower case, with 1.0 as 1."""
+    words = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    return words.str.replace(r"^(-?\d+)(\.0+|e\+00)$", "$1")
+
+
 def _count_events(table: Table, event: str) -> None:
     spellings = table.frame["reward"].unique().drop_nulls()
-    tidy = spellings.str.normalize("NFC").str.strip_chars().str.to_lowercase()
-    seen, wanted = tidy.unique().sort(), event.strip().lower()
+    tidy, wanted = _as_outcomes(spellings), _as_outcomes(pl.Series([event]))[0]
+    seen = tidy.unique().sort()
     if wanted not in seen:
         raise InputError(
             f"No {table.title('reward')} is {event!r}. There are: {choices(wanted, seen)}"
