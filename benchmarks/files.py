@@ -76,7 +76,12 @@ CELLS = {
 
 
 def claims(frame, options, fixed):
-    found = bz.analyze(frame, **options, fixed=fixed, as_written=True)
+    try:
+        found = bz.analyze(frame, **options, fixed=fixed, as_written=True)
+    except bz.InputError as error:  # one log in a thousand looks adaptive by chance
+        if "is adaptive" in str(error):
+            return False
+        raise
     if "factors" in options:
         return bool(found.interact) or any(each.winner for each in found.factors)
     return found.winner is not None
@@ -95,9 +100,9 @@ def in_parallel(work, runs):
         return 100 * np.mean(list(pool.map(work, range(int(runs)), chunksize=20)), axis=0)
 
 
-def calibration(runs=1000):
+def calibration(runs=1000, first=0):
     print(f"| No arm is best | At {LOOKS} looks | With `--fixed` |\n|---|--:|--:|")
-    for cell in CELLS:
+    for cell in list(CELLS)[int(first) :]:
         peeking, fixed = in_parallel(partial(false_claims, cell), runs)
         print(f"| {cell} | {peeking:.1f} | {fixed:.1f} |", flush=True)
 
@@ -108,7 +113,7 @@ def finds_the_level(levels, seed):
     frame, options = combinations(rng, levels, 50_000, lambda codes: 0.05 + 0.01 * (codes[-1] == 0))
     by_factor = bz.analyze(frame, **options, fixed=True).factors[-1].winner == "0"
     flat = frame.select("reward", arm=pl.concat_str(options["factors"], separator=" "))
-    return by_factor, bz.analyze(flat, fixed=True).winner is not None
+    return by_factor, claims(flat, {}, True)
 
 
 def power(runs=1000):

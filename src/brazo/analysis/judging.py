@@ -14,7 +14,7 @@ from brazo.analysis.findings import ArmSummary, Findings, chosen, findings_of, s
 from brazo.analysis.looks import Judged, judge_by_looks
 from brazo.analysis.result import Analysis
 from brazo.logs import checks
-from brazo.logs.log import Log
+from brazo.logs.log import ALARM, Log
 from brazo.logs.summarising import doubts_of, statistics_of
 from brazo.presentation.text import Text, paragraph
 from brazo.problems.uncertainty import chances_and_losses
@@ -49,7 +49,9 @@ class Method:
 
 
 def analysis_of(log: Log, design: Design, method: Method) -> Analysis:
-    names, fixed, adaptive = log.names, method.fixed, checks.adaptation(log)
+    # Each factor is checked, and a false alarm in any would refuse the whole test.
+    adaptive = checks.adaptation(log, ALARM / 100 if method.only_winner else ALARM)
+    names, fixed = log.names, method.fixed
     if fixed and adaptive:
         raise InputError(
             f"--fixed needs a split set in advance, but this log is adaptive: {adaptive}."

@@ -25,7 +25,7 @@ def _independence(counts: np.ndarray) -> float:
     return _chi_square(counts, expected, (len(counts) - 1) * (counts.shape[1] - 1))
 
 
-def adaptation(log: Log) -> str | None:
+def adaptation(log: Log, alarm: float = ALARM) -> str | None:
     """The evidence that the split changed along the way, if there is any."""
     if (probability := log.probability) is not None:
         usual = np.zeros(len(log.names))
@@ -35,7 +35,8 @@ def adaptation(log: Log) -> str | None:
                 usual[arms] = np.where(usual[arms] > 0, usual[arms], own)
             if abs(own - usual.take(arms)).max() > 1e-6:
                 return "its probabilities change"
-    return "its arms' shares change over time" if split_differs(log.coarse_periods[0]) else None
+    changes = _independence(log.coarse_periods[0]) < alarm
+    return "its arms' shares change over time" if changes else None
 
 
 def split_differs(counts: np.ndarray) -> bool:
