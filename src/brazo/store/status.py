@@ -154,7 +154,7 @@ class Status(Answer, Mapping[str, Any]):
         return Grid.of(columns, caption)
 
     def tables(self) -> list[Grid]:
-        found, facts = [self.table()], self.facts
+        found, facts = [self.table()], self.with_claims()
         if self["segments"]:
             found.insert(0, segment_table(self["segments"]))
         if self["closed"] and self["segments"] is None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brazo.analysis import grids
+from brazo.analysis import claims
 from brazo.presentation.text import quoted
 from brazo.store.status import Status
 lazy from brazo.presentation.canvas import INK, Canvas, fill_style, series_style
@@ -33,7 +33,7 @@ def pictures(status: Status, points: Points) -> list[Drawn]:
     if len(points) < 2:
         return []
     base = status["control"] or status["arms"][0]["name"]
-    shown = {arm["name"] for arm in grids.shown_arms(status, CHARTED)}
+    shown = {status["control"], *(arm["name"] for arm in claims.ranked(status)[:CHARTED])}
     key = status["name"], points[0]["time"], len(status["arms"]), frozenset(shown)
     with _drawing:
         last, expiry, drawn = _kept.pop(key, (math.nan, 0.0, []))
@@ -68,7 +68,7 @@ def _lift(canvas: Canvas, status: Status, points: Points, shown: set[str], base:
         ("relative", "relative_low", "relative_high") if relative else ("estimate", "low", "high")
     )
     times, axes, ends, late = _times(canvas, points), canvas.axes, [], [np.zeros(1)]
-    banded = status["leader"] if status["leader"] != base else grids.shown_arms(status)[1]["name"]
+    banded = status["leader"] if status["leader"] != base else claims.ranked(status)[1]["name"]
     for index, arm in enumerate(each["name"] for each in status["arms"] if each["name"] in shown):
         if arm != base:
             values = np.array([[at.get(arm, {}).get(k) for k in keys] for at in gaps], float)
