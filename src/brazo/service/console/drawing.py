@@ -33,7 +33,8 @@ def pictures(status: Status, points: Points) -> list[Drawn]:
     if len(points) < 2:
         return []
     base = status["control"] or status["arms"][0]["name"]
-    shown = {status["control"], *(arm["name"] for arm in claims.ranked(status)[:CHARTED])}
+    best = {arm["name"] for arm in claims.ranked(status)[:CHARTED]}
+    shown = best if status["control"] is None else best | {base}
     key = status["name"], points[0]["time"], len(status["arms"]), frozenset(shown)
     with _drawing:
         last, expiry, drawn = _kept.pop(key, (math.nan, 0.0, []))
