@@ -192,3 +192,16 @@ def test_named_state():
 
     with pytest.raises(bz.PolicyError, match=r"run\.memory has no part 'round'"):
         bz.Agent(Misspelt, ["a", "b"])
+
+
+def test_a_policy_may_use_a_lazy_import(tmp_path):
+    (tmp_path / "lazily.py").write_text(
+        "lazy from math import log\n"
+        "import brazo as bz\n"
+        "class Lazy(bz.Policy):\n"
+        "    def score(self, arm):\n"
+        "        return -log(arm.pulls)\n"
+    )
+    for interpreted in (False, True):
+        result = bz.simulate("A", f"{tmp_path}/lazily.py:Lazy", 30, 1, interpreted=interpreted)
+        assert result[result.best].pulls.tolist() == [[10, 10, 10]]

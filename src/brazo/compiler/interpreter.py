@@ -13,7 +13,7 @@ import numpy as np
 from brazo.compiler.annotations import Compiled
 from brazo.compiler.callback import CallbackFailed, failure
 from brazo.compiler.objects import attributes, is_numbers
-from brazo.compiler.reach import KNOWN_TO_NUMBA, names_in, package_of
+from brazo.compiler.reach import KNOWN_TO_NUMBA, globals_of, names_in, package_of
 from brazo.compiler.stand_ins import STAND_INS, block_over
 
 
@@ -64,7 +64,9 @@ class Interpreted:
             cells = tuple(CellType() for _ in function.__closure__ or ())
             copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
             copy.__kwdefaults__, self._copies[function] = function.__kwdefaults__, copy
-            scope |= {name: self._value(scope[name], names) for name in names & scope.keys()}
+            scope |= {
+                name: self._value(value, names) for name, value in globals_of(function).items()
+            }
             for cell, original in zip(cells, function.__closure__ or (), strict=True):
                 cell.cell_contents = self._value(original.cell_contents, names)
         return self._copies[function]

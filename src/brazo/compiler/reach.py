@@ -6,7 +6,7 @@ import inspect
 import linecache
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "builtins", "operator", "random", "cmath")
@@ -63,9 +63,16 @@ def names_in(function: FunctionType) -> set[str]:
     return {name for code in nested(function.__code__) for name in code.co_names}
 
 
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    """Those that it names. A lazy import is still only a promise until some code has used it."""
+    scope = function.__globals__
+    named = {name: scope[name] for name in sorted(names_in(function)) if name in scope}
+    return {k: v.resolve() if isinstance(v, LazyImportType) else v for k, v in named.items()}
+
+
 def values_in(function: FunctionType) -> Iterator[tuple[Any, int]]:
     """What it takes from outside, such as both `np` and `np.sqrt`, each with its line."""
-    scope, line = {**vars(builtins), **function.__globals__}, function.__code__.co_firstlineno
+    scope, line = {**vars(builtins), **globals_of(function)}, function.__code__.co_firstlineno
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the cell is still empty
             scope[name] = cell.cell_contents

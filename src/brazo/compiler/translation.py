@@ -20,6 +20,7 @@ from brazo.compiler.reach import (
     KNOWN_TO_NUMBA,
     describe,
     function_of,
+    globals_of,
     is_own,
     line_ranks,
     names_in,
@@ -79,11 +80,7 @@ def translate(
         return Translated(function, function.__name__)
     code, callers = function.__code__, (*callers, function)
     names = sorted(names_in(function))
-    scope = {
-        name: _value(function.__globals__[name], names, callers)
-        for name in names
-        if name in function.__globals__
-    }
+    scope = {name: _value(value, names, callers) for name, value in globals_of(function).items()}
     cells = [_value(cell.cell_contents, names, callers) for cell in function.__closure__ or ()]
     fingerprint = digest(
         _own_text(function),
@@ -189,7 +186,7 @@ def _ingredients(value: Any, names: list[str], seen: list[Any]) -> object:
     used = [cell.cell_contents for cell in value.__closure__ or ()] + [value.__defaults__]
     # The compiler's own source, and so each of its globals, is part of every kernel's key.
     if not value.__module__.startswith("brazo.compiler."):
-        used += [value.__globals__[name] for name in names if name in value.__globals__]
+        used += globals_of(value).values()
     return value.__module__, _own_text(value), [_ingredients(item, names, seen) for item in used]
 
 
