@@ -37,6 +37,10 @@ def test_more_random_histories_give_one_answer(first):
     assert all(any(each[key] for each in seen) for key in ("verdict", "harmed", "obstacle"))
 
 
+def test_an_arm_that_comes_back_and_leads_a_guardrail_clears_no_harm():
+    assert histories.run(2867)["harmed"] == 5
+
+
 def test_random_histories_give_one_answer_on_postgresql(postgres):
     place = postgres.new_database()
     for seed in range(50, 54):

@@ -41,6 +41,14 @@ class KeptHarm:
     until: int  # the number of closed decisions with which the evidence is back
 
 
+@dataclass(frozen=True)
+class EarlierRace:
+    """The arms that guardrails compared until one was brought back, while some harm stood."""
+
+    until: int  # decisions
+    absent: dict[int, int]  # the retired arms, each with the decisions for which it was a witness
+
+
 @dataclass
 class Inquiry:
     arms: list[str]
@@ -57,6 +65,7 @@ class Inquiry:
     kept_harm: list[KeptHarm] = field(default_factory=list)
     # Retired arms beside which harm may have been shown, and the decisions when each was retired.
     witnesses: dict[int, int] = field(default_factory=dict)
+    earlier_races: list[EarlierRace] = field(default_factory=list)
 
     @property
     def order(self) -> list[str]:
@@ -84,10 +93,16 @@ class Inquiry:
         """Which of the paired arms are in the race."""
         return ~np.isin(self.paired, self.retired)
 
-    def guarding(self, sizes: np.ndarray) -> np.ndarray:
-        """For the looks of those sizes, the paired arms that guardrails compare."""
+    def guarding(self, sizes: np.ndarray) -> list[np.ndarray]:
+        """For the looks of those sizes, the paired arms that guardrails compare: today's, and then
+        each earlier race's. An arm that comes back may take the lead, and must not hide a harm.
+        """
         until = np.array([self.witnesses.get(arm, 0) for arm in self.paired.tolist()])
-        return np.asarray(self.active | (sizes[:, None] <= until))
+        races = [today := self.active | (sizes[:, None] <= until)]
+        for race in self.earlier_races:
+            until = np.array([race.absent.get(arm, race.until) for arm in self.paired.tolist()])
+            races.append(today & (sizes[:, None] <= until))
+        return races
 
     def question(self, name: str, base: str | None = None, controlled: bool = True) -> Question:
         """About the paired arms. `base` is an arm to treat as the control."""

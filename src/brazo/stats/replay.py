@@ -241,8 +241,8 @@ def watch(inquiry: Inquiry, name: str, blocks: Blocks, evidence: Evidence) -> Wa
         questions.append(inquiry.question(name, controlled=False))  # later arms never met it
     statistics, doubts = evidence.at(looks)
     for question in questions:
-        verdicts = judge(statistics, question, inquiry.guarding(blocks.size[looks]), doubts)
-        shown |= harmed_by(verdicts) & inquiry.active
+        for racing in inquiry.guarding(blocks.size[looks]):
+            shown |= harmed_by(judge(statistics, question, racing, doubts)) & inquiry.active
         for reading in filter(None, (statistics, doubts.with_late)):
             # Doubtful rewards may leave harm unproved, and still it must bar a win.
             plainly = replace(reading[-1], missing=np.zeros(len(suspected)))

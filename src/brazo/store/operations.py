@@ -10,7 +10,7 @@ from brazo.analysis.advice import CONCLUDE
 from brazo.analysis.live import together
 from brazo.context.encoder import arm_traits, checked_context
 from brazo.presentation.text import listed
-from brazo.stats.inquiry import MAIN, KeptHarm
+from brazo.stats.inquiry import MAIN, EarlierRace, KeptHarm
 from brazo.stats.looks import MANY_ARMS, pace_for
 from brazo.store import ledger, reviewing, rewarding, rollout, stored_looks
 from brazo.store.record import CONCLUDED, PAUSED, RUNNING, Record
@@ -176,6 +176,9 @@ def add_arm(record: Record, arm: str, features: Any) -> None:
             operations.starters = len(record.arms)
     elif record.number_of(arm) in record.retired:
         record.note("arm brought back", arm=arm)
+        if record.state.standing.harmed:
+            absent = {k: operations.witnesses.get(k, 0) for k in record.retired}
+            operations.earlier_races.append(EarlierRace(record.state.served.decisions, absent))
     record.retired = [k for k in record.retired if record.arms[k] != arm]
     live = len(record.arms) - len(record.retired)
     if live > MOST_ARMS:

@@ -71,6 +71,7 @@ def inquiry_of(record: Record, closed: int) -> Inquiry:
         by_context=record.contextual,
         kept_harm=state.operations.kept_harm,
         witnesses=state.operations.witnesses,
+        earlier_races=state.operations.earlier_races,
     )
 
 

@@ -5,7 +5,7 @@ It is stored as JSON. Each part names the file that changes it.
 
 from dataclasses import dataclass, field
 
-from brazo.stats.inquiry import KeptHarm, Upload
+from brazo.stats.inquiry import EarlierRace, KeptHarm, Upload
 
 Place = tuple[float, int]  # a decision's time and number; decisions close in this order
 NEVER = 1e300  # JSON has no infinity
@@ -101,6 +101,7 @@ class Operations:
     starters: int  # how many arms there were when the first decision was made
     widths: list[tuple[int, int]]  # as in `Looks`
     witnesses: dict[int, int] = field(default_factory=dict)  # as in `Inquiry`
+    earlier_races: list[EarlierRace] = field(default_factory=list)
     stops: list[int] = field(default_factory=list)  # how many decisions there were at each stop
     discarded: list[tuple[float, float]] = field(default_factory=list)  # from and before
     kept_harm: list[KeptHarm] = field(default_factory=list)
